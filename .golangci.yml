@@ -1,0 +1,60 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+  settings:
+    # Imports run one way: main → internal/cli → jobs → pure packages.
+    depguard:
+      rules:
+        only-main-imports-the-command-line:
+          files: ["$all", "!**/main.go", "!**/internal/cli/**"]
+          deny:
+            - pkg: github.com/kreg-dev/kreg/internal/cli$
+              desc: jobs must not depend on the command line
+            - pkg: github.com/urfave/cli
+              desc: flags are parsed in internal/cli only
+        pure-packages:
+          files:
+            - "**/kindcfg/*.go"
+            - "**/containerd/*.go"
+            - "**/operator/bundle/**"
+            - "**/operator/catalog/**"
+            - "**/operator/crd/**"
+          deny:
+            - pkg: github.com/docker/docker
+              desc: pure packages need no engine
+            - pkg: github.com/kreg-dev/kreg/internal/engine
+              desc: pure packages need no engine
+            - pkg: github.com/kreg-dev/kreg/internal/daemon
+              desc: pure packages need no engine
+            - pkg: github.com/kreg-dev/kreg/internal/cluster
+              desc: pure packages need no cluster
+            - pkg: github.com/kreg-dev/kreg/internal/kube
+              desc: pure packages need no cluster
+            - pkg: github.com/distribution/distribution
+              desc: pure packages need no registry
+            - pkg: github.com/kreg-dev/kreg/registry
+              desc: pure packages need no registry
+            - pkg: github.com/kreg-dev/kreg/internal/client
+              desc: pure packages need no registry
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,47 @@
+# Contributors and CI run the same targets. `make help` lists them.
+
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+TESTFLAGS ?=
+CLUSTER ?= kind
+
+.DEFAULT_GOAL := build
+.PHONY: build test lint vet cross e2e e2e-full kind-bootstrap kind-teardown help
+
+build: ## Build bin/kreg
+	$(GO) build -o bin/ .
+
+test: ## Run the tests that need only Go
+	$(GO) test $(TESTFLAGS) ./...
+
+lint: ## Run golangci-lint on all code
+	$(GOLANGCI_LINT) run ./...
+
+vet: ## Run go vet on all code
+	$(GO) vet -tags e2e ./...
+
+cross: ## Check that kreg compiles for macOS and Windows
+	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null .
+	GOOS=windows GOARCH=amd64 $(GO) build -o /dev/null .
+
+# The node images of the e2e tests. Empty means kind's default. The old one must hold containerd 1.6.
+export KREG_E2E_NODE_IMAGE ?=
+export KREG_E2E_OLD_NODE_IMAGE ?= kindest/node:v1.26.3
+
+e2e: ## Run the end-to-end tests, which need Docker, kind and kubectl
+	$(GO) test -tags e2e -count=1 -timeout 30m -v $(TESTFLAGS) ./e2e/
+
+e2e-full: ## Run them together with the slowest cases
+	KREG_E2E_FULL=1 $(GO) test -tags e2e -count=1 -timeout 90m -v $(TESTFLAGS) ./e2e/
+
+kind-bootstrap: build ## Start the registry and a wired kind cluster
+	bin/kreg cluster create --name '$(CLUSTER)'
+
+kind-teardown: build ## Delete that cluster and stop the registry, keeping its images
+	bin/kreg cluster delete --name '$(CLUSTER)'
+	bin/kreg down
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+include $(wildcard scripts/make/*.mk)

@@ -1,0 +1,35 @@
+// Package api owns the wire format of /kreg/v1, the routes that give what the
+// OCI distribution API lacks, and the headers that kreg adds to that API.
+//
+// Names are written as [imageref.Ref.String] writes them: "quay.io/org/app:1"
+// for an upstream's image and "app:1" for one of kreg's own.
+package api
+
+// Routes.
+const (
+	StatusPath   = "/kreg/v1/status"   // GET Status
+	SettingsPath = "/kreg/v1/settings" // GET, PUT Settings
+	PinsPath     = "/kreg/v1/pins"     // GET, PUT Pins
+	ImagesPath   = "/kreg/v1/images"   // GET []Image
+	NamesPath    = "/kreg/v1/names"    // POST []Name, all or nothing
+	PullsPath    = "/kreg/v1/pulls"    // GET []Pull, POST []Pull, DELETE
+)
+
+// Request headers on the OCI API.
+const (
+	// ClusterHeader names the kind cluster that a node belongs to.
+	ClusterHeader = "Kreg-Cluster"
+	// HomeHeader gives the host by which the sender's image names mean kreg,
+	// which kreg cannot know when its port is published under another number.
+	HomeHeader = "Kreg-Home"
+	// RecordHeader, set to "false", keeps a request out of the record of pulls.
+	RecordHeader = "Kreg-Record"
+	// OriginHeader, set to "cached" on a push, stores an upstream's content
+	// without making it a stand-in.
+	OriginHeader = "Kreg-Origin"
+)
+
+// Error is the body of a failed /kreg/v1 request.
+type Error struct {
+	Message string `json:"message"`
+}

@@ -1,0 +1,34 @@
+package api
+
+import "time"
+
+// Source says where the answer to a pull came from.
+type Source string
+
+// The sources of a pull.
+const (
+	FromPush    Source = "push"
+	FromStandIn Source = "stand-in"
+	FromPin     Source = "pin"
+	FromCache   Source = "cache"
+	FromNetwork Source = "network"
+	// Refused is a miss while offline.
+	Refused Source = "refused"
+	// Failed is a miss that the upstream could not fill.
+	Failed Source = "failed"
+)
+
+// Pull is what one cluster, or the host, asked for under one name.
+type Pull struct {
+	// Name has no tag when the image was asked for by digest.
+	Name    string `json:"name"`
+	Digest  string `json:"digest,omitempty"`
+	Source  Source `json:"source"`
+	Cluster string `json:"cluster,omitempty"`
+	Bytes   int64  `json:"bytes"`
+	// HiddenPin is the pinned digest that a stand-in was served in place of.
+	HiddenPin string `json:"hiddenPin,omitempty"`
+	// Reason says why a pull was refused or failed.
+	Reason string    `json:"reason,omitempty"`
+	Last   time.Time `json:"last"`
+}

@@ -1,0 +1,46 @@
+package api
+
+// Settings are stored with the data and apply at once.
+type Settings struct {
+	Offline bool `json:"offline"`
+	// Upstreams are the registries that the user has named, by host.
+	Upstreams map[string]Upstream `json:"upstreams,omitempty"`
+	// Parent is asked before any upstream.
+	Parent *Upstream `json:"parent,omitempty"`
+	// Direct are the hosts that nodes reach without kreg.
+	Direct []string `json:"direct,omitempty"`
+	// CAs are PEM certificates trusted beside the system's.
+	CAs string `json:"cas,omitempty"`
+}
+
+// Upstream says where a registry is and how to log in to it.
+type Upstream struct {
+	// URL is empty for the registry's own address.
+	URL string `json:"url,omitempty"`
+	// Credentials are never sent back. A PUT without them keeps the stored
+	// ones while the URL's host is the same; empty ones remove them.
+	Credentials *Credentials `json:"credentials,omitempty"`
+}
+
+// Credentials are a login, in the forms that Docker stores.
+type Credentials struct {
+	Username      string `json:"username,omitempty"`
+	Password      string `json:"password,omitempty"`
+	IdentityToken string `json:"identityToken,omitempty"`
+	RegistryToken string `json:"registryToken,omitempty"`
+}
+
+// Pins are one project's kreg.lock. A PUT makes them the ones that are served;
+// those of earlier projects are remembered so that prune keeps their images.
+// An empty Project serves none.
+type Pins struct {
+	// Project is the folder of the kreg.lock.
+	Project string `json:"project"`
+	Images  []Pin  `json:"images"`
+}
+
+// Pin fixes a name, which has a tag or none, to a digest.
+type Pin struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+}

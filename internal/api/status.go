@@ -1,0 +1,18 @@
+package api
+
+// Status describes a running registry. It is cheap to ask for, however much is
+// stored.
+type Status struct {
+	Version string `json:"version"`
+	// ID is random and stored with the data. It tells two registries apart
+	// when they are reached by different addresses.
+	ID      string `json:"id"`
+	Offline bool   `json:"offline"`
+	// Project is the folder whose pins are served, and Pins their number.
+	Project string `json:"project,omitempty"`
+	Pins    int    `json:"pins"`
+	// StandIns are the upstream names that a pushed image stands in for.
+	StandIns []string `json:"standIns"`
+	// FreeBytes is the room left on the data's file system.
+	FreeBytes uint64 `json:"freeBytes"`
+}

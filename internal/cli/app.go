@@ -1,0 +1,100 @@
+// Package cli owns the command line. Each command has a file, in which it
+// parses its flags, calls one library function and prints the result.
+package cli
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+)
+
+// Streams are a run's standard input and outputs. Results go to Out, and
+// progress to Err.
+type Streams struct {
+	In  io.Reader
+	Out io.Writer
+	Err io.Writer
+}
+
+// Run runs the command that args name.
+func Run(ctx context.Context, streams Streams, args []string) error {
+	app := newApp(streams)
+	args, err := arrange(app.Commands, args)
+	if err != nil {
+		return err
+	}
+	err = app.RunContext(ctx, append([]string{app.Name}, args...))
+	if err != nil && ctx.Err() != nil {
+		return interrupted(err)
+	}
+	return err
+}
+
+func newApp(streams Streams) *cli.App {
+	commands := slices.Concat(
+		category("Registry and clusters", daemonCommands(), clusterCommands()),
+		category("Stored images", storeCommands()),
+		category("Hermetic runs", hermeticCommands()),
+		category("Fixture images", fixtureCommands()),
+		category("Operators", bundleCommands(), catalogCommands(), operatorCommands(), crdCommands()),
+		category("About kreg", aboutCommands()),
+	)
+	finish(commands)
+	return &cli.App{
+		Name:        "kreg",
+		HelpName:    "kreg",
+		Usage:       "a local registry and cache that frees kind tests from public registries",
+		UsageText:   "kreg COMMAND [flags]",
+		Description: "Start with `kreg cluster create`. Flags work before and after arguments.",
+		Commands:    commands,
+		Flags:       globalFlags(""),
+		Reader:      streams.In,
+		Writer:      streams.Out,
+		ErrWriter:   streams.Err,
+		HideVersion: true,
+		// URLs, selectors and build arguments may hold commas.
+		DisableSliceFlagSeparator: true,
+		OnUsageError:              onUsageError,
+		// Only main exits.
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+}
+
+func category(name string, lists ...[]*cli.Command) []*cli.Command {
+	commands := slices.Concat(lists...)
+	for _, command := range commands {
+		command.Category = name
+	}
+	return commands
+}
+
+// finish gives every command what they all share.
+func finish(commands []*cli.Command) {
+	for _, command := range commands {
+		command.Flags = append(command.Flags, globalFlags("Global")...)
+		command.OnUsageError = onUsageError
+		command.HideHelpCommand = true
+		finish(command.Subcommands)
+	}
+}
+
+func globalFlags(category string) []cli.Flag {
+	return []cli.Flag{
+		&cli.IntFlag{
+			Name: "port", Category: category, EnvVars: []string{"KREG_HOST_PORT"},
+			Usage: "the registry's `PORT` on this machine", DefaultText: "kreg.yaml's, or 5001",
+		},
+		&cli.StringFlag{
+			Name: "registry", Category: category, EnvVars: []string{"KREG_REGISTRY"},
+			Usage: "use the kreg at `HOST:PORT` that something else started",
+		},
+		&cli.StringFlag{
+			Name: "project", Category: category,
+			Usage: "the `DIR` of kreg.yaml and kreg.lock", DefaultText: "found upward from here",
+		},
+		&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Category: category, Usage: "print only results, warnings and errors", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "verbose", Category: category, Usage: "explain each step", DisableDefaultText: true},
+	}
+}

@@ -1,0 +1,8 @@
+package cli
+
+import "github.com/urfave/cli/v2"
+
+// bundleCommands work on operator bundles.
+func bundleCommands() []*cli.Command {
+	return []*cli.Command{}
+}

@@ -1,0 +1,8 @@
+package cli
+
+import "github.com/urfave/cli/v2"
+
+// daemonCommands start, stop and inspect the registry.
+func daemonCommands() []*cli.Command {
+	return []*cli.Command{}
+}

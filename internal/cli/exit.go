@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+)
+
+// Exit prints the outcome of [Run] and returns the exit code: 0 for success, 1
+// for a failure or a check that found problems, and 2 for wrong usage.
+func Exit(streams Streams, err error) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(streams.Err, "kreg:", err)
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
+}
+
+type usageError struct{ error }
+
+// usageErrorf returns an error that blames the command line.
+func usageErrorf(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+func onUsageError(c *cli.Context, err error, _ bool) error {
+	return usageErrorf("%w; see `%s --help`", err, c.Command.HelpName)
+}
+
+// interrupted words the failure of a command that a signal stopped.
+func interrupted(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted; it is safe to run the command again")
+	}
+	return fmt.Errorf("interrupted: %w", err)
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"math"
+
+	"github.com/sirupsen/logrus"
+	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/progress"
+)
+
+// invocation is one run of one command: its flags, arguments and streams.
+type invocation struct {
+	flags   *cli.Context
+	args    []string
+	streams Streams
+	// log writes to standard error. Info is for progress, which --quiet hides,
+	// and Debug is for --verbose.
+	log *logrus.Logger
+}
+
+// arity is how many arguments a command takes.
+type arity struct{ min, max int }
+
+func exactly(n int) arity { return arity{n, n} }
+func atLeast(n int) arity { return arity{n, math.MaxInt} }
+
+// action adapts run to urfave/cli, and checks what all commands check.
+func action(want arity, run func(context.Context, *invocation) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		args := c.Args().Slice()
+		if len(args) < want.min {
+			return usageErrorf("too few arguments; usage: %s %s", c.Command.HelpName, c.Command.ArgsUsage)
+		}
+		if len(args) > want.max {
+			return usageErrorf("unexpected argument %q; see `%s --help`", args[want.max], c.Command.HelpName)
+		}
+		streams := Streams{In: c.App.Reader, Out: c.App.Writer, Err: c.App.ErrWriter}
+		return run(c.Context, &invocation{
+			flags:   c,
+			args:    args,
+			streams: streams,
+			log:     newLogger(streams.Err, c.Bool("quiet"), c.Bool("verbose")),
+		})
+	}
+}
+
+// require returns a usage error unless each of the flags was given. It stands
+// in for urfave/cli's Required, whose error cannot be told from a failure.
+func (inv *invocation) require(flags ...string) error {
+	for _, flag := range flags {
+		if !inv.flags.IsSet(flag) {
+			return usageErrorf("--%s is required; see `%s --help`", flag, inv.flags.Command.HelpName)
+		}
+	}
+	return nil
+}
+
+// progress returns a display for transfers, which the caller closes.
+func (inv *invocation) progress() *progress.Display {
+	if inv.flags.Bool("quiet") {
+		return nil
+	}
+	return progress.New(inv.streams.Err)
+}

@@ -1,0 +1,8 @@
+package cli
+
+import "github.com/urfave/cli/v2"
+
+// operatorCommands make a fake operator and test upgrades.
+func operatorCommands() []*cli.Command {
+	return []*cli.Command{}
+}

@@ -1,0 +1,63 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/kreg-dev/kreg/internal/api"
+)
+
+// Status describes the registry.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return get[api.Status](ctx, c, api.StatusPath)
+}
+
+// Settings returns the settings in force, without credentials.
+func (c *Client) Settings(ctx context.Context) (api.Settings, error) {
+	return get[api.Settings](ctx, c, api.SettingsPath)
+}
+
+// SetSettings replaces the stored settings.
+func (c *Client) SetSettings(ctx context.Context, settings api.Settings) error {
+	_, err := send[struct{}](ctx, c, http.MethodPut, api.SettingsPath, settings)
+	return err
+}
+
+// Pins returns the pins that are served.
+func (c *Client) Pins(ctx context.Context) (api.Pins, error) {
+	return get[api.Pins](ctx, c, api.PinsPath)
+}
+
+// SetPins replaces the pins that are served.
+func (c *Client) SetPins(ctx context.Context, pins api.Pins) error {
+	_, err := send[struct{}](ctx, c, http.MethodPut, api.PinsPath, pins)
+	return err
+}
+
+// Images lists what is stored, sorted by name.
+func (c *Client) Images(ctx context.Context) ([]api.Image, error) {
+	return get[[]api.Image](ctx, c, api.ImagesPath)
+}
+
+// SetNames sets all of names, or none.
+func (c *Client) SetNames(ctx context.Context, names []api.Name) error {
+	_, err := send[struct{}](ctx, c, http.MethodPost, api.NamesPath, names)
+	return err
+}
+
+// Pulls returns the record of what was pulled since the last ResetPulls.
+func (c *Client) Pulls(ctx context.Context) ([]api.Pull, error) {
+	return get[[]api.Pull](ctx, c, api.PullsPath)
+}
+
+// AddPulls records pulls that did not pass through the registry.
+func (c *Client) AddPulls(ctx context.Context, pulls []api.Pull) error {
+	_, err := send[struct{}](ctx, c, http.MethodPost, api.PullsPath, pulls)
+	return err
+}
+
+// ResetPulls empties the record.
+func (c *Client) ResetPulls(ctx context.Context) error {
+	_, err := call[struct{}](ctx, c, http.MethodDelete, api.PullsPath, nil)
+	return err
+}
