@@ -1,0 +1,88 @@
+package project
+
+import (
+	"fmt"
+
+	"github.com/distribution/reference"
+)
+
+// Config is the content of kreg.yaml. Paths in it are as written: pass them to
+// Project.Path. kreg.schema.json describes the same keys to editors.
+type Config struct {
+	Version int `yaml:"version"`
+	// Port is the registry's port, or 0 for the default.
+	Port int `yaml:"port"`
+	// Upstreams says how to reach registries, by the host in image names.
+	Upstreams map[string]Upstream `yaml:"upstreams"`
+	// Direct lists hosts that nodes pull from without kreg.
+	Direct []string `yaml:"direct"`
+	// Parent is another kreg, asked before any upstream.
+	Parent *Upstream `yaml:"parent"`
+	// CAFiles hold certificates to trust beside the usual roots.
+	CAFiles []string `yaml:"caFiles"`
+	// StandIns are names that are meant to hide a pin. See DeclaresStandIn.
+	StandIns []string `yaml:"standIns"`
+	// GoMod is the go.mod whose versions images use. The default is the nearest
+	// one at or above the project.
+	GoMod  string  `yaml:"goMod"`
+	Images []Image `yaml:"images"`
+}
+
+// DockerCredentials is the value of Upstream.Credentials that selects the user's
+// Docker configuration and credential helpers.
+const DockerCredentials = "docker"
+
+// Upstream is where a registry is, and where its credentials come from. It never
+// holds the credentials themselves.
+type Upstream struct {
+	// URL is empty for the host's own address.
+	URL string `yaml:"url"`
+	// Credentials is DockerCredentials or empty.
+	Credentials string `yaml:"credentials"`
+	// UsernameEnv and PasswordEnv name environment variables: both or neither.
+	UsernameEnv string `yaml:"usernameEnv"`
+	PasswordEnv string `yaml:"passwordEnv"`
+}
+
+// ShorthandKey lets an upstream be written as its URL.
+func (Upstream) ShorthandKey() string { return "url" }
+
+// Login reads the variables that UsernameEnv and PasswordEnv name.
+func (u Upstream) Login(env LookupEnv) (username, password string, err error) {
+	for _, name := range []string{u.UsernameEnv, u.PasswordEnv} {
+		if value, _ := env(name); value == "" {
+			return "", "", fmt.Errorf("%s takes credentials from the variable %s, which is not set; export it", ConfigFile, name)
+		}
+	}
+	username, _ = env(u.UsernameEnv)
+	password, _ = env(u.PasswordEnv)
+	return username, password, nil
+}
+
+// DeclaresStandIn reports whether the image name is listed under standIns or
+// images. An entry of standIns with no tag covers every tag of its repository,
+// and so does an image that takes its tag from a git branch.
+func (c *Config) DeclaresStandIn(name string) bool {
+	ref, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return false
+	}
+	covers := func(declared string, anyTag bool) bool {
+		d, err := reference.ParseNormalizedNamed(declared)
+		if err != nil || d.Name() != ref.Name() {
+			return false
+		}
+		return anyTag && reference.IsNameOnly(d) || reference.TagNameOnly(d).String() == reference.TagNameOnly(ref).String()
+	}
+	for _, declared := range c.StandIns {
+		if covers(declared, true) {
+			return true
+		}
+	}
+	for _, image := range c.Images {
+		if covers(image.Name, image.Git != nil || image.Err != nil) {
+			return true
+		}
+	}
+	return false
+}
