@@ -1,0 +1,113 @@
+package crd
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Severity says how much a finding matters.
+type Severity string
+
+const (
+	// Breaking means that an object or a client that worked before can be
+	// rejected, lose data or change its meaning.
+	Breaking Severity = "breaking"
+	// Warning means that behaviour changes in a way that deserves a look.
+	Warning Severity = "warning"
+)
+
+// A Finding is one consequence of an upgrade.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// Check names the kind of change, such as "field-removed" or "maximum".
+	Check string `json:"check"`
+	// CRD is the name of the definition, such as "widgets.example.com".
+	CRD string `json:"crd"`
+	// Version is empty when the finding is about the whole CRD.
+	Version string `json:"version,omitempty"`
+	// Object is NAME or NAMESPACE/NAME, in the findings of [CheckObjects].
+	Object string `json:"object,omitempty"`
+	// Path is the field, such as "spec.ports[*].name". The values of a map
+	// are "*", and the object as a whole is ".".
+	Path    string `json:"path,omitempty"`
+	Message string `json:"message"`
+	// Old and New are the setting before and after, or empty where there is none.
+	Old string `json:"old,omitempty"`
+	New string `json:"new,omitempty"`
+	// From and To are the names of the two releases.
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+}
+
+// String returns the finding as one line, without the names of the releases.
+func (f Finding) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s:", f.Severity)
+	for _, part := range []string{f.CRD, f.Version, f.Object, f.Path} {
+		if part != "" {
+			b.WriteString(" " + part)
+		}
+	}
+	b.WriteString(": " + f.Message)
+	if f.Old != "" || f.New != "" {
+		fmt.Fprintf(&b, ": %s -> %s", cmp.Or(f.Old, "(none)"), cmp.Or(f.New, "(none)"))
+	}
+	fmt.Fprintf(&b, " [%s]", f.Check)
+	return escapeControls(b.String())
+}
+
+// escapeControls keeps a line break or a terminal escape in a schema from
+// acting as one.
+func escapeControls(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.IsControl(r) {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// A report collects findings that share the fields of base.
+type report struct {
+	base     Finding
+	findings []Finding
+}
+
+func (r *report) add(severity Severity, check, path, message, before, after string) {
+	f := r.base
+	f.Severity, f.Check, f.Path, f.Message, f.Old, f.New = severity, check, path, message, before, after
+	r.findings = append(r.findings, f)
+}
+
+// list joins values for a message, and cuts a long list short.
+func list(values []string) string {
+	const most = 12
+	if len(values) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(values[:most], ", "), len(values)-most)
+	}
+	return strings.Join(values, ", ")
+}
+
+// missing returns the members of want that are not in have.
+func missing(want, have []string) []string {
+	if len(want) == 0 {
+		return nil
+	}
+	present := make(map[string]bool, len(have))
+	for _, v := range have {
+		present[v] = true
+	}
+	var gone []string
+	for _, v := range want {
+		if !present[v] {
+			gone = append(gone, v)
+		}
+	}
+	return gone
+}

@@ -1,0 +1,89 @@
+package crd
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/version"
+)
+
+// versionPairs reports objects that do not survive the move from one version
+// of a CRD to another. With no webhook, the API server converts an object by
+// changing its apiVersion and pruning it.
+func (r *report) versionPairs(before, after *definition) {
+	if hasWebhook(after) {
+		return
+	}
+	reported := slices.Clone(r.findings)
+	for i := range after.Spec.Versions {
+		for j := range after.Spec.Versions {
+			source, target := &after.Spec.Versions[i], &after.Spec.Versions[j]
+			if i == j || !movesTo(source, target) || !inUse(source) && !inUse(findVersion(before, source.Name)) {
+				continue
+			}
+			for _, f := range r.versionPair(before, after, source, target) {
+				if !slices.ContainsFunc(reported, func(g Finding) bool { return g.Version == f.Version && sameChange(f, g) }) {
+					f.Message = fmt.Sprintf("from %s, with no conversion webhook: %s", source.Name, f.Message)
+					r.findings = append(r.findings, f)
+				}
+			}
+		}
+	}
+}
+
+// versionPair returns the differences between two versions that the upgrade
+// brings about. They are breaking only where existing objects take a way that
+// they did not take before.
+func (r *report) versionPair(before, after *definition, source, target *apiVersion) []Finding {
+	diff := func(from, to *schema) []Finding {
+		pair := report{base: r.base}
+		pair.base.Version = target.Name
+		pair.schemas(from, to)
+		return pair.findings
+	}
+	oldSource, oldTarget := findVersion(before, source.Name), findVersion(before, target.Name)
+	newWay := hasWebhook(before) || !inUse(oldTarget) || target.Storage && !oldTarget.Storage
+	if inUse(oldSource) && newWay {
+		findings := diff(rootSchema(before, oldSource), rootSchema(after, target))
+		for i, f := range findings {
+			if f.Check == "default" { // Stored objects already hold their version's defaults.
+				findings[i].Severity = Warning
+			}
+		}
+		return findings
+	}
+	findings := diff(rootSchema(after, source), rootSchema(after, target))
+	if oldSource != nil && oldTarget != nil {
+		known := diff(rootSchema(before, oldSource), rootSchema(before, oldTarget))
+		findings = slices.DeleteFunc(findings, func(f Finding) bool {
+			return slices.ContainsFunc(known, func(g Finding) bool { return sameChange(f, g) })
+		})
+	}
+	for i := range findings {
+		findings[i].Severity = Warning
+	}
+	return findings
+}
+
+func sameChange(a, b Finding) bool { return a.Check == b.Check && a.Path == b.Path }
+
+func inUse(v *apiVersion) bool { return v != nil && (v.Served || v.Storage) }
+
+// movesTo tells whether objects of one version pass through another: the API
+// server stores them in it, or clients prefer it.
+func movesTo(source, target *apiVersion) bool {
+	return target.Storage || target.Served && version.CompareKubeAwareVersionStrings(target.Name, source.Name) > 0
+}
+
+// versionsDiffer tells whether some version cannot hold the objects of another.
+func versionsDiffer(d *definition) bool {
+	var r report
+	for i := range d.Spec.Versions {
+		for j := range d.Spec.Versions {
+			if i != j {
+				r.schemas(rootSchema(d, &d.Spec.Versions[i]), rootSchema(d, &d.Spec.Versions[j]))
+			}
+		}
+	}
+	return slices.ContainsFunc(r.findings, func(f Finding) bool { return f.Severity == Breaking })
+}

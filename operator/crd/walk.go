@@ -1,0 +1,144 @@
+package crd
+
+import (
+	"slices"
+	"strings"
+)
+
+// A node is one place in an object, with its schema before and after.
+type node struct {
+	before, after *schema
+	parent        *node
+	// name is the field's name, "[*]" for a list's items or "*" for a map's values.
+	name string
+}
+
+func (n *node) child(name string, before, after *schema) *node {
+	return &node{before: before, after: after, parent: n, name: name}
+}
+
+func (n *node) path() string {
+	switch {
+	case n.parent == nil:
+		return "."
+	case n.parent.parent == nil:
+		return n.name
+	case n.name == "[*]":
+		return n.parent.path() + n.name
+	}
+	return n.parent.path() + "." + n.name
+}
+
+// isNew tells whether no existing object can have the named field, even once
+// the new defaults are applied.
+func (n *node) isNew(name string) bool {
+	_, existed := fieldsOf(n.before)[name]
+	return !existed && !preserves(n.before) && valuesOf(n.before) == nil && n.after.Properties[name].Default == nil
+}
+
+// schemas compares the root schemas of two versions.
+func (r *report) schemas(before, after *schema) {
+	start := len(r.findings)
+	r.walk(&node{before: before, after: after})
+	slices.SortStableFunc(r.findings[start:], func(a, b Finding) int { return strings.Compare(a.Path, b.Path) })
+}
+
+func (r *report) walk(n *node) {
+	if was, is := typeOf(n.before), typeOf(n.after); !covers(is, was) {
+		r.add(Breaking, "type", n.path(), "type changed", was, is)
+		return
+	}
+	if n.before.Nullable && !n.after.Nullable {
+		r.add(Breaking, "nullable", n.path(), "null is no longer kept", "nullable", "not nullable")
+	}
+	r.constraints(n)
+	r.rules(n)
+	r.defaults(n)
+	if mayBe(n.before, "object") {
+		r.objectMarkers(n)
+		r.fields(n)
+		r.unnamedFields(n)
+	}
+	if mayBe(n.before, "array") {
+		r.listType(n)
+		if n.before.Items != nil || n.after.Items != nil {
+			r.walk(n.child("[*]", itemsOf(n.before), itemsOf(n.after)))
+		}
+	}
+}
+
+// fields compares the fields that either schema names.
+func (r *report) fields(n *node) {
+	before, after := fieldsOf(n.before), fieldsOf(n.after)
+	for name, was := range before {
+		is, named := after[name]
+		child := n.child(name, &was, &is)
+		switch {
+		case named:
+			r.walk(child)
+		case valuesOf(n.after) != nil:
+			child.after = valuesOf(n.after)
+			r.walk(child)
+		case !preserves(n.after):
+			r.add(Breaking, "field-removed", child.path(), "field removed", typeOf(&was), "")
+		case was.Default != nil:
+			child.after = anything()
+			r.defaults(child)
+		case !n.before.XEmbeddedResource || !slices.Contains([]string{"apiVersion", "kind", "metadata"}, name):
+			r.add(Warning, "field-removed", child.path(), "field removed, though kept as an unknown field", typeOf(&was), "")
+		}
+	}
+	for name := range after {
+		if _, existed := before[name]; !existed {
+			is := after[name]
+			r.addedField(n.child(name, valuesOf(n.before), &is))
+		}
+	}
+}
+
+// addedField looks at a field that the old schema did not name.
+func (r *report) addedField(n *node) {
+	if n.before != nil {
+		r.walk(n)
+		return
+	}
+	if preserves(n.parent.before) && !(typeOf(n.after) == anyType && preserves(n.after) && n.after.Nullable) {
+		r.add(Warning, "field-added", n.path(), "new field where any value was kept before", anyType, typeOf(n.after))
+	}
+	if n.after.Default != nil && n.defaultMayInvalidate() {
+		r.add(Breaking, "default", n.path(), defaultConflicts, "", canonical(n.after.Default))
+	}
+}
+
+// unnamedFields compares a map's values and the fate of unknown fields.
+func (r *report) unnamedFields(n *node) {
+	before, after := valuesOf(n.before), valuesOf(n.after)
+	switch {
+	case before != nil && after != nil:
+		r.walk(n.child("*", before, after))
+	case before != nil && !preserves(n.after):
+		r.add(Breaking, "field-removed", n.child("*", nil, nil).path(), "map entries are no longer kept", typeOf(before), "")
+	case before != nil && len(n.after.Properties) == 0:
+		r.walk(n.child("*", before, anything()))
+	case before != nil || !preserves(n.before):
+	case after != nil:
+		r.walk(n.child("*", anything(), after))
+	case !preserves(n.after) && !n.pruningReportedAbove():
+		r.add(Breaking, "preserve-unknown-fields", n.path(), "unknown fields are now pruned", "true", "false")
+	}
+}
+
+// pruningReportedAbove keeps a CRD that turns pruning on throughout from
+// getting a finding for every object in it. An object with no named fields
+// loses everything, so it always gets its own.
+func (n *node) pruningReportedAbove() bool {
+	if len(n.after.Properties) == 0 {
+		return false
+	}
+	for p := n.parent; p != nil; p = p.parent {
+		if typeOf(p.before) == "object" && valuesOf(p.before) == nil && valuesOf(p.after) == nil {
+			return preserves(p.before) && !preserves(p.after)
+		}
+	}
+	return false
+}
