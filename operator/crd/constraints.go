@@ -79,7 +79,8 @@ func enumOf(s *schema) []string {
 // enumStillFits tells whether the old schema lists its values, and each of
 // them meets the new bounds, pattern and format.
 func enumStillFits(n *node) bool {
-	if len(n.before.Enum) == 0 {
+	// The API server converts between types to match an enum, so that 0.5 passes for 0.
+	if len(n.before.Enum) == 0 || n.before.Type != "string" && n.before.Type != "integer" {
 		return false
 	}
 	after := *n.after
