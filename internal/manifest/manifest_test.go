@@ -1,0 +1,173 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"pgregory.net/rapid"
+)
+
+func asYAML(name string) string {
+	return "apiVersion: v1\nkind: Secret\nmetadata:\n  name: " + name + "\n"
+}
+
+func asJSON(name string) string {
+	return `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"` + name + `"}}`
+}
+
+func places(objects []Object) string {
+	var all []string
+	for _, o := range objects {
+		all = append(all, fmt.Sprintf("%s/%s@%s", o.GetKind(), o.GetName(), o.Position()))
+	}
+	return strings.Join(all, " ")
+}
+
+func TestParse(t *testing.T) {
+	two := asYAML("a") + "---\n" + asYAML("b")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(asJSON("a") + "\n" + asJSON("b"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, tc := range map[string]struct {
+		in   string
+		a, b int
+	}{
+		"documents":       {two, 1, 6},
+		"empty documents": {"\n---\n# none\n--- # first\n" + two + "---\n...\n", 5, 10},
+		"BOM and CRLF":    {"\ufeff" + strings.ReplaceAll(two, "\n", "\r\n"), 1, 6},
+		"UTF-16":          {utf16, 1, 2},
+		"JSON stream":     {"\n" + asJSON("a") + "\n\n\t" + asJSON("b"), 2, 4},
+		"JSON with ---":   {asJSON("a") + "\n---\n" + asJSON("b"), 1, 3},
+		"JSON array":      {"[" + asJSON("a") + "," + asJSON("b") + "]", 1, 1},
+		"List":            {"apiVersion: v1\nkind: List\nitems:\n- " + asJSON("a") + "\n- " + asJSON("b"), 4, 5},
+		"typed list":      {"apiVersion: v1\nkind: SecretList\nitems:\n- metadata: {name: a}\n- metadata: {name: b}", 4, 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			objects, err := Read(strings.NewReader(tc.in), "f")
+			if want := fmt.Sprintf("Secret/a@f:%d Secret/b@f:%d", tc.a, tc.b); err != nil || places(objects) != want {
+				t.Errorf("got %q, %v; want %q", places(objects), err, want)
+			}
+		})
+	}
+}
+
+func TestValuesAreKubectls(t *testing.T) {
+	in := []byte(`
+base: &base {a: 1, b: 2}
+merged: {<<: *base, b: 3}
+scalars: [yes, "yes", Off, 0644, 0x1f, 1.0, 1.5, 1e3, ~, 2020-01-02, 2020-01-02T03:04:05Z, !!str 5, 1.2.3, "", 1_000]
+8080: port
+twice: 1
+twice: 2
+`)
+	var want map[string]any
+	if err := kyaml.Unmarshal(in, &want); err != nil {
+		t.Fatal(err)
+	}
+	docs, err := Documents(in, "f")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, docs[0].Value); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestParseErrors(t *testing.T) {
+	bomb := "a0: &a0 [x, x]\n"
+	for i := range 40 {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for _, tc := range []struct{ in, want string }{
+		{asYAML("a") + "---\nkind: Secret\n", "f:6: not a Kubernetes object"},
+		{asYAML("a") + "---\na: b: c\n", "f:6: invalid YAML"},
+		{asYAML("a") + "<<<<<<< HEAD\na: 1\n=======\n", "f:5: merge conflict"},
+		{asJSON("a") + "\n{\n\"a\" 1}", "f:3: invalid JSON"},
+		{"name: {{ .Values.name }}", "render it first"},
+		{"a: .inf", "put it in quotes"},
+		{"a: &a [*a]", "aliases refer to themselves"},
+		{bomb, "expand to more than"},
+		{strings.Repeat(" ", MaxFileSize+1), "limit of 64 MiB"},
+	} {
+		if _, err := Parse([]byte(tc.in), "f"); err == nil || !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("%.40q: got %v, want %q", tc.in, err, tc.want)
+		}
+	}
+}
+
+func TestDecodeNamesTheField(t *testing.T) {
+	objects, err := Parse([]byte(asYAML("5")), "f")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var typed struct {
+		Metadata struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+	}
+	want := "f:1: metadata.name: want a string, got a number; put the value in quotes"
+	if err := objects[0].Decode(&typed); err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestReadDirectory(t *testing.T) {
+	files := fstest.MapFS{
+		"A.YML":         {Data: []byte(asYAML("a"))},
+		"sub/odd name":  {Data: []byte(asJSON("b"))},
+		"A.YML~":        {Data: []byte(asYAML("backup"))},
+		".git/c.yaml":   {Data: []byte(asYAML("hidden"))},
+		"README.md":     {Data: []byte("a: b: c")},
+		"Chart.yaml":    {Data: []byte("apiVersion: v2\nname: chart")},
+		"patch-op.yaml": {Data: []byte("- op: add")},
+	}
+	objects, err := ReadFS(files, ".")
+	if want := "Secret/a@A.YML:1 Secret/b@sub/odd name:1"; err != nil || places(objects) != want {
+		t.Errorf("got %q, %v; want %q", places(objects), err, want)
+	}
+
+	files["x.yaml"] = &fstest.MapFile{Data: []byte("a: b: c")}
+	files["y.yaml"] = &fstest.MapFile{Data: []byte("kind: Secret\nmetadata: {name: a}")}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, files); err != nil {
+		t.Fatal(err)
+	}
+	_, err = ReadPath(dir)
+	for _, name := range []string{"x.yaml", "y.yaml"} {
+		if err == nil || !strings.Contains(err.Error(), filepath.Join(dir, name)) {
+			t.Errorf("got %v, want a fault in %s", err, name)
+		}
+	}
+}
+
+func TestWrittenTextReadsBack(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"yes", "n", "null", "~", "1", "0x", "e", ".", "_", "-", "---", ":", "#", " ", "\n", "\r", "\t", "'", `"`, "<<", "=", "2020-01-02", "\u0085", "\u2028", "\ufeff", "é", "word"})
+	text := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(s []string) string { return strings.Join(s, "") })
+	rapid.Check(t, func(t *rapid.T) {
+		object := &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "v1", "kind": "ConfigMap",
+			"data": map[string]any{"k" + text.Draw(t, "key"): []any{text.Draw(t, "item")}, "z": text.Draw(t, "value")},
+		}}
+		var out bytes.Buffer
+		if err := Write(&out, []*unstructured.Unstructured{object, object}); err != nil {
+			t.Fatal(err)
+		}
+		back, err := Parse(out.Bytes(), "f")
+		if err != nil || len(back) != 2 {
+			t.Fatalf("got %d objects, %v from\n%s", len(back), err, &out)
+		}
+		if diff := cmp.Diff(object.Object, back[0].Object); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+}
