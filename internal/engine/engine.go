@@ -1,0 +1,113 @@
+// Package engine owns the connection to the container engine: finding Docker or
+// podman, and the few operations that take more than one call of its API.
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/connhelper"
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/client"
+	"github.com/docker/go-connections/tlsconfig"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+const connectTimeout = 15 * time.Second
+
+// Engine is a client of an engine that has answered.
+type Engine struct {
+	*client.Client
+	Location Location
+	// Platform is that of the containers that the engine runs natively.
+	Platform v1.Platform
+	// Podman is whether podman stands behind the Docker API.
+	Podman  bool
+	Version string
+}
+
+// Connect finds the engine and checks that it answers. The error is [ErrNone]
+// when there is none to find.
+func Connect(ctx context.Context) (*Engine, error) {
+	location, err := Locate()
+	if err != nil {
+		return nil, err
+	}
+	options, err := location.clientOptions()
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the engine at %s, from %s: %w", location.Host, location.Reason, err)
+	}
+	api, err := client.NewClientWithOpts(options...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the engine at %s, from %s: %w", location.Host, location.Reason, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	version, err := api.ServerVersion(ctx)
+	if err != nil {
+		api.Close()
+		return nil, fmt.Errorf("the engine at %s, from %s, does not answer (%w): start it, and check it with `docker version`", location.Host, location.Reason, err)
+	}
+	if version.Os != "linux" {
+		api.Close()
+		return nil, fmt.Errorf("the engine at %s runs %s containers: switch it to Linux containers", location.Host, version.Os)
+	}
+	return &Engine{
+		Client:   api,
+		Location: location,
+		Platform: v1.Platform{OS: version.Os, Architecture: version.Arch},
+		Podman:   slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.Contains(c.Name, "Podman") }),
+		Version:  version.Version,
+	}, nil
+}
+
+func (l Location) clientOptions() ([]client.Opt, error) {
+	options := []client.Opt{client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
+	helper, err := connhelper.GetConnectionHelper(l.Host)
+	if err != nil {
+		return nil, err
+	}
+	if helper != nil {
+		return append(options, client.WithHost(helper.Host), client.WithDialContext(helper.Dialer)), nil
+	}
+	if l.tls && strings.HasPrefix(l.Host, "tcp://") {
+		tls, err := tlsconfig.Client(tlsconfig.Options{
+			CAFile:             existing(filepath.Join(l.tlsDir, "ca.pem")),
+			CertFile:           existing(filepath.Join(l.tlsDir, "cert.pem")),
+			KeyFile:            existing(filepath.Join(l.tlsDir, "key.pem")),
+			InsecureSkipVerify: l.skipVerify,
+		})
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, client.WithHTTPClient(&http.Client{
+			Transport:     &http.Transport{TLSClientConfig: tls},
+			CheckRedirect: client.CheckRedirect,
+		}))
+	}
+	return append(options, client.WithHost(l.Host)), nil
+}
+
+// Rootless reports whether root in a container is the user outside it.
+func (e *Engine) Rootless(ctx context.Context) (bool, error) {
+	info, err := e.Info(ctx)
+	return slices.Contains(info.SecurityOptions, "name=rootless"), err
+}
+
+// ConfiguredProxy returns the proxy variables that the docker CLI would give to
+// a container, from its config.json.
+func (e *Engine) ConfiguredProxy() map[string]string {
+	variables := map[string]string{}
+	if file, err := config.Load(configDir()); err == nil {
+		for name, value := range file.ParseProxyConfig(e.Location.Host, nil) {
+			variables[name] = *value
+		}
+	}
+	return variables
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+)
+
+// ExitError is the failure of a program that ran in a container.
+type ExitError struct {
+	Program string
+	Code    int
+	Stderr  string
+}
+
+func (e *ExitError) Error() string {
+	return fmt.Sprintf("%s exited with %d: %s", e.Program, e.Code, e.Stderr)
+}
+
+// Exec runs a program in a container and returns its standard output. A nil
+// stdin gives it none.
+func (e *Engine) Exec(ctx context.Context, name string, stdin []byte, command ...string) ([]byte, error) {
+	exec, err := e.ContainerExecCreate(ctx, name, container.ExecOptions{
+		Cmd: command, AttachStdin: stdin != nil, AttachStdout: true, AttachStderr: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	stream, err := e.ContainerExecAttach(ctx, exec.ID, container.ExecAttachOptions{})
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	// A hijacked connection ignores the context.
+	defer context.AfterFunc(ctx, stream.Close)()
+	if stdin != nil {
+		go func() {
+			// A program that stops reading explains itself by its exit code.
+			_, _ = stream.Conn.Write(stdin)
+			_ = stream.CloseWrite()
+		}()
+	}
+	var stdout, stderr bytes.Buffer
+	if _, err := stdcopy.StdCopy(&stdout, &stderr, stream.Reader); err != nil && ctx.Err() == nil {
+		return nil, err
+	}
+	for {
+		state, err := e.ContainerExecInspect(ctx, exec.ID)
+		switch {
+		case err != nil:
+			return nil, err
+		case state.Running:
+			// The streams can close just before the exit is recorded.
+			time.Sleep(10 * time.Millisecond)
+		case state.ExitCode != 0:
+			return stdout.Bytes(), &ExitError{Program: command[0], Code: state.ExitCode, Stderr: strings.TrimSpace(stderr.String())}
+		default:
+			return stdout.Bytes(), nil
+		}
+	}
+}
+
+// CopyLogs writes both of a container's output streams to w.
+func (e *Engine) CopyLogs(ctx context.Context, name string, w io.Writer, options container.LogsOptions) error {
+	options.ShowStdout, options.ShowStderr = true, true
+	logs, err := e.ContainerLogs(ctx, name, options)
+	if err != nil {
+		return err
+	}
+	defer logs.Close()
+	_, err = stdcopy.StdCopy(w, w, logs)
+	return err
+}
