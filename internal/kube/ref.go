@@ -1,0 +1,118 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+)
+
+// Ref names an object. Without a Name it names a collection.
+type Ref struct {
+	APIVersion string
+	Kind       string
+	Namespace  string // ignored for a cluster-scoped kind
+	Name       string
+}
+
+// RefOf names obj.
+func RefOf(obj *unstructured.Unstructured) Ref {
+	return Ref{obj.GetAPIVersion(), obj.GetKind(), obj.GetNamespace(), obj.GetName()}
+}
+
+// RefsOf names each of objs.
+func RefsOf(objs []*unstructured.Unstructured) []Ref {
+	refs := make([]Ref, len(objs))
+	for i, obj := range objs {
+		refs[i] = RefOf(obj)
+	}
+	return refs
+}
+
+// CRD names a CustomResourceDefinition.
+func CRD(name string) Ref {
+	return Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name}
+}
+
+// GroupKind is the object's type, whatever its version.
+func (r Ref) GroupKind() schema.GroupKind {
+	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind()
+}
+
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + " " + r.Name
+	}
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}
+
+// ErrNotServed is wrapped by errors about a kind that the cluster lacks.
+var ErrNotServed = errors.New("the cluster does not serve")
+
+// IsAbsent reports whether err says that an object, or its whole kind, does not exist.
+func IsAbsent(err error) bool {
+	return apierrors.IsNotFound(err) || errors.Is(err, ErrNotServed)
+}
+
+// Namespaced reports whether objects of ref's kind live in namespaces.
+func (c *Client) Namespaced(ctx context.Context, ref Ref) (bool, error) {
+	resource, err := c.discover(ctx, ref)
+	return resource.Namespaced, err
+}
+
+// discover asks only about the one API version that it needs. Full discovery
+// is slower, goes stale as CRDs come and go, and fails with any broken APIService.
+func (c *Client) discover(ctx context.Context, ref Ref) (metav1.APIResource, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if resource, ok := findKind(c.resources[ref.APIVersion], ref.Kind); ok {
+		return resource, nil
+	}
+	root := "/api"
+	if strings.Contains(ref.APIVersion, "/") {
+		root = "/apis"
+	}
+	var list metav1.APIResourceList
+	body, err := c.rest.Get().AbsPath(root, ref.APIVersion).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &list)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return metav1.APIResource{}, fmt.Errorf("ask the cluster about %s: %w", ref.APIVersion, err)
+	}
+	c.resources[ref.APIVersion] = list.APIResources
+	if resource, ok := findKind(list.APIResources, ref.Kind); ok {
+		return resource, nil
+	}
+	return metav1.APIResource{}, fmt.Errorf("%w %s in %s", ErrNotServed, ref.Kind, ref.APIVersion)
+}
+
+func findKind(resources []metav1.APIResource, kind string) (metav1.APIResource, bool) {
+	for _, resource := range resources {
+		if resource.Kind == kind && !strings.Contains(resource.Name, "/") {
+			return resource, true
+		}
+	}
+	return metav1.APIResource{}, false
+}
+
+// Resource returns the dynamic client for ref's kind and namespace.
+func (c *Client) Resource(ctx context.Context, ref Ref) (dynamic.ResourceInterface, error) {
+	resource, err := c.discover(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	version := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupVersion()
+	all := c.dynamic.Resource(version.WithResource(resource.Name))
+	if resource.Namespaced {
+		return all.Namespace(ref.Namespace), nil
+	}
+	return all, nil
+}
