@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/kreg-dev/kreg/containerd"
+	"github.com/kreg-dev/kreg/internal/statedir"
+	"github.com/kreg-dev/kreg/kindcfg"
+)
+
+// Mount makes config wire its nodes by itself, for a cluster that plain kind
+// will make: it writes the hosts.toml files to a folder of this machine, and
+// mounts that in every node. [Manager.Rewire] keeps the folder current. The
+// registry need not be running.
+func (m *Manager) Mount(ctx context.Context, config *kindcfg.Config, endpoint string) error {
+	if runtime.GOOS == "windows" {
+		return errors.New("a folder on Windows cannot have the colon of a registry's port in its name")
+	}
+	want, err := m.wiring(ctx)
+	if err != nil {
+		want = containerd.Wiring{Host: m.Registry.Home().Host(), Fallback: true}
+	}
+	want.Endpoint, want.Legacy = endpoint, config.Legacy()
+	// Configs that differ in what is theirs get a folder each.
+	identity, err := json.Marshal(containerd.Wiring{Endpoint: want.Endpoint, Legacy: want.Legacy})
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(m.mountsDir(), fmt.Sprintf("%.6x", sha256.Sum256(identity)))
+	if err := writeMount(dir, want); err != nil {
+		return err
+	}
+	return config.MountHosts(dir)
+}
+
+func (m *Manager) mountsDir() string {
+	return filepath.Join(m.State.Instance(m.Registry.Home().Port), "hosts")
+}
+
+func (m *Manager) ownsMount(node Node) bool {
+	// Docker Desktop reports the source under a prefix of its own.
+	return strings.Contains(node.hostsMount, m.mountsDir()+"/")
+}
+
+func (m *Manager) refreshMounts(want containerd.Wiring) error {
+	entries, _ := os.ReadDir(m.mountsDir())
+	for _, entry := range entries {
+		dir := filepath.Join(m.mountsDir(), entry.Name())
+		text, _ := os.ReadFile(filepath.Join(dir, path.Base(mountedRecordPath)))
+		before, err := decodeRecord(text)
+		if err != nil || before.Endpoint == "" {
+			continue
+		}
+		want.Endpoint, want.Legacy = before.Endpoint, before.Legacy
+		if err := writeMount(dir, want); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeMount changes dir in place, since nodes may have it mounted.
+func writeMount(dir string, want containerd.Wiring) error {
+	content, err := want.Files()
+	if err != nil {
+		return err
+	}
+	if content[path.Base(mountedRecordPath)], err = encodeRecord(want); err != nil {
+		return err
+	}
+	for name, text := range content {
+		if err := statedir.WriteFile(filepath.Join(dir, name), text); err != nil {
+			return err
+		}
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() && content[entry.Name()+"/hosts.toml"] == nil {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return err
+}
