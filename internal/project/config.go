@@ -24,8 +24,11 @@ type Config struct {
 	StandIns []string `yaml:"standIns"`
 	// GoMod is the go.mod whose versions images use. The default is the nearest
 	// one at or above the project.
-	GoMod  string  `yaml:"goMod"`
-	Images []Image `yaml:"images"`
+	GoMod string `yaml:"goMod"`
+	// PublishTo is the prefix under which images are published, and looked for
+	// before they are built. If it is empty, that is their own names.
+	PublishTo string  `yaml:"publishTo"`
+	Images    []Image `yaml:"images"`
 }
 
 // DockerCredentials is the value of Upstream.Credentials that selects the user's

@@ -23,6 +23,10 @@ func (p *Project) decode(file *yamlfile.File, env LookupEnv) {
 	deferred := map[int]yamlfile.Problems{}
 	file.Expand = func(path, value string) (string, error) {
 		expanded, err := vars.expand(value)
+		if err != nil && path == "publishTo" {
+			p.PublishToErr = file.At(path, err.Error())
+			return "", nil
+		}
 		var index int
 		if _, notImage := fmt.Sscanf(path, "images[%d]", &index); err == nil || notImage != nil {
 			return expanded, err

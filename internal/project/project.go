@@ -28,6 +28,8 @@ type Project struct {
 	// Found reports whether Dir holds kreg.yaml or kreg.lock.
 	Found bool
 	Config
+	// PublishToErr says why the variables of publishTo could not be expanded.
+	PublishToErr error
 
 	modules *goModules
 }
