@@ -26,6 +26,7 @@ type Document struct {
 	Line  int
 
 	itemLines []int
+	tree      syntaxTree
 }
 
 // Documents returns the documents in data, less the empty ones. The name
@@ -84,6 +85,7 @@ func jsonDocuments(data []byte, name string) ([]Document, error) {
 		if err := kjson.Unmarshal(raw, &doc.Value); err != nil {
 			return nil, &Error{File: name, Line: doc.Line, Message: "invalid JSON: " + err.Error()}
 		}
+		doc.tree = lazyTree(raw, 0, doc.Line-1)
 		if doc.Value != nil {
 			docs = append(docs, doc)
 		}

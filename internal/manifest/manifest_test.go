@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"pgregory.net/rapid"
@@ -105,19 +106,37 @@ func TestParseErrors(t *testing.T) {
 	}
 }
 
-func TestDecodeNamesTheField(t *testing.T) {
-	objects, err := Parse([]byte(asYAML("5")), "f")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var typed struct {
-		Metadata struct {
-			Name string `json:"name"`
-		} `json:"metadata"`
-	}
-	want := "f:1: metadata.name: want a string, got a number; put the value in quotes"
-	if err := objects[0].Decode(&typed); err == nil || err.Error() != want {
-		t.Errorf("got %v, want %s", err, want)
+func TestDecodeNamesEveryField(t *testing.T) {
+	const pod = `{"apiVersion": "v1", "kind": "Pod",
+  "metadata": {"labels": {"a.b/c": 1.10}},
+  "spec": {"containers": [{"name": "a", "Image": "b"},
+    {"args": "x",
+     "resources": {"limits": {"cpu": "lots"}}}]}}`
+	for name, in := range map[string]string{
+		"JSON": asJSON("a") + "\n\n\n" + pod,
+		"List": "---\n---\nkind: List\nitems: [" + pod + "]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			objects, err := Parse([]byte(in), "f")
+			if err != nil {
+				t.Fatal(err)
+			}
+			doc := objects[len(objects)-1].Document()
+			err = doc.DecodeStrict(&corev1.Pod{})
+			for _, want := range []string{
+				"f:5: metadata.labels[a.b/c]: want a string, got a number; put the value in quotes",
+				"f:6: spec.containers[0].Image: unknown field",
+				"f:7: spec.containers[1].args: want a list, got a string",
+				"f:8: spec.containers[1].resources.limits[cpu]: quantities must match",
+			} {
+				if err == nil || !strings.Contains(err.Error(), want) {
+					t.Errorf("got %v, want %s", err, want)
+				}
+			}
+			if got := doc.TextOf("metadata.labels[a.b/c]"); got != "1.10" {
+				t.Errorf("got the text %q", got)
+			}
+		})
 	}
 }
 

@@ -6,14 +6,10 @@
 package manifest
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Object is a Kubernetes object and the place it was read from.
@@ -21,15 +17,19 @@ type Object struct {
 	*unstructured.Unstructured
 	File string
 	Line int
+
+	tree syntaxTree
 }
 
 // Position returns "file:line".
 func (o Object) Position() string { return fmt.Sprintf("%s:%d", o.File, o.Line) }
 
-// Decode fills a typed object, ignoring fields that the type lacks. A failure
-// is an *Error.
-func (o Object) Decode(into any) error {
-	return Document{Value: o.Object, File: o.File, Line: o.Line}.Decode(into)
+// Decode is [Document.Decode] for an object.
+func (o Object) Decode(into any) error { return o.Document().Decode(into) }
+
+// Document returns the object as a document.
+func (o Object) Document() Document {
+	return Document{Value: o.Object, File: o.File, Line: o.Line, tree: o.tree}
 }
 
 // Unstructured returns the objects without their positions.
@@ -60,48 +60,6 @@ func (e *Error) Error() string {
 	return place + ": " + e.Message
 }
 
-// Decode fills a typed value, matching field names by case and ignoring
-// fields that the type lacks. A failure is an *Error.
-func (d Document) Decode(into any) error {
-	data, err := json.Marshal(d.Value)
-	if err == nil {
-		err = kjson.Unmarshal(data, into)
-	}
-	if err == nil {
-		return nil
-	}
-	fault := &Error{File: d.File, Line: d.Line, Message: err.Error()}
-	// Kubernetes' decoder has error types of its own, so the standard one is
-	// asked for the field.
-	var mismatch *json.UnmarshalTypeError
-	if errors.As(err, &mismatch) || errors.As(json.Unmarshal(data, into), &mismatch) {
-		fault.Field = mismatch.Field
-		fault.Message = describeMismatch(mismatch)
-	}
-	return fault
-}
-
-func describeMismatch(e *json.UnmarshalTypeError) string {
-	got, _, _ := strings.Cut(e.Value, " ")
-	if e.Type.Kind() == reflect.String && (got == "number" || got == "bool") {
-		return fmt.Sprintf("want a string, got a %s; put the value in quotes", got)
-	}
-	want := "a whole number"
-	switch e.Type.Kind() {
-	case reflect.String:
-		want = "a string"
-	case reflect.Bool:
-		want = "true or false"
-	case reflect.Slice:
-		want = "a list"
-	case reflect.Map, reflect.Struct:
-		want = "a mapping"
-	case reflect.Float32, reflect.Float64:
-		want = "a number"
-	}
-	return fmt.Sprintf("want %s, got %s", want, e.Value)
-}
-
 // objects returns the objects in a document: itself, or the items of a List.
 func (d Document) objects() ([]Object, error) {
 	fields, _ := d.Value.(map[string]any)
@@ -115,7 +73,7 @@ func (d Document) objects() ([]Object, error) {
 		if u.GetAPIVersion() == "" || u.GetKind() == "" {
 			return nil, &Error{File: d.File, Line: d.Line, Message: "not a Kubernetes object: it needs both apiVersion and kind"}
 		}
-		return []Object{{Unstructured: u, File: d.File, Line: d.Line}}, nil
+		return []Object{{Unstructured: u, File: d.File, Line: d.Line, tree: d.tree}}, nil
 	}
 
 	var all []Object
@@ -124,7 +82,7 @@ func (d Document) objects() ([]Object, error) {
 		if m, ok := item.(map[string]any); ok && fields != nil && m["kind"] == nil && m["apiVersion"] == nil {
 			m["apiVersion"], m["kind"] = u.GetAPIVersion(), strings.TrimSuffix(u.GetKind(), "List")
 		}
-		inner := Document{Value: item, File: d.File, Line: d.Line}
+		inner := Document{Value: item, File: d.File, Line: d.Line, tree: d.tree.item(i)}
 		if i < len(d.itemLines) {
 			inner.Line = d.itemLines[i]
 		}

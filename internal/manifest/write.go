@@ -3,8 +3,10 @@ package manifest
 import (
 	"fmt"
 	"io"
+	goruntime "runtime"
 
 	"go.yaml.in/yaml/v2"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -21,16 +23,29 @@ func Marshal(object *unstructured.Unstructured) ([]byte, error) {
 
 // Write writes the objects as one YAML stream.
 func Write(w io.Writer, objects []*unstructured.Unstructured) error {
-	for _, object := range objects {
-		data, err := Marshal(object)
-		if err != nil {
-			return err
-		}
+	documents, err := marshalAll(objects)
+	if err != nil {
+		return err
+	}
+	for _, data := range documents {
 		if _, err := fmt.Fprintf(w, "---\n%s", data); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func marshalAll(objects []*unstructured.Unstructured) ([][]byte, error) {
+	documents := make([][]byte, len(objects))
+	var workers errgroup.Group
+	workers.SetLimit(goruntime.GOMAXPROCS(0))
+	for i, object := range objects {
+		workers.Go(func() (err error) {
+			documents[i], err = Marshal(object)
+			return err
+		})
+	}
+	return documents, workers.Wait()
 }
 
 // FromTyped turns a pointer to a typed object, whose TypeMeta is set, into a

@@ -22,7 +22,7 @@ func yamlDocuments(data []byte, name string) ([]Document, error) {
 	var docs []Document
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	values := nodeReader{file: name}
-	for {
+	for index := 0; ; index++ {
 		var node yaml.Node
 		err := decoder.Decode(&node)
 		if errors.Is(err, io.EOF) {
@@ -37,7 +37,10 @@ func yamlDocuments(data []byte, name string) ([]Document, error) {
 			return nil, err
 		}
 		if value != nil {
-			docs = append(docs, Document{Value: value, File: name, Line: root.Line, itemLines: itemLines(root)})
+			docs = append(docs, Document{
+				Value: value, File: name, Line: root.Line,
+				itemLines: itemLines(root), tree: lazyTree(data, index, 0),
+			})
 		}
 	}
 }
@@ -61,11 +64,8 @@ func syntaxError(data []byte, name string, err error) error {
 
 // itemLines returns the line of each item of a sequence or a List.
 func itemLines(node *yaml.Node) []int {
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if node.Content[i].Value == "items" {
-			node = node.Content[i+1]
-			break
-		}
+	if items := child(node, "items"); items != nil {
+		node = items
 	}
 	if node.Kind != yaml.SequenceNode {
 		return nil
