@@ -1,0 +1,123 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"testing/fstest"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kreg-dev/kreg/internal/crdv1"
+	"github.com/kreg-dev/kreg/internal/layer"
+	"github.com/kreg-dev/kreg/internal/manifest"
+)
+
+// Image returns the bundle's image, without validating the bundle. It holds the
+// files of [Bundle.FS], and its digest does not depend on when or where it was
+// built, or on how the manifests were formatted and split into files.
+func (b *Bundle) Image() (v1.Image, error) {
+	files, err := b.files()
+	if err != nil {
+		return nil, err
+	}
+	var entries []layer.File
+	for name, data := range files {
+		entries = append(entries, layer.File{Path: name, Data: data})
+	}
+	content, err := layer.New(entries...)
+	if err != nil {
+		return nil, err
+	}
+	// The image holds no program, and nodes of any architecture unpack it.
+	return layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{Labels: b.labels()}, content)
+}
+
+// FS returns the bundle's files in the one form that every OLM tool reads: a
+// flat manifests directory with one object in each file.
+func (b *Bundle) FS() (fs.FS, error) {
+	files, err := b.files()
+	if err != nil {
+		return nil, err
+	}
+	fsys := fstest.MapFS{}
+	for name, data := range files {
+		fsys[name] = &fstest.MapFile{Data: data, Mode: 0o644}
+	}
+	return fsys, nil
+}
+
+func (b *Bundle) files() (map[string][]byte, error) {
+	objects, err := b.manifests()
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{}
+	maps.Copy(files, b.saved.others)
+	for i, name := range manifest.FileNames(objects) {
+		if files[path.Join(manifestsDir, name)], err = manifest.Marshal(objects[i]); err != nil {
+			return nil, err
+		}
+	}
+
+	documents := map[string]any{annotationsFile: annotationsDocument{b.labels()}}
+	if len(b.Dependencies) > 0 {
+		documents[dependenciesFile] = listsDocument{Dependencies: b.Dependencies}
+	}
+	if len(b.Properties) > 0 {
+		documents[propertiesFile] = listsDocument{Properties: b.Properties}
+	}
+	for name, document := range documents {
+		if files[name], err = yaml.Marshal(document); err != nil {
+			return nil, fmt.Errorf("encoding %s: %w", name, err)
+		}
+	}
+	return files, nil
+}
+
+func (b *Bundle) manifests() ([]*unstructured.Unstructured, error) {
+	csv, err := b.csvManifest()
+	if err != nil {
+		return nil, err
+	}
+	objects := []*unstructured.Unstructured{csv}
+	for _, crd := range b.CRDs {
+		object, err := crdManifest(crd)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, object)
+	}
+	return slices.Concat(objects, b.Objects), nil
+}
+
+// csvManifest prefers the CSV as it was read, which may have fields newer than
+// the Go type, unless the caller has changed it since.
+func (b *Bundle) csvManifest() (*unstructured.Unstructured, error) {
+	if b.CSV == nil {
+		return nil, errors.New("the bundle has no CSV")
+	}
+	if read := b.saved.csv; read.Unstructured != nil {
+		var unchanged v1alpha1.ClusterServiceVersion
+		if read.Decode(&unchanged) == nil && equality.Semantic.DeepEqual(&unchanged, b.CSV) {
+			return read.Unstructured, nil
+		}
+	}
+	csv := *b.CSV
+	csv.APIVersion, csv.Kind = v1alpha1.ClusterServiceVersionAPIVersion, v1alpha1.ClusterServiceVersionKind
+	return manifest.FromTyped(&csv)
+}
+
+func crdManifest(crd *apiextensionsv1.CustomResourceDefinition) (*unstructured.Unstructured, error) {
+	typed := *crd
+	typed.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(crdv1.Kind))
+	return manifest.FromTyped(&typed)
+}

@@ -1,0 +1,92 @@
+// Package selfsigned makes serving certificates, each under a CA of its own,
+// and can keep them in a directory.
+package selfsigned
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"slices"
+	"time"
+)
+
+const (
+	day          = 24 * time.Hour
+	caLifetime   = 3650 * day
+	certLifetime = 730 * day
+	renewBefore  = 30 * day
+	// backdate allows for a cluster whose clock is behind, as in a VM after sleep.
+	backdate = day
+)
+
+// Certificate is a serving certificate, its key and its CA, in PEM.
+type Certificate struct{ Cert, Key, CA []byte }
+
+// pair is a certificate and its key. The zero value is one not made yet.
+type pair struct {
+	cert *x509.Certificate
+	key  *ecdsa.PrivateKey
+}
+
+func (p pair) fresh(now time.Time) bool {
+	return p.cert != nil && !now.Before(p.cert.NotBefore) && now.Add(renewBefore).Before(p.cert.NotAfter)
+}
+
+// renewCA keeps the key and the subject, so that pods which still serve the old
+// certificate are trusted until they restart.
+func renewCA(ca pair, now time.Time) (pair, error) {
+	if ca.fresh(now) {
+		return ca, nil
+	}
+	return sign(&x509.Certificate{
+		Subject:   pkix.Name{CommonName: "kreg self-signed CA"},
+		NotBefore: now.Add(-backdate), NotAfter: now.Add(caLifetime),
+		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
+		KeyUsage: x509.KeyUsageCertSign,
+	}, ca.key, pair{})
+}
+
+func renewServing(serving, ca pair, commonName string, hosts []string, now time.Time) (pair, error) {
+	if serving.fresh(now) && slices.Equal(serving.cert.DNSNames, hosts) && serving.cert.CheckSignatureFrom(ca.cert) == nil {
+		return serving, nil
+	}
+	return sign(&x509.Certificate{
+		Subject: pkix.Name{CommonName: commonName}, DNSNames: hosts,
+		NotBefore: now.Add(-backdate), NotAfter: now.Add(certLifetime),
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}, nil, ca)
+}
+
+// sign certifies key, or a new one if it is nil. With no issuer the certificate
+// signs itself.
+func sign(template *x509.Certificate, key *ecdsa.PrivateKey, issuer pair) (pair, error) {
+	if key == nil {
+		var err error
+		if key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+			return pair{}, err
+		}
+	}
+	if issuer.cert == nil {
+		issuer = pair{template, key}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, issuer.cert, key.Public(), issuer.key)
+	if err != nil {
+		return pair{}, err
+	}
+	cert, err := x509.ParseCertificate(der)
+	return pair{cert, key}, err
+}
+
+func (p pair) certPEM() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.cert.Raw})
+}
+
+func (p pair) keyPEM() ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(p.key)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+}

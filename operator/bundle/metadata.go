@@ -1,0 +1,119 @@
+package bundle
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kreg-dev/kreg/internal/manifest"
+)
+
+type annotationsDocument struct {
+	Annotations map[string]string `json:"annotations"`
+}
+
+type listsDocument struct {
+	Dependencies []Property `json:"dependencies,omitempty"`
+	Properties   []Property `json:"properties,omitempty"`
+}
+
+// readMetadata knows the files of metadata/ by their content, as opm does.
+func (l *loader) readMetadata() {
+	before := len(l.problems)
+	for _, f := range l.readFiles(metadataDir) {
+		docs, err := manifest.Documents(f.data, f.name)
+		if err != nil && manifest.HasExtension(f.name) {
+			l.problems.add(Error, f.name, err)
+		}
+		known := false
+		for _, doc := range docs {
+			known = l.readMetadataDocument(doc) || known
+		}
+		if !known && !slices.Contains([]string{annotationsFile, dependenciesFile, propertiesFile}, f.name) {
+			l.bundle.saved.others[f.name] = f.data
+		}
+	}
+	if l.bundle.saved.annotations.File == "" && len(l.problems) == before {
+		l.problems.add(Error, annotationsFile, errors.New("missing or empty; it needs a mapping `annotations:` with the key "+packageAnnotation))
+	}
+}
+
+func (l *loader) readMetadataDocument(doc manifest.Document) (known bool) {
+	b := l.bundle
+	fields, _ := doc.Value.(map[string]any)
+	annotations, hasAnnotations := fields["annotations"].(map[string]any)
+	if hasAnnotations {
+		l.readAnnotations(doc, annotations)
+	}
+	if fields["dependencies"] == nil && fields["properties"] == nil {
+		return hasAnnotations
+	}
+	var lists listsDocument
+	l.problems.add(Error, doc.File, doc.Decode(&lists))
+	if len(lists.Dependencies) > 0 {
+		b.Dependencies, b.saved.dependencies = append(b.Dependencies, lists.Dependencies...), doc
+	}
+	if len(lists.Properties) > 0 {
+		b.Properties, b.saved.properties = append(b.Properties, lists.Properties...), doc
+	}
+	return true
+}
+
+func (l *loader) readAnnotations(doc manifest.Document, annotations map[string]any) {
+	b := l.bundle
+	if b.saved.annotations.File == "" || annotations[packageAnnotation] != nil {
+		b.saved.annotations = doc
+	}
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		at := l.problems.at(doc, "").field("annotations").key(key)
+		var text string
+		switch value := annotations[key].(type) {
+		case nil:
+		case string:
+			text = value
+		case map[string]any, []any:
+			at.refusef("want a string; write several values with commas between them")
+			continue
+		default:
+			// A channel named 4.10 is not the number 4.1.
+			text = doc.TextOf(at.path)
+		}
+
+		switch key {
+		case packageAnnotation:
+			b.Package = text
+		case channelsAnnotation:
+			b.Channels = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
+		case defaultChannelAnnotation:
+			b.DefaultChannel = text
+		case mediaTypeAnnotation:
+			if text != mediaType {
+				at.refusef("%q bundles are not supported, only %s", text, mediaType)
+			}
+		case manifestsAnnotation, metadataAnnotation:
+		default:
+			if b.Annotations == nil {
+				b.Annotations = map[string]string{}
+			}
+			b.Annotations[key] = text
+		}
+	}
+}
+
+// labels returns the entries of annotations.yaml, which label the image too.
+func (b *Bundle) labels() map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, b.Annotations)
+	labels[mediaTypeAnnotation] = mediaType
+	labels[manifestsAnnotation] = manifestsDir + "/"
+	labels[metadataAnnotation] = metadataDir + "/"
+	labels[packageAnnotation] = b.Package
+	if len(b.Channels) > 0 {
+		labels[channelsAnnotation] = strings.Join(b.Channels, ",")
+	}
+	if b.DefaultChannel != "" {
+		labels[defaultChannelAnnotation] = b.DefaultChannel
+	}
+	return labels
+}

@@ -1,0 +1,220 @@
+package bundle
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/distribution/reference"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+func (b *Bundle) checkDeployments(csv place) {
+	list := csv.field("spec.install.spec.deployments")
+	deployments := b.strategy().DeploymentSpecs
+	if len(deployments) == 0 {
+		list.warnf("there is no Deployment, so no operator will run")
+	}
+	for i, d := range deployments {
+		at := list.index(i)
+		at.field("name").checkName(d.Name, validation.IsDNS1123Subdomain)
+		if b.deployment(d.Name) != &deployments[i] {
+			at.field("name").refusef("another Deployment is named %q too", d.Name)
+		}
+		checkSelector(at.field("spec.selector"), d)
+		check := podCheck{bundle: b, pod: &deployments[i].Spec.Template.Spec, at: at.field("spec.template.spec")}
+		if _, serves := b.servers()[d.Name]; serves {
+			check.certSecret = b.serverNames(d.Name).secret
+		}
+		check.run()
+	}
+}
+
+func checkSelector(at place, d v1alpha1.StrategyDeploymentSpec) {
+	selector, err := metav1.LabelSelectorAsSelector(d.Spec.Selector)
+	switch {
+	case err != nil:
+		at.refusef("%v", err)
+	case d.Spec.Selector == nil || selector.Empty():
+		at.refusef("is required, and must match the labels of the pod template")
+	case !selector.Matches(labels.Set(d.Spec.Template.Labels)):
+		at.refusef("%q does not match the labels of the pod template, %q", selector, labels.Set(d.Spec.Template.Labels))
+	}
+}
+
+// podCheck finds what keeps a Deployment's pod from being created or started.
+type podCheck struct {
+	bundle *Bundle
+	pod    *corev1.PodSpec
+	at     place
+	// certSecret names the Secret of a pod that is given a serving certificate.
+	certSecret string
+}
+
+func (c podCheck) run() {
+	account := podAccount(c.pod)
+	if account != defaultAccount && !c.bundle.createsAccount(account) {
+		c.at.field("serviceAccountName").errorf("nothing creates the service account %q, so the pod is never created; "+
+			"give it an entry in spec.install.spec.permissions, or add a ServiceAccount to the bundle", account)
+	}
+	switch class := c.pod.PriorityClassName; class {
+	case "", "system-cluster-critical", "system-node-critical":
+	default:
+		c.needs(c.at.field("priorityClassName"), "PriorityClass", class, nil)
+	}
+
+	if len(c.pod.Containers) == 0 {
+		c.at.field("containers").refusef("a pod needs a container")
+	}
+	names := map[string]bool{}
+	for i, container := range containers(c.pod) {
+		at := c.at.field("containers").index(i)
+		if init := i - len(c.pod.Containers); init >= 0 {
+			at = c.at.field("initContainers").index(init)
+		}
+		at.field("name").checkName(container.Name, validation.IsDNS1123Label)
+		if names[container.Name] {
+			at.field("name").refusef("another container is named %q too", container.Name)
+		}
+		names[container.Name] = true
+		c.container(at, container)
+	}
+	c.volumes()
+}
+
+func (c podCheck) container(at place, container *corev1.Container) {
+	if container.Image == "" {
+		at.field("image").refusef("is required")
+	} else if _, err := reference.ParseNormalizedNamed(container.Image); err != nil {
+		at.field("image").errorf("%q is not an image name: %v", container.Image, err)
+	}
+
+	paths := map[string]bool{}
+	for i, mount := range container.VolumeMounts {
+		at := at.field("volumeMounts").index(i)
+		declared := slices.ContainsFunc(c.pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		if !declared && (c.certSecret == "" || !isCertVolume(mount.Name)) {
+			at.field("name").errorf("the pod has no volume %q", mount.Name)
+		}
+		if paths[path.Clean(mount.MountPath)] {
+			at.field("mountPath").errorf("%s is mounted twice", mount.MountPath)
+		}
+		paths[path.Clean(mount.MountPath)] = true
+	}
+
+	c.environment(at, container)
+	checkProbe(at.field("livenessProbe"), container, container.LivenessProbe)
+	checkProbe(at.field("readinessProbe"), container, container.ReadinessProbe)
+	checkProbe(at.field("startupProbe"), container, container.StartupProbe)
+	for _, name := range slices.Sorted(maps.Keys(container.Resources.Requests)) {
+		request := container.Resources.Requests[name]
+		if limit, ok := container.Resources.Limits[name]; ok && request.Cmp(limit) > 0 {
+			at.field("resources.requests").key(string(name)).errorf("%s is more than the limit of %s", &request, &limit)
+		}
+	}
+	if runsAsForbiddenRoot(c.pod.SecurityContext, container.SecurityContext) {
+		at.field("securityContext").errorf("runAsUser is 0 under runAsNonRoot, so the container is never started")
+	}
+}
+
+func (c podCheck) environment(at place, container *corev1.Container) {
+	for i, env := range container.Env {
+		at := at.field("env").index(i).field("valueFrom")
+		switch from := env.ValueFrom; {
+		case from == nil:
+		case from.SecretKeyRef != nil:
+			c.needsKey(at.field("secretKeyRef"), "Secret", from.SecretKeyRef.Name, from.SecretKeyRef.Key, from.SecretKeyRef.Optional)
+		case from.ConfigMapKeyRef != nil:
+			c.needsKey(at.field("configMapKeyRef"), "ConfigMap", from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Key, from.ConfigMapKeyRef.Optional)
+		}
+	}
+	for i, from := range container.EnvFrom {
+		at := at.field("envFrom").index(i)
+		if ref := from.SecretRef; ref != nil {
+			c.needs(at.field("secretRef"), "Secret", ref.Name, ref.Optional)
+		}
+		if ref := from.ConfigMapRef; ref != nil {
+			c.needs(at.field("configMapRef"), "ConfigMap", ref.Name, ref.Optional)
+		}
+	}
+}
+
+func (c podCheck) volumes() {
+	replaced := displacedVolumes(c.pod)
+	for i, volume := range c.pod.Volumes {
+		at := c.at.field("volumes").index(i)
+		switch {
+		case c.certSecret != "" && (replaced[volume.Name] != "" || isCertVolume(volume.Name)):
+		case volume.Secret != nil:
+			c.needs(at.field("secret"), "Secret", volume.Secret.SecretName, volume.Secret.Optional)
+		case volume.ConfigMap != nil:
+			c.needs(at.field("configMap"), "ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Optional)
+		case volume.PersistentVolumeClaim != nil:
+			c.needs(at.field("persistentVolumeClaim"), "PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, nil)
+		case volume.Projected != nil:
+			for j, source := range volume.Projected.Sources {
+				at := at.field("projected.sources").index(j)
+				if ref := source.Secret; ref != nil {
+					c.needs(at, "Secret", ref.Name, ref.Optional)
+				}
+				if ref := source.ConfigMap; ref != nil {
+					c.needs(at, "ConfigMap", ref.Name, ref.Optional)
+				}
+			}
+		}
+	}
+}
+
+// needs only warns, since many operators leave credentials to their users.
+func (c podCheck) needs(at place, kind, name string, optional *bool) {
+	if optional != nil && *optional || c.bundle.object(kind, name) != nil || kind == "Secret" && name == c.certSecret ||
+		kind == "ConfigMap" && name == "kube-root-ca.crt" {
+		return
+	}
+	at.warnf("the bundle has no %s %q; the pod waits until something creates it", kind, name)
+}
+
+func (c podCheck) needsKey(at place, kind, name, key string, optional *bool) {
+	c.needs(at, kind, name, optional)
+	object := c.bundle.object(kind, name)
+	if object == nil || optional != nil && *optional {
+		return
+	}
+	for _, field := range []string{"data", "stringData", "binaryData"} {
+		if _, found, _ := unstructured.NestedFieldNoCopy(object.Object, field, key); found {
+			return
+		}
+	}
+	at.field("key").warnf("the bundle's %s %q has no key %q; the pod waits until something adds it", kind, name, key)
+}
+
+func checkProbe(at place, container *corev1.Container, probe *corev1.Probe) {
+	var port intstr.IntOrString
+	switch {
+	case probe == nil:
+	case probe.HTTPGet != nil:
+		at, port = at.field("httpGet.port"), probe.HTTPGet.Port
+	case probe.TCPSocket != nil:
+		at, port = at.field("tcpSocket.port"), probe.TCPSocket.Port
+	}
+	if port.Type == intstr.String && !hasPort(container, port.StrVal) {
+		at.errorf("the container has no port named %q, so the probe never passes", port.StrVal)
+	}
+}
+
+func hasPort(container *corev1.Container, name string) bool {
+	return slices.ContainsFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.Name == name })
+}
+
+func runsAsForbiddenRoot(pod *corev1.PodSecurityContext, container *corev1.SecurityContext) bool {
+	pod, container = cmp.Or(pod, &corev1.PodSecurityContext{}), cmp.Or(container, &corev1.SecurityContext{})
+	nonRoot, user := cmp.Or(container.RunAsNonRoot, pod.RunAsNonRoot), cmp.Or(container.RunAsUser, pod.RunAsUser)
+	return nonRoot != nil && *nonRoot && user != nil && *user == 0
+}
