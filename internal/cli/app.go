@@ -74,6 +74,11 @@ func category(name string, lists ...[]*cli.Command) []*cli.Command {
 func finish(commands []*cli.Command) {
 	for _, command := range commands {
 		command.Flags = append(command.Flags, globalFlags("Global")...)
+		for _, flag := range command.Flags {
+			if toggle, ok := flag.(*cli.BoolFlag); ok && !toggle.Value {
+				toggle.DisableDefaultText = true
+			}
+		}
 		command.OnUsageError = onUsageError
 		command.HideHelpCommand = true
 		finish(command.Subcommands)

@@ -3,11 +3,14 @@ package cli
 import (
 	"context"
 	"math"
+	"sync"
 
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/engine"
 	"github.com/kreg-dev/kreg/internal/progress"
+	"github.com/kreg-dev/kreg/internal/project"
 )
 
 // invocation is one run of one command: its flags, arguments and streams.
@@ -18,6 +21,12 @@ type invocation struct {
 	// log writes to standard error. Info is for progress, which --quiet hides,
 	// and Debug is for --verbose.
 	log *logrus.Logger
+
+	// What project and engine have found.
+	loaded     *project.Project
+	connect    sync.Once
+	connected  *engine.Engine
+	connectErr error
 }
 
 // arity is how many arguments a command takes.
@@ -37,12 +46,20 @@ func action(want arity, run func(context.Context, *invocation) error) cli.Action
 			return usageErrorf("unexpected argument %q; see `%s --help`", args[want.max], c.Command.HelpName)
 		}
 		streams := Streams{In: c.App.Reader, Out: c.App.Writer, Err: c.App.ErrWriter}
-		return run(c.Context, &invocation{
+		inv := &invocation{
 			flags:   c,
 			args:    args,
 			streams: streams,
 			log:     newLogger(streams.Err, c.Bool("quiet"), c.Bool("verbose")),
-		})
+		}
+		defer inv.close()
+		return run(c.Context, inv)
+	}
+}
+
+func (inv *invocation) close() {
+	if inv.connected != nil {
+		inv.connected.Close()
 	}
 }
 

@@ -32,7 +32,7 @@ type CreateOptions struct {
 	Retain bool
 	// NodeImage, if set, gets a node image into the engine, and returns the name
 	// that it has there.
-	NodeImage func(ctx context.Context, image string) (string, error)
+	NodeImage func(ctx context.Context, cluster, image string) (string, error)
 }
 
 // Name returns the name that kind would give a cluster.
@@ -75,6 +75,15 @@ func (m *Manager) Create(ctx context.Context, options CreateOptions) (c Cluster,
 	return c, err == nil, err
 }
 
+// Validate finds what is wrong with the options before anything is started.
+func (o CreateOptions) Validate() error {
+	config, _, err := o.kindConfig()
+	if err != nil {
+		return err
+	}
+	return checkName(config.Name)
+}
+
 // kindConfig returns the config with its name, nodes and images spelled out.
 func (o CreateOptions) kindConfig() (*v1alpha4.Cluster, containerd.Legacy, error) {
 	if o.Config == nil {
@@ -102,7 +111,7 @@ func (o CreateOptions) ensureImages(ctx context.Context, config *v1alpha4.Cluste
 	names := map[string]string{}
 	for i, node := range config.Nodes {
 		if names[node.Image] == "" {
-			name, err := o.NodeImage(ctx, node.Image)
+			name, err := o.NodeImage(ctx, config.Name, node.Image)
 			if err != nil {
 				return err
 			}
@@ -220,8 +229,15 @@ func (m *Manager) Delete(ctx context.Context, name, kubeconfig string) (bool, er
 }
 
 func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
-	if !namePattern.MatchString(name) {
-		return nil, fmt.Errorf("%q is not a cluster name: use lower-case letters, digits, dots and dashes", name)
+	if err := checkName(name); err != nil {
+		return nil, err
 	}
 	return m.State.Lock(ctx, "cluster-"+name)
+}
+
+func checkName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q is not a cluster name: use lower-case letters, digits, dots and dashes", name)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -199,19 +200,16 @@ func (m *Manager) RestartContainerd(ctx context.Context, node Node) error {
 	return nil
 }
 
-// Hosting returns the content of the local-registry-hosting ConfigMap for a
-// registry that is host outside the cluster and endpoint inside it.
-func Hosting(host, endpoint string) kindcfg.Hosting {
-	return kindcfg.Hosting{Host: host, HostFromContainerRuntime: host, HostFromClusterNetwork: endpoint, Help: helpURL}
-}
-
-// Hosting is like the function of that name, for the manager's registry.
+// Hosting returns the content of the local-registry-hosting ConfigMap, for
+// nodes that find the registry at endpoint.
 func (m *Manager) Hosting(endpoint string) kindcfg.Hosting {
-	hosting := Hosting(m.Registry.Home().Host(), endpoint)
-	if alias := m.Registry.Home().Alias; alias != "" {
-		hosting.Host = alias
+	home := m.Registry.Home()
+	return kindcfg.Hosting{
+		Host:                     cmp.Or(home.Alias, home.Host()),
+		HostFromContainerRuntime: home.Host(),
+		HostFromClusterNetwork:   endpoint,
+		Help:                     helpURL,
 	}
-	return hosting
 }
 
 func (m *Manager) applyConfigMap(ctx context.Context, c Cluster, endpoint string) error {

@@ -88,9 +88,6 @@ func (r record) with(options Options) (record, error) {
 	if options.ForCluster && r.Runtime == Process {
 		r.Runtime = Auto
 	}
-	if r.Listen != "" && net.ParseIP(r.Listen) == nil {
-		return r, fmt.Errorf("--listen takes an IP address, such as 0.0.0.0, and %q is not one", r.Listen)
-	}
 	if options.DataDir == "" {
 		return r, nil
 	}

@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/daemon"
+)
+
+// backgroundCommand is what `kreg up` runs when there is no engine.
+func backgroundCommand() *cli.Command {
+	return &cli.Command{
+		Name:   daemon.BackgroundCommand,
+		Hidden: true,
+		Action: action(atLeast(2), func(ctx context.Context, inv *invocation) error {
+			release, err := daemon.Claim(ctx, inv.args[0])
+			if err != nil {
+				return err
+			}
+			defer release()
+			return Run(ctx, inv.streams, inv.args[1:])
+		}),
+	}
+}

@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+)
+
+func clusterConfigMapCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "configmap",
+		Usage:       "print the ConfigMap that tells tools where the registry is",
+		Description: "For running kind yourself: kreg cluster configmap | kubectl apply -f -",
+		Flags:       []cli.Flag{nodeAddressFlag()},
+		Action: action(exactly(0), func(ctx context.Context, inv *invocation) error {
+			m, endpoint, err := inv.plannedEndpoint(ctx)
+			if err != nil {
+				return err
+			}
+			text, err := m.Hosting(endpoint).ConfigMap()
+			if err == nil {
+				_, err = inv.streams.Out.Write(text)
+			}
+			return err
+		}),
+	}
+}

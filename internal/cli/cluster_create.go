@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/cluster"
+)
+
+func clusterCreateCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "create",
+		Usage:       "start the registry and make a kind cluster that pulls through it",
+		Description: "The flags mean what they do in `kind create cluster`. A cluster that exists is wired and kept.",
+		Flags: slices.Concat([]cli.Flag{clusterNameFlag()}, kindConfigFlags(), []cli.Flag{
+			&cli.StringFlag{Name: "image", EnvVars: []string{"KREG_NODE_IMAGE"}, Usage: "the nodes' `IMAGE`", DefaultText: "the config's, or kind's"},
+			&cli.StringFlag{Name: "kubeconfig", TakesFile: true, Usage: "write to `FILE` in place of $KUBECONFIG or ~/.kube/config"},
+			&cli.DurationFlag{Name: "wait", Usage: "wait up to `DURATION` for the control plane to be ready"},
+			&cli.BoolFlag{Name: "retain", Usage: "keep the nodes when creation fails"},
+			nodeAddressFlag(),
+			outputFlag(),
+		}),
+		Action: action(exactly(0), runClusterCreate),
+	}
+}
+
+func runClusterCreate(ctx context.Context, inv *invocation) error {
+	config, err := inv.kindConfig()
+	if err != nil {
+		return err
+	}
+	options := cluster.CreateOptions{
+		Name:       inv.flags.String("name"),
+		Config:     config,
+		Image:      inv.flags.String("image"),
+		Kubeconfig: inv.flags.String("kubeconfig"),
+		Wait:       inv.flags.Duration("wait"),
+		Retain:     inv.flags.Bool("retain"),
+	}
+	if err := options.Validate(); err != nil {
+		return usageErrorf("%w", err)
+	}
+	m, err := inv.prepareClusters(ctx)
+	if err != nil {
+		return err
+	}
+	c, created, err := inv.createCluster(ctx, m, options)
+	if err != nil {
+		return err
+	}
+	if err := inv.printCluster(m, c, created); err != nil {
+		return err
+	}
+	inv.log.Info("Next: `kreg load IMAGE` puts an image from your engine where its pods find it.")
+	return nil
+}
+
+// createCluster makes a wired cluster whose node image comes through the registry.
+func (inv *invocation) createCluster(ctx context.Context, m *cluster.Manager, options cluster.CreateOptions) (c cluster.Cluster, created bool, err error) {
+	return m.Create(ctx, options)
+}

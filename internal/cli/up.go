@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/daemon"
+	"github.com/kreg-dev/kreg/internal/engine"
+)
+
+func upCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "up",
+		Usage: "start the registry, or change its settings",
+		Description: "Runs the registry as a container on the kind network, or as a background process when\n" +
+			"there is no engine. Settings are stored: a flag that is left out keeps its last value.",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "runtime", Usage: "run as `KIND`: auto, container or process"},
+			&cli.StringFlag{Name: "data-dir", TakesFile: true, Usage: "keep images in `DIR` and not in a volume"},
+			&cli.StringFlag{Name: "listen", Usage: "publish the port on `IP` and not only on 127.0.0.1; there is no login"},
+			&cli.BoolFlag{Name: "offline", Usage: "serve only what is stored, and open no outgoing connection"},
+			&cli.BoolFlag{Name: "online", Usage: "end --offline"},
+			&cli.StringSliceFlag{Name: "upstream", Usage: "fetch a registry's images elsewhere, as `HOST=URL`; HOST= ends that"},
+			&cli.BoolFlag{Name: "reset", Usage: "forget the stored settings first; images stay"},
+			&cli.BoolFlag{Name: "takeover", Usage: "serve this project's pins although another project's clusters are attached"},
+			outputFlag(),
+		},
+		Action: action(exactly(0), runUp),
+	}
+}
+
+func runUp(ctx context.Context, inv *invocation) error {
+	options, upstreams, err := parseUp(inv)
+	if err != nil {
+		return err
+	}
+	// What the flags and files say is checked before anything starts.
+	if _, _, err := inv.pins(); err != nil {
+		return err
+	}
+	if !inv.external() {
+		if c, err := inv.client(); err != nil {
+			return err
+		} else if !daemon.Answers(ctx, c) {
+			fresh, err := inv.mergeSettings(ctx, api.Settings{}, upstreams)
+			if err != nil {
+				return err
+			}
+			options.Check = func(runtime daemon.Runtime) error { return checkReachable(fresh, runtime) }
+		}
+	}
+	c, info, err := inv.bringUp(ctx, options)
+	if err != nil {
+		return err
+	}
+	if err := inv.checkPins(ctx, c); err != nil {
+		return err
+	}
+	if err := inv.changeSettings(ctx, c, upstreams, info.Runtime); err != nil {
+		return err
+	}
+	if err := inv.handPins(ctx, c); err != nil {
+		return err
+	}
+	clusters, err := inv.clusters(ctx, c).Rewire(ctx)
+	if err != nil {
+		return err
+	}
+	report, err := newStatusReport(ctx, c, info, clusters)
+	if err != nil {
+		return err
+	}
+	if err := printResult(inv, report, func(w io.Writer) { fmt.Fprintln(w, report.headline()) }); err != nil {
+		return err
+	}
+	inv.adviseAfterUp(report)
+	if inv.flags.Bool("offline") {
+		return inv.checkLockIsStored(ctx, c)
+	}
+	return nil
+}
+
+func parseUp(inv *invocation) (options daemon.Options, upstreams map[string]string, err error) {
+	options = daemon.Options{
+		Runtime: daemon.Runtime(inv.flags.String("runtime")),
+		DataDir: inv.flags.String("data-dir"),
+		Listen:  inv.flags.String("listen"),
+		Reset:   inv.flags.Bool("reset"),
+	}
+	switch {
+	case !slices.Contains([]daemon.Runtime{"", daemon.Auto, daemon.Container, daemon.Process}, options.Runtime):
+		return options, nil, usageErrorf("there is no runtime %q; choose from: auto, container, process", options.Runtime)
+	case options.Listen != "" && net.ParseIP(options.Listen) == nil:
+		return options, nil, usageErrorf("--listen takes an IP address, such as 0.0.0.0, and %q is not one", options.Listen)
+	case inv.flags.Bool("offline") && inv.flags.Bool("online"):
+		return options, nil, usageErrorf("--offline and --online contradict each other")
+	case inv.external() && (options.Runtime != "" || options.DataDir != "" || options.Listen != ""):
+		return options, nil, usageErrorf("something else runs the registry that --registry names, so --runtime, --data-dir and --listen do not apply")
+	}
+	upstreams = map[string]string{}
+	for _, flag := range inv.flags.StringSlice("upstream") {
+		host, url, found := strings.Cut(flag, "=")
+		if !found || host == "" {
+			return options, nil, usageErrorf("--upstream takes HOST=URL, such as quay.io=https://mirror.example")
+		}
+		upstreams[host] = url
+	}
+	return options, upstreams, nil
+}
+
+func (inv *invocation) bringUp(ctx context.Context, options daemon.Options) (*client.Client, daemon.Info, error) {
+	if inv.external() {
+		c, err := inv.registry(ctx)
+		return c, daemon.Info{Runtime: daemon.External}, err
+	}
+	d, err := inv.daemon()
+	if err != nil {
+		return nil, daemon.Info{}, err
+	}
+	info, err := d.Up(ctx, options)
+	return d.Client(), info, err
+}
+
+func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, upstreams map[string]string, runtime daemon.Runtime) error {
+	// Two runs that each change one setting must not undo each other.
+	unlock, err := inv.clusters(ctx, c).State.Lock(ctx, fmt.Sprint("settings-", c.Home().Port))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var settings api.Settings
+	if !inv.flags.Bool("reset") {
+		if settings, err = c.Settings(ctx); err != nil {
+			return err
+		}
+	}
+	if settings, err = inv.mergeSettings(ctx, settings, upstreams); err != nil {
+		return err
+	}
+	if inv.flags.IsSet("offline") || inv.flags.Bool("online") {
+		settings.Offline = inv.flags.Bool("offline")
+	}
+	if err := checkReachable(settings, runtime); err != nil {
+		return err
+	}
+	return c.SetSettings(ctx, settings)
+}
+
+func (inv *invocation) adviseAfterUp(report statusReport) {
+	if report.Listen != "" && (report.Listen == "0.0.0.0" || report.Listen == "::" || !engine.IsLoopback(report.Listen)) {
+		inv.log.Warnf("the registry listens on %s and has no login: anyone who reaches that address can read and change its images and settings", report.Listen)
+	}
+	inv.mentionStandIns(report.Status)
+	if len(report.Clusters) > 0 {
+		return
+	}
+	inv.log.Infof("Next:\n  docker push %s/app:1    store an image", report.Address)
+	if report.Runtime != daemon.Process {
+		inv.log.Infof("  %-*s    make a kind cluster that pulls through it", len("docker push /app:1")+len(report.Address), "kreg cluster create")
+	}
+}
+
+func (inv *invocation) checkLockIsStored(context.Context, *client.Client) error { return nil }
