@@ -31,6 +31,9 @@ func Is(object *unstructured.Unstructured) bool {
 func Decode(object manifest.Object) (*apiextensionsv1.CustomResourceDefinition, error) {
 	switch object.GetAPIVersion() {
 	case apiextensionsv1.SchemeGroupVersion.String():
+		if crd, ok := decodeQuickly(object.Object); ok {
+			return crd, nil
+		}
 		crd := &apiextensionsv1.CustomResourceDefinition{}
 		if err := object.Decode(crd); err != nil {
 			return nil, err

@@ -19,6 +19,13 @@ const (
 )
 
 func yamlDocuments(data []byte, name string) ([]Document, error) {
+	if docs, ok := blockDocuments(data, name); ok {
+		return docs, nil
+	}
+	return libraryDocuments(data, name)
+}
+
+func libraryDocuments(data []byte, name string) ([]Document, error) {
 	var docs []Document
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	values := nodeReader{file: name}
