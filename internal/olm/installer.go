@@ -1,0 +1,134 @@
+package olm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"github.com/sirupsen/logrus"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/kreg-dev/kreg/internal/kube"
+)
+
+// ErrNotInstalled is wrapped by the error for a cluster that lacks OLM's APIs.
+var ErrNotInstalled = errors.New("OLM is not installed")
+
+// Installer carries out plans in one cluster.
+type Installer struct {
+	Kube *kube.Client
+	Log  logrus.FieldLogger
+}
+
+// Result is what runs after an Apply. It has only the catalog's fields if the
+// plan has no package.
+type Result struct {
+	Image            string `json:"image"`
+	CatalogSource    string `json:"catalogSource"`
+	CatalogNamespace string `json:"catalogNamespace"`
+
+	Namespace    string `json:"namespace,omitempty"`
+	Subscription string `json:"subscription,omitempty"`
+	Channel      string `json:"channel,omitempty"`
+	CSV          string `json:"csv,omitempty"`
+	Version      string `json:"version,omitempty"`
+
+	Deployments []kube.Ref `json:"-"`
+	// CRDs are the names of those that the operator owns.
+	CRDs []string `json:"-"`
+}
+
+// Apply creates or updates the CatalogSource and waits until OLM serves its
+// content. If the plan has a package, it then installs that operator, or moves
+// its subscription on, and waits until the planned version runs. ctx's deadline
+// bounds the waits, which fail with a *kube.WaitError.
+func (in Installer) Apply(ctx context.Context, p Plan) (Result, error) {
+	if err := in.locate(ctx, &p); err != nil {
+		return Result{}, err
+	}
+	result := Result{Image: p.request.Image, CatalogSource: p.request.Name, CatalogNamespace: p.catalogNamespace}
+	for _, namespace := range p.namespaces() {
+		if _, err := in.Kube.EnsureNamespace(ctx, namespace); err != nil {
+			return result, err
+		}
+	}
+	if p.request.Package == "" {
+		return result, in.applyCatalog(ctx, p)
+	}
+
+	s := &subscriber{Installer: in, Plan: p, name: p.request.Package}
+	for _, step := range []func(context.Context) error{
+		s.adopt,
+		s.ensureGroup,
+		func(ctx context.Context) error { return in.applyCatalog(ctx, p) },
+		s.subscribe,
+		s.wait,
+	} {
+		if err := step(ctx); err != nil {
+			return result, err
+		}
+	}
+	csv, err := kube.GetAs[v1alpha1.ClusterServiceVersion](ctx, in.Kube, p.csvRef(p.target.Name))
+	if err != nil {
+		return result, err
+	}
+	result.Namespace, result.Subscription, result.Channel = p.namespace, s.name, p.channel.Channel
+	result.CSV, result.Version, result.Deployments = p.target.Name, p.target.Version, deployments(csv)
+	for _, owned := range csv.Spec.CustomResourceDefinitions.Owned {
+		if !slices.Contains(result.CRDs, owned.Name) {
+			result.CRDs = append(result.CRDs, owned.Name)
+		}
+	}
+	return result, nil
+}
+
+// locate checks that OLM is there, and finds its namespace for global catalogs.
+func (in Installer) locate(ctx context.Context, p *Plan) error {
+	if _, err := in.Kube.Namespaced(ctx, p.sourceRef()); errors.Is(err, kube.ErrNotServed) {
+		return fmt.Errorf("%w in the cluster %s: it has no CatalogSource API. Either install OLM v0 (https://olm.operatorframework.io), "+
+			"or do without it: kreg bundle convert BUNDLE --namespace NS | kubectl apply --server-side -f -", ErrNotInstalled, in.Kube.Context)
+	} else if err != nil {
+		return err
+	}
+	if p.request.Namespace != "" {
+		return nil
+	}
+	// A user who may not list Deployments keeps the default.
+	operators, _ := kube.ListAs[appsv1.Deployment](ctx, in.Kube, kube.Ref{APIVersion: "apps/v1", Kind: "Deployment"}, "app=catalog-operator")
+	for _, operator := range operators {
+		p.catalogNamespace = operator.Namespace
+		for _, container := range operator.Spec.Template.Spec.Containers {
+			if namespace := namespaceFlag(container.Args); namespace != "" {
+				p.catalogNamespace = namespace
+			}
+		}
+	}
+	return nil
+}
+
+func namespaceFlag(args []string) string {
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		if name != "--namespace" && name != "-namespace" {
+			continue
+		}
+		if !joined && i+1 < len(args) {
+			value = args[i+1]
+		}
+		if !strings.Contains(value, "$") {
+			return value
+		}
+	}
+	return ""
+}
+
+func deployments(csv *v1alpha1.ClusterServiceVersion) []kube.Ref {
+	var refs []kube.Ref
+	for _, d := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
+		refs = append(refs, kube.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: csv.Namespace, Name: d.Name})
+	}
+	return refs
+}

@@ -1,0 +1,67 @@
+package olm
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/kreg-dev/kreg/operator/catalog"
+)
+
+// chooseTargets picks the OperatorGroup's namespaces. None means all.
+func (p *Plan) chooseTargets() error {
+	p.targets = slices.Compact(slices.Sorted(slices.Values(p.request.TargetNamespaces)))
+	modes, known := installModes(p.bundle)
+	if !known {
+		return nil
+	}
+	set := v1alpha1.InstallModeSet{}
+	var supported []string
+	for _, mode := range modes {
+		if set[mode.Type] = mode.Supported; mode.Supported {
+			supported = append(supported, string(mode.Type))
+		}
+	}
+	switch {
+	case len(p.targets) > 0:
+		if err := set.Supports(p.namespace, p.targets); err != nil {
+			return fmt.Errorf("%s cannot watch %s from the namespace %s (%w); its install modes are: %s", p.target.Name, listed(p.targets), p.namespace, err, listed(supported))
+		}
+	case set[v1alpha1.InstallModeTypeAllNamespaces]:
+	case set[v1alpha1.InstallModeTypeOwnNamespace]:
+		p.targets = []string{p.namespace}
+	case len(supported) == 0:
+		return fmt.Errorf("%s supports no install mode, so OLM cannot install it; set spec.installModes in its CSV", p.target.Name)
+	default:
+		return fmt.Errorf("%s supports only %s; name the target namespaces that it should watch", p.target.Name, listed(supported))
+	}
+	return nil
+}
+
+// installModes reads the modes from either form in which a catalog describes a CSV.
+func installModes(b catalog.Bundle) (modes []v1alpha1.InstallMode, known bool) {
+	type spec struct {
+		InstallModes []v1alpha1.InstallMode `json:"installModes"`
+	}
+	for _, property := range b.Properties {
+		switch property.Type {
+		case "olm.csv.metadata":
+			var metadata spec
+			if json.Unmarshal(property.Value, &metadata) == nil {
+				return metadata.InstallModes, true
+			}
+		case "olm.bundle.object":
+			var encoded struct{ Data []byte }
+			var object struct {
+				Kind string
+				Spec spec
+			}
+			if json.Unmarshal(property.Value, &encoded) == nil && json.Unmarshal(encoded.Data, &object) == nil && object.Kind == v1alpha1.ClusterServiceVersionKind {
+				return object.Spec.InstallModes, true
+			}
+		}
+	}
+	return nil, false
+}
