@@ -13,6 +13,8 @@ const (
 	ImagesPath   = "/kreg/v1/images"   // GET []Image
 	NamesPath    = "/kreg/v1/names"    // POST []Name, all or nothing
 	PullsPath    = "/kreg/v1/pulls"    // GET []Pull, POST []Pull, DELETE
+	RemovalsPath = "/kreg/v1/removals" // POST Removal, giving []Removed
+	PrunePath    = "/kreg/v1/prune"    // POST Prune, giving Pruned
 )
 
 // Request headers on the OCI API.
@@ -25,7 +27,8 @@ const (
 	// RecordHeader, set to "false", keeps a request out of the record of pulls.
 	RecordHeader = "Kreg-Record"
 	// OriginHeader, set to "cached" on a push, stores an upstream's content
-	// without making it a stand-in.
+	// without making it a stand-in. With that value or "pushed", HEAD finds no
+	// manifest, so that a client does not skip a push that would change an origin.
 	OriginHeader = "Kreg-Origin"
 )
 

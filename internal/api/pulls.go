@@ -18,7 +18,9 @@ const (
 	Failed Source = "failed"
 )
 
-// Pull is what one cluster, or the host, asked for under one name.
+// Pull is what one cluster, or the host, asked for under one name. A name
+// has a row for each digest that it gave, and one if it was refused or failed.
+// Digest is empty when no manifest was served.
 type Pull struct {
 	// Name has no tag when the image was asked for by digest.
 	Name    string `json:"name"`

@@ -11,6 +11,8 @@ type Settings struct {
 	Direct []string `json:"direct,omitempty"`
 	// CAs are PEM certificates trusted beside the system's.
 	CAs string `json:"cas,omitempty"`
+	// AllowedHosts are the names with a dot by which clients may reach kreg.
+	AllowedHosts []string `json:"allowedHosts,omitempty"`
 }
 
 // Upstream says where a registry is and how to log in to it.

@@ -61,3 +61,13 @@ func (c *Client) ResetPulls(ctx context.Context) error {
 	_, err := call[struct{}](ctx, c, http.MethodDelete, api.PullsPath, nil)
 	return err
 }
+
+// Remove removes names, and says what each resolves to now.
+func (c *Client) Remove(ctx context.Context, removal api.Removal) ([]api.Removed, error) {
+	return send[[]api.Removed](ctx, c, http.MethodPost, api.RemovalsPath, removal)
+}
+
+// Prune frees what no name refers to.
+func (c *Client) Prune(ctx context.Context, prune api.Prune) (api.Pruned, error) {
+	return send[api.Pruned](ctx, c, http.MethodPost, api.PrunePath, prune)
+}

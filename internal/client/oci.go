@@ -20,6 +20,10 @@ func Recorded(h http.Header) { h.Del(api.RecordHeader) }
 // StoredOnly makes reads miss rather than ask an upstream.
 func StoredOnly(h http.Header) { h.Set("Cache-Control", "only-if-cached") }
 
+// AsPushed makes a write happen even if the name already gives that digest
+// from a pin or the cache. Use it for writes only.
+func AsPushed(h http.Header) { h.Set(api.OriginHeader, string(api.Pushed)) }
+
 // AsCached makes writes fill the cache rather than make a stand-in.
 func AsCached(h http.Header) { h.Set(api.OriginHeader, string(api.Cached)) }
 

@@ -1,0 +1,138 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/kreg-dev/kreg/internal/server/store"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// download is one blob on its way into the store. It outlives the clients that read along.
+type download struct {
+	ref    store.Ref
+	writer *store.Writer
+
+	mu sync.Mutex
+	// changed is closed, and replaced, whenever the fields below change.
+	changed chan struct{}
+	state   progress
+}
+
+type progress struct {
+	// answered says that the upstream has begun to send size bytes, or -1 if it did not say.
+	answered bool
+	size     int64
+	written  int64
+	done     bool
+	err      error
+}
+
+func (d *download) update(change func(*progress)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change(&d.state)
+	close(d.changed)
+	d.changed = make(chan struct{})
+}
+
+// await returns the progress once it is enough, or the download has ended.
+func (d *download) await(ctx context.Context, enough func(progress) bool) (progress, error) {
+	for {
+		d.mu.Lock()
+		state, changed := d.state, d.changed
+		d.mu.Unlock()
+		if state.done || enough(state) {
+			return state, state.err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return state, ctx.Err()
+		}
+	}
+}
+
+// join returns the download of ref's digest, starting it if there is none, or nil if the blob is stored by now.
+func (c *Cache) join(n *network, ref store.Ref) *download {
+	c.mu.Lock()
+	d, running := c.downloads[ref.Digest]
+	if !running {
+		if _, err := c.store.Blob(ref); err != nil {
+			d = &download{ref: ref, writer: c.store.NewWriter(ref.Digest.Algorithm()), changed: make(chan struct{})}
+			c.downloads[ref.Digest] = d
+		}
+	}
+	c.mu.Unlock()
+	if d == nil || running {
+		return d
+	}
+	c.spawn(func() {
+		defer d.writer.Close()
+		err := c.run(n, d)
+		if err != nil && n.ctx.Err() == nil {
+			c.log.Warnf("blob %s was not stored: %v", ref, err)
+		}
+		c.mu.Lock()
+		delete(c.downloads, ref.Digest)
+		c.mu.Unlock()
+		d.update(func(p *progress) { p.done, p.err = true, err })
+	})
+	return d
+}
+
+func (c *Cache) run(n *network, d *download) error {
+	ctx, cancel := context.WithCancel(n.ctx)
+	defer cancel()
+	var blob *upstream.Blob
+	fromParent, err := n.ask(ctx, d.ref.Repo, func(ctx context.Context, from *upstream.Repository) (err error) {
+		blob, err = from.Blob(ctx, d.ref.Digest)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	d.update(func(p *progress) { p.answered, p.size = true, blob.Size })
+
+	err = d.receive(blob)
+	if _, remote := errors.AsType[UpstreamError](err); remote && fromParent {
+		n.parentFailed(d.ref.String(), err)
+		if blob, err = n.origin(d.ref.Repo).Blob(ctx, d.ref.Digest); err != nil {
+			return UpstreamError{err}
+		}
+		err = d.receive(blob)
+	}
+	if err != nil {
+		return err
+	}
+	err = d.writer.Commit(d.ref, store.Cached)
+	if errors.Is(err, store.ErrDigestMismatch) {
+		return UpstreamError{err}
+	}
+	return err
+}
+
+// receive appends the part of blob that is not written yet.
+func (d *download) receive(blob *upstream.Blob) error {
+	defer blob.Close()
+	source := blameUpstream{blob}
+	if _, err := io.CopyN(io.Discard, source, d.writer.Size()); err != nil {
+		return UpstreamError{err}
+	}
+	return d.writer.Append(source, func(size int64) {
+		d.update(func(p *progress) { p.written = size })
+	})
+}
+
+// blameUpstream tells the errors of a download from those of the disk.
+type blameUpstream struct{ io.Reader }
+
+func (r blameUpstream) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = UpstreamError{err}
+	}
+	return n, err
+}

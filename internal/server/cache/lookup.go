@@ -1,0 +1,135 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kreg-dev/kreg/internal/server/store"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// maxLookups bounds the answers that are remembered. Forgetting one costs a HEAD.
+const maxLookups = 16384
+
+// lookup is one question to an upstream about a manifest, shared by all who ask meanwhile.
+type lookup struct {
+	started time.Time
+	// known is the tag's cached digest when the lookup began.
+	known digest.Digest
+	done  chan struct{}
+
+	// Set before done is closed.
+	digest digest.Digest
+	err    error
+}
+
+func (l *lookup) finished() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// lookUp joins the lookup of k that is running, or a finished one that reuse
+// accepts, or else starts one with run.
+func (c *Cache) lookUp(n *network, k key, known digest.Digest, reuse func(*lookup) bool, run func(context.Context) (digest.Digest, error)) *lookup {
+	n.mu.Lock()
+	if l := n.lookups[k]; l != nil && (!l.finished() || reuse(l)) {
+		n.mu.Unlock()
+		return l
+	}
+	if len(n.lookups) >= maxLookups {
+		maps.DeleteFunc(n.lookups, func(_ key, l *lookup) bool { return l.finished() })
+	}
+	l := &lookup{started: time.Now(), known: known, done: make(chan struct{})}
+	n.lookups[k] = l
+	n.mu.Unlock()
+
+	c.spawn(func() {
+		defer close(l.done)
+		ctx, cancel := context.WithCancel(n.ctx)
+		defer cancel()
+		l.digest, l.err = run(ctx)
+	})
+	return l
+}
+
+// fetch stores the manifest that k gives now, and waits for that.
+func (c *Cache) fetch(ctx context.Context, n *network, k key, run func(context.Context) (digest.Digest, error)) (*store.Manifest, error) {
+	l := c.lookUp(n, k, "", func(*lookup) bool { return false }, run)
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-l.done:
+	}
+	if l.err != nil {
+		return nil, l.err
+	}
+	return c.store.Manifest(store.Ref{Repo: k.repo, Digest: l.digest})
+}
+
+// fetchTag stores the manifest of an upstream's tag, but leaves the cached tag
+// alone. It asks by HEAD first, since only a GET counts against a pull quota.
+func (c *Cache) fetchTag(ctx context.Context, n *network, repo, tag string) (digest.Digest, error) {
+	var m *store.Manifest
+	_, err := n.ask(ctx, repo, func(ctx context.Context, from *upstream.Repository) error {
+		head, err := from.Head(ctx, tag)
+		if err != nil {
+			return err
+		}
+		if d, err := store.ParseDigest(string(head.Digest)); err == nil {
+			if m, err = c.store.SharedManifest(d); err == nil {
+				return nil
+			}
+		}
+		m, err = getManifest(ctx, from, tag, digest.Canonical)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return m.Digest, c.keep(ctx, repo, m, store.Pinned)
+}
+
+func (c *Cache) fetchDigest(ctx context.Context, n *network, ref store.Ref, origin store.Origin) (digest.Digest, error) {
+	var m *store.Manifest
+	_, err := n.ask(ctx, ref.Repo, func(ctx context.Context, from *upstream.Repository) (err error) {
+		m, err = getManifest(ctx, from, string(ref.Digest), ref.Digest.Algorithm())
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return m.Digest, c.keep(ctx, ref.Repo, m, origin)
+}
+
+func getManifest(ctx context.Context, from *upstream.Repository, reference string, algo digest.Algorithm) (*store.Manifest, error) {
+	fetched, err := from.Manifest(ctx, reference)
+	if err != nil {
+		return nil, err
+	}
+	m, err := store.ParseManifest(fetched.Body, algo)
+	if err != nil {
+		return nil, fmt.Errorf("%s sent an %w", from, err)
+	}
+	return m, nil
+}
+
+// keep stores an upstream's manifest, unless it is there.
+func (c *Cache) keep(ctx context.Context, repo string, m *store.Manifest, origin store.Origin) error {
+	if _, err := c.store.Manifest(store.Ref{Repo: repo, Digest: m.Digest}); err == nil {
+		return nil
+	}
+	err := c.store.PutManifest(ctx, repo, m, origin)
+	if errors.Is(err, store.ErrInvalidManifest) {
+		return UpstreamError{err}
+	}
+	return err
+}

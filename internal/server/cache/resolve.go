@@ -1,0 +1,152 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/server/store"
+)
+
+// Answer is a manifest and where it came from.
+type Answer struct {
+	Manifest *store.Manifest
+	Source   api.Source
+	// HiddenPin is the pinned digest that a stand-in is served in place of.
+	HiddenPin digest.Digest
+}
+
+// Tag resolves a tag to the first of: a pushed image, its pin, the cached image and the upstream's.
+func (c *Cache) Tag(ctx context.Context, q Query, tag string) (Answer, error) {
+	stored, err := c.store.Tag(q.Repo, tag)
+	if err != nil {
+		return Answer{}, err
+	}
+	pin := c.Pin(q.Repo, tag)
+	if m, err := c.stored(q.Repo, stored.Pushed); !errors.Is(err, store.ErrNotFound) {
+		answer := Answer{Manifest: m, Source: pushedSource(q.Repo)}
+		if pin != stored.Pushed {
+			answer.HiddenPin = pin
+		}
+		return answer, err
+	}
+	if pin != "" {
+		return c.byDigest(ctx, q, pin, store.Pinned)
+	}
+
+	n, noNetwork := c.networkFor(q)
+	cached, err := c.stored(q.Repo, stored.Cached)
+	switch {
+	case err == nil && n == nil:
+		return Answer{Manifest: cached, Source: api.FromCache}, nil
+	case err == nil:
+		return c.revalidate(ctx, n, key{q.Repo, tag}, cached), nil
+	case !errors.Is(err, store.ErrNotFound):
+		return Answer{}, err
+	case n == nil:
+		return Answer{}, noNetwork
+	}
+	m, err := c.fetch(ctx, n, key{q.Repo, tag}, func(ctx context.Context) (digest.Digest, error) {
+		return c.fetchTag(ctx, n, q.Repo, tag)
+	})
+	if err == nil {
+		err = c.store.SetTag(ctx, store.Name{Repo: q.Repo, Tag: tag, Digest: m.Digest, Origin: store.Cached})
+	}
+	return Answer{Manifest: m, Source: api.FromNetwork}, err
+}
+
+// Digest returns a manifest from the store or else from the upstream.
+func (c *Cache) Digest(ctx context.Context, q Query, d digest.Digest) (Answer, error) {
+	return c.byDigest(ctx, q, d, store.Cached)
+}
+
+func (c *Cache) stored(repo string, d digest.Digest) (*store.Manifest, error) {
+	if d == "" {
+		return nil, store.ErrNotFound
+	}
+	return c.store.Manifest(store.Ref{Repo: repo, Digest: d})
+}
+
+func (c *Cache) byDigest(ctx context.Context, q Query, d digest.Digest, origin store.Origin) (Answer, error) {
+	m, err := c.stored(q.Repo, d)
+	if errors.Is(err, store.ErrNotFound) && isUpstream(q.Repo) && !q.StoredOnly {
+		if m, err = c.store.SharedManifest(d); err == nil {
+			err = c.keep(ctx, q.Repo, m, origin)
+		}
+		if err == nil {
+			m, err = c.stored(q.Repo, d)
+		}
+	}
+	switch {
+	case err == nil && c.Pin(q.Repo, string(d)) != "":
+		return Answer{Manifest: m, Source: api.FromPin}, nil
+	case err == nil && (m.Pushed() || !isUpstream(q.Repo)):
+		return Answer{Manifest: m, Source: pushedSource(q.Repo)}, nil
+	case !errors.Is(err, store.ErrNotFound):
+		return Answer{Manifest: m, Source: api.FromCache}, err
+	}
+
+	n, err := c.networkFor(q)
+	if err != nil {
+		return Answer{}, err
+	}
+	m, err = c.fetch(ctx, n, key{q.Repo, string(d)}, func(ctx context.Context) (digest.Digest, error) {
+		return c.fetchDigest(ctx, n, store.Ref{Repo: q.Repo, Digest: d}, origin)
+	})
+	return Answer{Manifest: m, Source: api.FromNetwork}, err
+}
+
+func pushedSource(repo string) api.Source {
+	if isUpstream(repo) {
+		return api.FromStandIn
+	}
+	return api.FromPush
+}
+
+// revalidate returns the upstream's manifest if the tag has moved, and the
+// cached one if it has not or if the upstream does not say so in time.
+//
+// Only a request that is given the new manifest moves the cached tag, because
+// only that client goes on to fetch the layers. A move in the background would
+// swap a whole image for one that cannot be served offline.
+func (c *Cache) revalidate(ctx context.Context, n *network, k key, cached *store.Manifest) Answer {
+	asIs := Answer{Manifest: cached, Source: api.FromCache}
+	l := c.lookUp(n, k, cached.Digest, func(l *lookup) bool {
+		// Another digest than these two was stored after the lookup.
+		return time.Since(l.started) < c.opts.Freshness && (l.known == cached.Digest || l.digest == cached.Digest)
+	}, func(ctx context.Context) (digest.Digest, error) {
+		d, err := c.fetchTag(ctx, n, k.repo, k.reference)
+		if err != nil && n.ctx.Err() == nil {
+			c.log.Warnf("serving the cached %s: %v", imageref.Ref{Repository: k.repo, Tag: k.reference}, err)
+		}
+		return d, err
+	})
+	if !l.finished() && !c.await(ctx, n, k.repo, l) || l.err != nil || l.digest == cached.Digest {
+		return asIs
+	}
+	m, err := c.stored(k.repo, l.digest)
+	if err != nil || c.store.SetTag(ctx, store.Name{Repo: k.repo, Tag: k.reference, Digest: l.digest, Origin: store.Cached}) != nil {
+		return asIs
+	}
+	return Answer{Manifest: m, Source: api.FromNetwork}
+}
+
+// await reports whether l finished while it was worth waiting for.
+func (c *Cache) await(ctx context.Context, n *network, repo string, l *lookup) bool {
+	host, _, _ := imageref.SplitRepository(repo)
+	if n.inTrouble(host) {
+		return false
+	}
+	select {
+	case <-l.done:
+		return true
+	case <-time.After(c.opts.Patience - time.Since(l.started)):
+		n.noteTrouble(host)
+	case <-ctx.Done():
+	}
+	return false
+}

@@ -1,0 +1,103 @@
+package oci
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/distribution/distribution/v3/registry/api/errcode"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/server/cache"
+	"github.com/kreg-dev/kreg/internal/server/store"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// statusError is an error of the specification with another status than its usual one.
+type statusError struct {
+	status int
+	body   errcode.Error
+}
+
+func (e statusError) Error() string { return e.body.Message }
+
+func errMethod(q *request) error {
+	return errcode.ErrorCodeUnsupported.WithMessage("this route does not take " + q.Method)
+}
+
+func (h *Handler) fail(w http.ResponseWriter, r *http.Request, err error) {
+	failure := h.classify(err)
+	if failure.status == http.StatusInternalServerError || failure.status == http.StatusInsufficientStorage {
+		if r.Context().Err() == nil {
+			h.log.Errorf("%s %s: %v", r.Method, r.URL.EscapedPath(), failure)
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(failure.status)
+	_ = json.NewEncoder(w).Encode(errcode.Errors{failure.body}) // the client has left
+}
+
+func (h *Handler) classify(err error) statusError {
+	if failure, ok := errors.AsType[statusError](err); ok {
+		return failure
+	}
+	body, ok := errors.AsType[errcode.Error](err)
+	switch {
+	case ok:
+	case errors.Is(err, store.ErrDigestMismatch):
+		body = errcode.ErrorCodeDigestInvalid.WithMessage(err.Error())
+	case errors.Is(err, store.ErrMissingBlob):
+		body = errcode.ErrorCodeManifestBlobUnknown.WithMessage(err.Error())
+	case errors.Is(err, store.ErrInvalidManifest):
+		body = errcode.ErrorCodeManifestInvalid.WithMessage(err.Error())
+	case store.IsFull(err):
+		return statusError{http.StatusInsufficientStorage, errcode.ErrorCodeUnknown.WithMessage(h.store.ExplainFull())}
+	default:
+		body = errcode.ErrorCodeUnknown.WithMessage(err.Error())
+	}
+	return statusError{body.Code.Descriptor().HTTPStatusCode, body}
+}
+
+// miss words why name could not be read. unknown is the code of a 404.
+func miss(q *request, unknown errcode.ErrorCode, name string, err error) error {
+	_, remote := errors.AsType[cache.UpstreamError](err)
+	message := fmt.Sprintf("%s: %v", name, err)
+	switch {
+	case errors.Is(err, cache.ErrOffline):
+		return unknown.WithMessage(message + "; fetch it with `kreg pull`, or go online with `kreg up --online`")
+	case errors.Is(err, store.ErrNotFound):
+		return unknown.WithMessage(message)
+	case !remote:
+		return err
+	// Passing a 401 on would send the client to log in to kreg.
+	case errors.Is(err, upstream.ErrNotFound), errors.Is(err, upstream.ErrDenied), q.mayBePush():
+		return unknown.WithMessage(message)
+	case errors.Is(err, upstream.ErrPrivate):
+		return errcode.ErrorCodeDenied.WithMessage(message)
+	case errors.Is(err, upstream.ErrRateLimited):
+		return errcode.ErrorCodeTooManyRequests.WithMessage(message)
+	}
+	return statusError{http.StatusBadGateway, errcode.ErrorCodeUnavailable.WithMessage(message)}
+}
+
+// missSource says how the record counts a miss, if it does.
+func missSource(err error) (api.Source, bool) {
+	if errors.Is(err, cache.ErrOffline) {
+		return api.Refused, true
+	}
+	_, remote := errors.AsType[cache.UpstreamError](err)
+	return api.Failed, remote || store.IsFull(err)
+}
+
+func writeJSON[T any](w http.ResponseWriter, mediaType string, value T) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body) // the client has left
+	return nil
+}

@@ -1,0 +1,152 @@
+// Package oci serves the OCI distribution API, version 1.1, from the store and the cache.
+package oci
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/distribution/distribution/v3/registry/api/errcode"
+	"github.com/opencontainers/go-digest"
+	"github.com/sirupsen/logrus"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/server/cache"
+	"github.com/kreg-dev/kreg/internal/server/record"
+	"github.com/kreg-dev/kreg/internal/server/store"
+)
+
+const digestHeader = "Docker-Content-Digest"
+
+// Handler serves the paths under /v2.
+type Handler struct {
+	store   *store.Store
+	cache   *cache.Cache
+	record  *record.Record
+	log     logrus.FieldLogger
+	uploads *sessions
+}
+
+// New returns a handler that gives up on an upload after it has been silent for
+// idle, or for five minutes if that is zero.
+func New(s *store.Store, c *cache.Cache, r *record.Record, log logrus.FieldLogger, idle time.Duration) *Handler {
+	return &Handler{store: s, cache: c, record: r, log: log, uploads: newSessions(cmp.Or(idle, 5*time.Minute))}
+}
+
+// Drain returns once the pushes in progress have had the time to finish. A push
+// is a chain of requests, which closing the listener would break between two links.
+func (h *Handler) Drain(ctx context.Context) {
+	const gap = 250 * time.Millisecond
+	for ctx.Err() == nil && !h.uploads.quietFor(gap) {
+		time.Sleep(gap / 10)
+	}
+}
+
+// Close discards the uploads in progress.
+func (h *Handler) Close() { h.uploads.close() }
+
+// request is an http.Request for one repository.
+type request struct {
+	*http.Request
+	route
+	repo  string
+	query url.Values
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h.serve(w, r); err != nil {
+		h.fail(w, r, err)
+	}
+}
+
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request) (err error) {
+	path := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/v2"), "/")
+	switch {
+	case path == "" && isRead(r):
+		w.Header().Set("Docker-Distribution-API-Version", "registry/2.0")
+		return writeJSON(w, "application/json", struct{}{})
+	case path == "_catalog" && isRead(r):
+		return h.getCatalog(w, r)
+	}
+
+	q := &request{Request: r}
+	var ok bool
+	if q.route, ok = parseRoute(path); !ok {
+		return statusError{http.StatusNotFound, errcode.ErrorCodeUnsupported.WithMessage("the OCI distribution API has no such route")}
+	}
+	if r.URL.RawQuery != "" {
+		q.query = r.URL.Query()
+	}
+	if q.repo, err = repository(r, q.name, q.query.Get("ns")); err != nil {
+		return err
+	}
+	return h.dispatch(w, q)
+}
+
+func (h *Handler) dispatch(w http.ResponseWriter, q *request) error {
+	switch read := isRead(q.Request); {
+	case q.resource == manifests && read:
+		return h.getManifest(w, q)
+	case q.resource == manifests && q.Method == http.MethodPut:
+		return h.putManifest(w, q)
+	case q.resource == manifests && q.Method == http.MethodDelete:
+		return h.deleteManifest(w, q)
+	case q.resource == blobs && read:
+		return h.getBlob(w, q)
+	case q.resource == blobs && q.Method == http.MethodDelete:
+		return h.deleteBlob(w, q)
+	case q.resource == uploads && q.reference == "" && q.Method == http.MethodPost:
+		return h.startUpload(w, q)
+	case q.resource == uploads && q.reference != "":
+		return h.continueUpload(w, q)
+	case q.resource == referrers && read:
+		return h.getReferrers(w, q)
+	case q.resource == tags && read:
+		return h.getTags(w, q)
+	}
+	return errMethod(q)
+}
+
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+func (q *request) cacheQuery() cache.Query {
+	return cache.Query{Repo: q.repo, StoredOnly: strings.Contains(q.Header.Get("Cache-Control"), "only-if-cached")}
+}
+
+// ref parses text as a digest in q's repository.
+func (q *request) ref(text string) (store.Ref, error) {
+	d, err := store.ParseDigest(text)
+	if err != nil {
+		return store.Ref{}, errcode.ErrorCodeDigestInvalid.WithMessage(err.Error())
+	}
+	return store.Ref{Repo: q.repo, Digest: d}, nil
+}
+
+// location returns the path of another resource of q's repository.
+func (q *request) location(resource string) string {
+	if ns := q.query.Get("ns"); ns != "" {
+		resource += "?ns=" + url.QueryEscape(ns)
+	}
+	return "/v2/" + q.name + "/" + resource
+}
+
+// mayBePush reports whether q could be a client asking what it has to upload.
+// Such a client gives up on any answer but yes and no. A mirror's clients only pull.
+func (q *request) mayBePush() bool {
+	return q.Method == http.MethodHead && !q.query.Has("ns") && q.Header.Get(api.ClusterHeader) == ""
+}
+
+// pull describes q for the record, and reports whether it belongs there.
+func (q *request) pull(tag string, d digest.Digest) (record.Request, bool) {
+	return record.Request{
+		Cluster: q.Header.Get(api.ClusterHeader),
+		Repo:    q.repo,
+		Tag:     tag,
+		Digest:  d,
+		// containerd resolves the name that it was given by HEAD, and fetches what that leads to by GET.
+		Named: tag != "" || q.Method == http.MethodHead && q.query.Has("ns"),
+	}, q.Header.Get(api.RecordHeader) != "false"
+}

@@ -1,0 +1,89 @@
+package oci
+
+import (
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/distribution/distribution/v3/registry/api/errcode"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/server/store"
+)
+
+type resource int
+
+const (
+	manifests resource = iota + 1
+	blobs
+	uploads
+	referrers
+	tags
+)
+
+// route is a path below /v2/, taken apart. Nothing in it is checked yet.
+type route struct {
+	name      string
+	resource  resource
+	reference string
+}
+
+// parseRoute reads from the right, since a repository may itself be called "blobs" or "tags".
+func parseRoute(path string) (route, bool) {
+	rest, reference := cutLast(path)
+	name, word := cutLast(rest)
+	found := route{name: name, reference: reference}
+	switch {
+	case word == "manifests":
+		found.resource = manifests
+	case word == "blobs" && reference == "uploads":
+		found.resource, found.reference = uploads, ""
+	case word == "blobs":
+		found.resource = blobs
+	case word == "referrers":
+		found.resource = referrers
+	case word == "tags" && reference == "list":
+		found.resource = tags
+	case word == "uploads" && strings.HasSuffix(name, "/blobs"):
+		found.resource, found.name = uploads, strings.TrimSuffix(name, "/blobs")
+	}
+	return found, found.resource != 0 && found.name != ""
+}
+
+func cutLast(path string) (before, last string) {
+	i := strings.LastIndexByte(path, '/')
+	return path[:max(i, 0)], path[i+1:]
+}
+
+// repository returns where the store keeps name, which containerd qualifies
+// with ns, the registry in the image's name.
+func repository(r *http.Request, name, ns string) (string, error) {
+	repo := name
+	if ns != "" && !isHome(r, ns) {
+		repo = imageref.Repository(ns, name)
+		if _, path, ok := imageref.SplitRepository(repo); !ok || strings.Contains(ns, "/") || path == "" {
+			return "", errcode.ErrorCodeNameInvalid.WithMessage("ns=" + strconv.Quote(ns) + " is not a registry host")
+		}
+	}
+	// Checked before it is made canonical as well, which would lower its host's case.
+	for _, repo = range [...]string{repo, imageref.Canonical(repo)} {
+		if err := store.CheckRepository(repo); err != nil {
+			return "", errcode.ErrorCodeNameInvalid.WithMessage(err.Error())
+		}
+	}
+	return repo, nil
+}
+
+func isHome(r *http.Request, ns string) bool {
+	if strings.EqualFold(ns, r.Header.Get(api.HomeHeader)) || strings.EqualFold(ns, r.Host) && !strings.Contains(ns, ".") {
+		return true
+	}
+	if !strings.Contains(ns, ":") {
+		return false
+	}
+	_, port, _ := net.SplitHostPort(r.Host)
+	number, _ := strconv.Atoi(port)
+	return imageref.Home{Port: number}.Owns(ns)
+}

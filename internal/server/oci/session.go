@@ -1,0 +1,115 @@
+package oci
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/distribution/distribution/v3/registry/api/errcode"
+
+	"github.com/kreg-dev/kreg/internal/server/store"
+)
+
+// maxSessions bounds the uploads in progress, each of which may hold a file open.
+const maxSessions = 1000
+
+// session is an upload between and during its requests.
+type session struct {
+	id     string
+	repo   string
+	writer *store.Writer
+
+	// Guarded by sessions.mu.
+	busy   bool
+	expiry *time.Timer
+}
+
+// sessions are kept in memory, so a restart ends them and clients begin again.
+type sessions struct {
+	idle time.Duration
+
+	mu   sync.Mutex
+	byID map[string]*session
+	// lastActive is when an upload last had a request.
+	lastActive time.Time
+}
+
+func newSessions(idle time.Duration) *sessions {
+	return &sessions{idle: idle, byID: map[string]*session{}}
+}
+
+// open returns a new session, taken.
+func (all *sessions) open(repo string, writer *store.Writer) (*session, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if len(all.byID) >= maxSessions {
+		return nil, errcode.ErrorCodeTooManyRequests.WithMessage(
+			fmt.Sprintf("%d uploads are in progress, which is the limit; finish or cancel some, or wait %s", maxSessions, all.idle))
+	}
+	s := &session{id: rand.Text(), repo: repo, writer: writer, busy: true}
+	s.expiry = time.AfterFunc(all.idle, func() { all.expire(s) })
+	all.byID[s.id] = s
+	return s, nil
+}
+
+// take gives the caller a session until it calls put or end.
+func (all *sessions) take(repo, id string) (*session, error) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	s := all.byID[id]
+	if s == nil || s.repo != repo {
+		return nil, errcode.ErrorCodeBlobUploadUnknown.WithMessage("this upload has ended, broken off or expired; start it again")
+	}
+	if s.busy {
+		return nil, errcode.ErrorCodeRangeInvalid.WithMessage("another request is writing to this upload")
+	}
+	s.busy = true
+	return s, nil
+}
+
+func (all *sessions) put(s *session) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	s.busy = false
+	all.lastActive = time.Now()
+	s.expiry.Reset(all.idle)
+}
+
+func (all *sessions) end(s *session) {
+	all.mu.Lock()
+	delete(all.byID, s.id)
+	s.expiry.Stop()
+	all.lastActive = time.Now()
+	all.mu.Unlock()
+	s.writer.Close()
+}
+
+func (all *sessions) expire(s *session) {
+	if _, err := all.take(s.repo, s.id); err == nil {
+		all.end(s)
+	}
+}
+
+func (all *sessions) close() {
+	all.mu.Lock()
+	open := slices.Collect(maps.Values(all.byID))
+	all.mu.Unlock()
+	for _, s := range open {
+		all.expire(s)
+	}
+}
+
+// quietFor reports whether no upload has had a request for so long.
+func (all *sessions) quietFor(d time.Duration) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, s := range all.byID {
+		if s.busy {
+			return false
+		}
+	}
+	return time.Since(all.lastActive) > d
+}

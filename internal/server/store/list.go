@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/distribution/distribution/v3"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
+)
+
+// catalogKey is where listings keeps the repositories; each other key is a repository with its tags.
+const catalogKey = ""
+
+// Repositories returns the sorted names of the repositories that hold a manifest. Callers must not change them.
+func (s *Store) Repositories(ctx context.Context) ([]string, error) {
+	return s.listings.get(catalogKey, func(string) ([]string, error) {
+		repos := []string{}
+		err := s.walkRepos(ctx, "", func(string) bool { return true }, func(repo string) error {
+			repos = append(repos, repo)
+			return nil
+		})
+		slices.Sort(repos)
+		return repos, err
+	})
+}
+
+// Tags returns the sorted tags of a repository, pushed and cached. Callers must not change them.
+func (s *Store) Tags(ctx context.Context, repo string) ([]string, error) {
+	return s.listings.get(repo, func(string) ([]string, error) {
+		repository, err := s.repository(ctx, repo)
+		if err != nil {
+			return nil, err
+		}
+		tags, err := repository.Tags(ctx).All(ctx)
+		if _, ok := errors.AsType[distribution.ErrRepositoryUnknown](err); ok {
+			_, err := os.Stat(s.repoPath(repo, "_manifests"))
+			return []string{}, notFound(err)
+		}
+		return tags, err
+	})
+}
+
+// names returns every name in repo, sorted by tag.
+func (s *Store) names(repo string) ([]Name, error) {
+	tags, err := listDir(s.tagPath(repo, "", ""))
+	if err != nil {
+		return nil, err
+	}
+	var names []Name
+	for _, tag := range tags {
+		if CheckTag(tag) != nil {
+			continue // such as a file manager's .DS_Store
+		}
+		stored, err := s.loadTag(tagKey{repo, tag})
+		if err != nil {
+			return nil, err
+		}
+		if stored.Pushed != "" {
+			names = append(names, Name{repo, tag, stored.Pushed, Pushed})
+		}
+		if stored.Cached != "" {
+			names = append(names, Name{repo, tag, stored.Cached, Cached})
+		}
+	}
+	return names, nil
+}
+
+// StandIns returns the tags that were pushed under an upstream's name. Callers must not change them.
+func (s *Store) StandIns(ctx context.Context) ([]Name, error) {
+	return s.standIns.get(struct{}{}, func(struct{}) (standIns []Name, err error) {
+		err = s.walkRepos(ctx, "", func(dir string) (descend bool) {
+			_, _, upstream := imageref.SplitRepository(dir + "/")
+			return upstream
+		}, func(repo string) error {
+			names, err := s.names(repo)
+			if _, _, upstream := imageref.SplitRepository(repo); upstream {
+				standIns = append(standIns, slices.DeleteFunc(names, func(n Name) bool { return n.Origin != Pushed })...)
+			}
+			return err
+		})
+		return standIns, err
+	})
+}
+
+// walkRepos visits the repositories at and below dir. Unlike distribution's
+// walk, it skips whole hosts, and survives a sweep that removes what it is reading.
+func (s *Store) walkRepos(ctx context.Context, dir string, descend func(dir string) bool, visit func(repo string) error) error {
+	entries, err := os.ReadDir(s.repoPath(dir))
+	if err = errors.Join(allowMissing(notFound(err)), ctx.Err()); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		switch name := path.Join(dir, entry.Name()); {
+		case entry.Name() == "_manifests" && dir != "":
+			err = visit(dir)
+		case entry.IsDir() && validComponent(entry.Name()) && descend(name):
+			err = s.walkRepos(ctx, name, descend, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

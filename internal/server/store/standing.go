@@ -1,0 +1,73 @@
+package store
+
+import (
+	"os"
+)
+
+// standing says why a manifest that no tag names is stored, and so whether Prune keeps it.
+type standing string
+
+const (
+	// pushedByDigest is the default, so that Prune keeps what a stock registry stored.
+	pushedByDigest standing = ""
+	pulledByDigest standing = "pulled"
+	// released marks a manifest that came with a tag, a pin or an index, and stays only as long as they do.
+	released standing = "released"
+)
+
+// Pushed reports whether m is the user's own rather than a copy of an upstream's.
+func (m *Manifest) Pushed() bool { return m.standing == pushedByDigest }
+
+func (s *Store) readStanding(ref Ref) (standing, error) {
+	text, err := os.ReadFile(s.revisionPath(ref, standingFile))
+	return standing(text), allowMissing(notFound(err))
+}
+
+func (s *Store) writeStanding(ref Ref, to standing) error {
+	defer s.manifests.forget(ref)
+	path := s.revisionPath(ref, standingFile)
+	if to == pushedByDigest {
+		return allowMissing(notFound(os.Remove(path)))
+	}
+	return s.writeFile(path, []byte(to), fileMode, unsynced)
+}
+
+// setStanding is for a manifest that was just stored. One that was pushed with a
+// tag is released only when the tag lets go of it, which saves every push a file.
+func (s *Store) setStanding(ref Ref, origin Origin, isNew, tagged bool) error {
+	switch {
+	case isNew && (origin == Pinned || origin == Cached && tagged):
+		return s.writeStanding(ref, released)
+	case origin == Pinned || tagged:
+		return nil
+	case origin == Cached:
+		return s.writeStanding(ref, pulledByDigest)
+	case !isNew:
+		return s.writeStanding(ref, pushedByDigest)
+	}
+	return nil
+}
+
+func (s *Store) release(ref Ref) error {
+	if ref.Digest == "" {
+		return nil
+	}
+	if _, err := readLink(s.revisionPath(ref, "link")); err != nil {
+		return allowMissing(err)
+	}
+	// Removing names is the way out of a full disk, so it must work on one.
+	// Without the mark, the manifest is listed by its digest and can be removed by that.
+	if err := s.writeStanding(ref, released); !IsFull(err) {
+		return err
+	}
+	return nil
+}
+
+// KeepPulled makes Prune keep a cached manifest that outlived its tag, now that it is asked for by digest.
+func (s *Store) KeepPulled(repo string, m *Manifest) error {
+	if m.standing != released {
+		return nil
+	}
+	defer s.change(repo)()
+	return s.writeStanding(Ref{repo, m.Digest}, pulledByDigest)
+}
