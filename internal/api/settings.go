@@ -13,6 +13,9 @@ type Settings struct {
 	CAs string `json:"cas,omitempty"`
 	// AllowedHosts are the names with a dot by which clients may reach kreg.
 	AllowedHosts []string `json:"allowedHosts,omitempty"`
+	// Overrides are the --upstream flags so far, which outrank kreg.yaml at the
+	// next `kreg up`. The daemon only stores them.
+	Overrides map[string]string `json:"overrides,omitempty"`
 }
 
 // Upstream says where a registry is and how to log in to it.

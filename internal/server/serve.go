@@ -14,7 +14,7 @@ const (
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
 	// ShutdownGrace is how long transfers may go on once the daemon is told to stop.
-	ShutdownGrace = time.Minute
+	ShutdownGrace = 30 * time.Second
 )
 
 // Serve answers on listener until ctx ends, and then lets transfers finish.

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/page"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/control"
 	"github.com/kreg-dev/kreg/internal/server/oci"
@@ -71,7 +73,15 @@ func New(opts Options) (*Server, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.other.Handle("/kreg/", s.Handler())
+	s.other.Handle("/{$}", page.Handler(s.pageState))
 	return s, nil
+}
+
+func (s *Server) pageState(ctx context.Context) (page.State, error) {
+	status, statusErr := s.Status(ctx)
+	images, imagesErr := s.Images(ctx)
+	pulls, pullsErr := s.Pulls(ctx)
+	return page.State{Status: status, Images: images, Pulls: pulls}, errors.Join(statusErr, imagesErr, pullsErr)
 }
 
 // Close ends downloads, saves the record of pulls and releases the data

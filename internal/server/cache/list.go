@@ -56,7 +56,14 @@ func (c *Cache) Referrers(ctx context.Context, q Query, d digest.Digest) ([]v1.D
 		if err != nil {
 			return err
 		}
-		return c.store.SetUpstreamReferrers(subject, theirs)
+		descriptors := make([]v1.Descriptor, len(theirs))
+		for i, d := range theirs {
+			descriptors[i] = v1.Descriptor{
+				MediaType: string(d.MediaType), Digest: digest.Digest(d.Digest.String()), Size: d.Size,
+				ArtifactType: d.ArtifactType, Annotations: d.Annotations,
+			}
+		}
+		return c.store.SetUpstreamReferrers(subject, descriptors)
 	})
 	if _, remote := errors.AsType[UpstreamError](err); remote && !haveSome && isOutage(err) {
 		return nil, err

@@ -3,9 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -126,61 +124,8 @@ func keepCredentials(host string, next, stored api.Upstream) api.Upstream {
 		}
 		return address.Scheme + "://" + address.Host
 	}
-	switch {
-	case next.Credentials == nil && server(next) == server(stored):
+	if next.Credentials == nil && server(next) == server(stored) {
 		next.Credentials = stored.Credentials
-	case next.Credentials != nil && *next.Credentials == api.Credentials{}:
-		next.Credentials = nil
 	}
-	return next
-}
-
-func withOverlay(stored, overlay api.Settings) api.Settings {
-	settings := api.Settings{
-		Offline:      stored.Offline || overlay.Offline,
-		Upstreams:    map[string]api.Upstream{},
-		Parent:       cmp.Or(overlay.Parent, stored.Parent),
-		Direct:       slices.Concat(stored.Direct, without(overlay.Direct, stored.Direct)),
-		CAs:          overlay.CAs + stored.CAs,
-		AllowedHosts: slices.Concat(stored.AllowedHosts, without(overlay.AllowedHosts, stored.AllowedHosts)),
-	}
-	maps.Copy(settings.Upstreams, stored.Upstreams)
-	maps.Copy(settings.Upstreams, overlay.Upstreams)
-	return settings
-}
-
-// withoutOverlay takes out of next what a client read from the overlay and sent back.
-func withoutOverlay(next, overlay, stored api.Settings) (api.Settings, error) {
-	fixed := func(what string) error {
-		return refusal{http.StatusConflict, fmt.Errorf("`kreg serve` was started with %s; restart it to change that", what)}
-	}
-	if overlay.Offline {
-		if !next.Offline {
-			return next, fixed("--offline")
-		}
-		next.Offline = stored.Offline
-	}
-	for host, u := range overlay.Upstreams {
-		if sent, ok := next.Upstreams[host]; ok && sent.URL != u.URL {
-			return next, fixed("its own address for " + host)
-		}
-		delete(next.Upstreams, host)
-		if old, ok := stored.Upstreams[host]; ok {
-			next.Upstreams[host] = old
-		}
-	}
-	if overlay.Parent != nil {
-		if next.Parent != nil && next.Parent.URL != overlay.Parent.URL {
-			return next, fixed("its own parent")
-		}
-		next.Parent = stored.Parent
-	}
-	next.Direct = without(next.Direct, without(overlay.Direct, stored.Direct))
-	next.AllowedHosts = without(next.AllowedHosts, without(overlay.AllowedHosts, stored.AllowedHosts))
-	next.CAs = strings.TrimPrefix(next.CAs, overlay.CAs)
-	return next, nil
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(some, s) })
+	return withoutEmptyLogin(next)
 }

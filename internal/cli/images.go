@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/server/store"
+)
+
+func imagesCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "images",
+		Usage: "list what is stored",
+		Description: "A name with several rows resolves to the first: a stand-in, then its pin, then the cached image.\n" +
+			"The size counts the stored bytes of an image, including layers that it shares.",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "no-trunc", Usage: "print whole digests", DisableDefaultText: true},
+			outputFlag(),
+		},
+		Action: action(exactly(0), runImages),
+	}
+}
+
+func runImages(ctx context.Context, inv *invocation) error {
+	c, err := inv.registry(ctx)
+	if err != nil {
+		return err
+	}
+	images, err := c.Images(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range images {
+		images[i].Name = podName(c.Home(), images[i].Name)
+	}
+	return printResult(inv, images, func(w io.Writer) {
+		fmt.Fprintln(w, "NAME\tDIGEST\tSIZE\tORIGIN\tLAST USED")
+		for _, image := range images {
+			if !inv.flags.Bool("no-trunc") {
+				image.Digest = briefDigest(image.Digest)
+			}
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", image.Name, image.Digest, briefSize(image.Size), image.Origin, briefAge(image.LastUsed))
+		}
+	})
+}
+
+// podName turns a name of the daemon's API into the one that pods and commands take.
+func podName(home imageref.Home, name string) string {
+	parsed, err := store.ParseName(name)
+	if err != nil {
+		return name
+	}
+	return home.Format(imageref.Ref{Repository: parsed.Repo, Tag: parsed.Tag})
+}
+
+func briefDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
+
+func briefSize(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }
+
+func briefAge(t time.Time) string { return strings.ToLower(units.HumanDuration(time.Since(t))) + " ago" }
