@@ -29,12 +29,15 @@ func blockDocuments(data []byte, name string) ([]Document, bool) {
 	}
 
 	var docs []Document
+	index := -1 // of the current document, counting empty ones
 	for line := r.peek(); line.indent == 0; line = r.peek() {
 		if line.text == "---" {
 			r.at++
+			index++
 			continue
 		}
-		doc := Document{File: name, Line: r.at + 1}
+		index = max(index, 0)
+		doc := Document{File: name, Line: r.at + 1, tree: lazyTree(data, index, 0)}
 		fields := r.mapping(0)
 		// A List needs the line of each item.
 		if _, isList := fields["items"]; isList || r.unsure {

@@ -38,6 +38,7 @@ spec:
       - on
       - 12
 ---
+---
 empty:
 `
 
@@ -48,7 +49,11 @@ func agree(t interface{ Fatalf(string, ...any) }, data string) (taken bool) {
 		return false
 	}
 	want, err := libraryDocuments([]byte(data), "f")
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Document{})); err != nil || diff != "" {
+	treeLine := cmp.Transformer("line", func(tree syntaxTree) int {
+		node, _ := tree()
+		return node.Line
+	})
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Document{}), treeLine); err != nil || diff != "" {
 		t.Fatalf("%.400q: %v\n%s", data, err, diff)
 	}
 	return true
