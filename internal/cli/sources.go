@@ -1,0 +1,23 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/kreg-dev/kreg/internal/source"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// sourceHelp explains the SOURCE argument.
+const sourceHelp = "SOURCE is a directory, a tar (- for standard input), a saved image, or an image in kreg or any other registry."
+
+// sources returns the opener of SOURCE arguments.
+func (inv *invocation) sources() source.Opener {
+	return source.Opener{
+		Stdin: inv.streams.In,
+		Kreg:  inv.client,
+		Start: inv.registry,
+		Upstreams: func(context.Context) (*upstream.Client, error) {
+			return upstream.New(upstream.Options{AllowPrivate: true})
+		},
+	}
+}

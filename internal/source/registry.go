@@ -1,0 +1,80 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// openImage reads a name as a pod would, through kreg, if that is running: with
+// its stand-ins, pins and cache. It asks the image's registry itself only when
+// that goes around none of them.
+func (o Opener) openImage(ctx context.Context, s *Source) error {
+	kreg, err := o.Kreg()
+	if err != nil {
+		return err
+	}
+	ref, err := kreg.Home().Parse(s.Name)
+	if err != nil {
+		return fmt.Errorf("there is no such file, and %w", err)
+	}
+	host, _, isUpstream := ref.Upstream()
+	status, down := kreg.Status(ctx)
+
+	var m *artifact.Manifest
+	switch {
+	case !isUpstream:
+		if down != nil && o.Start != nil {
+			kreg, down = o.Start(ctx)
+		}
+		if down != nil {
+			return down
+		}
+		m, err = artifact.Read(ctx, artifact.Through(kreg, ref.Repository), ref.Identifier())
+		if errors.Is(err, artifact.ErrNotFound) {
+			err = fmt.Errorf("%w; `kreg images` lists what is stored", err)
+		}
+	case down != nil:
+		m, err = o.readDirectly(ctx, ref)
+	case onThisMachine(host):
+		// kreg's container has a localhost of its own, and a developer's tags move.
+		if m, err = o.readDirectly(ctx, ref); err != nil {
+			if stored, missing := artifact.Read(ctx, artifact.Stored(kreg, ref.Repository), ref.Identifier()); missing == nil {
+				m, err = stored, nil
+			}
+		}
+	default:
+		m, err = artifact.Read(ctx, artifact.Through(kreg, ref.Repository, client.Recorded), ref.Identifier())
+		if err != nil && !status.Offline && status.Pins == 0 {
+			// The user may have a login, or a route, that the daemon lacks.
+			if direct, failed := o.readDirectly(ctx, ref); failed == nil {
+				m, err = direct, nil
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	s.Ref = ref.WithDigest(m.Digest.String())
+	return s.setImage(ctx, m)
+}
+
+func (o Opener) readDirectly(ctx context.Context, ref imageref.Ref) (*artifact.Manifest, error) {
+	upstreams, err := o.Upstreams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	host, path, _ := ref.Upstream()
+	return artifact.Read(ctx, artifact.Upstream(upstreams.Repository(host, path)), ref.Identifier())
+}
+
+// onThisMachine relies on plain HTTP being the default for loopback alone.
+func onThisMachine(host string) bool {
+	return strings.HasPrefix(upstream.DefaultURL(host), "http://")
+}
