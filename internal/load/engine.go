@@ -48,25 +48,7 @@ func (l *Loader) fromEngine(ctx context.Context, source string, tags []string) (
 		tags = []string{name}
 	}
 	pushed := l.pushedAs(info, tags[0])
-	related := slices.Clone(pushed)
-	for _, tag := range tags {
-		refs, _ := l.Client.Home().Served(tag)
-		related = append(related, refs...)
-	}
-
-	var saved archive.Image
-	if id, err := v1.NewHash(info.ID); err == nil {
-		saved.Manifest = l.holdings(ctx, related).byConfig[id]
-	}
-	if saved.Manifest == nil {
-		var a *archive.Archive
-		if a, saved, err = save(ctx, e, info.ID); err != nil {
-			return nil, fmt.Errorf("cannot read %s from the engine: %w", source, err)
-		}
-		defer a.Close()
-	}
-	saved.Names = tags
-	results, err := l.store(ctx, saved)
+	results, err := l.copyFromEngine(ctx, e, info, tags, pushed)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load %s: %w", source, err)
 	}
@@ -77,6 +59,42 @@ func (l *Loader) fromEngine(ctx context.Context, source string, tags []string) (
 		}
 	}
 	return results, nil
+}
+
+// copyFromEngine takes the cheapest way that works: an image that kreg already
+// has, the engine's own files, or else all of docker save.
+func (l *Loader) copyFromEngine(ctx context.Context, e Engine, info image.InspectResponse, tags []string, pushed []imageref.Ref) ([]Result, error) {
+	related := slices.Clone(pushed)
+	for _, tag := range tags {
+		refs, err := l.Client.Home().Served(tag)
+		if err != nil {
+			return nil, err
+		}
+		related = append(related, refs...)
+	}
+	held := l.holdings(ctx, related)
+	if id, err := v1.NewHash(info.ID); err == nil && held.byID[id] != nil {
+		return l.store(ctx, archive.Image{Manifest: held.byID[id], Names: tags})
+	}
+	if !l.AlwaysSave {
+		m, err := readOverlay(ctx, info)
+		if err == nil {
+			var results []Result
+			if results, err = l.store(ctx, archive.Image{Manifest: m, Names: tags, Made: true}); err == nil || ctx.Err() != nil {
+				return results, err
+			}
+		}
+		l.Log.Debugf("saving the whole image, since the engine's files cannot be read: %v", err)
+	}
+	a, saved, err := save(ctx, e, info.ID)
+	if err != nil {
+		return nil, fmt.Errorf("reading it from the engine: %w", err)
+	}
+	defer a.Close()
+	saved.Names = tags
+	// The classic store makes up the manifest that it saves, so that digest is not worth keeping.
+	saved.Made = saved.Made || info.GraphDriver.Name == "overlay2"
+	return l.store(ctx, saved)
 }
 
 // pushedAs returns the digests that an image has in registries, with those in

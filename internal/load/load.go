@@ -25,6 +25,8 @@ type Loader struct {
 	Client *client.Client
 	// Engine connects to the engine. It is called only for a source that needs one.
 	Engine func(context.Context) (Engine, error)
+	// AlwaysSave reads an engine through its API alone, never from its files.
+	AlwaysSave bool
 	// Stdin is the archive named "-".
 	Stdin io.Reader
 	Log   *logrus.Logger

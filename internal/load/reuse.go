@@ -12,8 +12,9 @@ import (
 
 // holdings is what kreg already has of some images.
 type holdings struct {
-	// byConfig holds images by their config's digest, which is Docker's image ID.
-	byConfig map[v1.Hash]*artifact.Manifest
+	// byID holds images by what an engine calls their ID: the digest of the config,
+	// or in Docker's containerd store that of the manifest.
+	byID map[v1.Hash]*artifact.Manifest
 	// byDiffID holds layers by the digest of their uncompressed content.
 	byDiffID map[v1.Hash]artifact.Blob
 }
@@ -31,7 +32,7 @@ func (l *Loader) holdings(ctx context.Context, refs []imageref.Ref) holdings {
 			if err != nil || len(config.RootFS.DiffIDs) != len(image.Layers) {
 				continue
 			}
-			h.byConfig[image.Config.Digest] = m
+			h.byID[image.Config.Digest], h.byID[m.Digest] = m, m
 			for i, diffID := range config.RootFS.DiffIDs {
 				h.byDiffID[diffID] = image.Layers[i]
 			}

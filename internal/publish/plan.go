@@ -90,7 +90,7 @@ func (p *Publisher) planOne(ctx context.Context, name string) (step, error) {
 	if s.isCatalog, err = p.checkOperatorContent(ctx, s.manifest, s.destination); err != nil {
 		return s, err
 	}
-	switch there, err := p.Registry.Digest(ctx, s.destination); {
+	switch there, err := p.digestAt(ctx, s.destination); {
 	case err != nil:
 		return s, err
 	case there == s.Digest:
@@ -131,7 +131,7 @@ func (p *Publisher) missingReferrers(ctx context.Context, repository string, ima
 				subjects = append(subjects, m)
 			}
 			ref.Repository = image.destination.Repository
-			switch there, err := p.Registry.Digest(ctx, ref); {
+			switch there, err := p.digestAt(ctx, ref); {
 			case err != nil:
 				return nil, err
 			case there == "" || there != m.Digest.String() && p.Overwrite:

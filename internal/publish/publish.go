@@ -14,14 +14,16 @@ import (
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/project"
+	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // Publisher publishes from one kreg.
 type Publisher struct {
-	Client   *client.Client
-	Project  *project.Project
-	Registry Registry
-	Log      *logrus.Logger
+	Client  *client.Client
+	Project *project.Project
+	// Upstreams says where registries are, and how to log in to them.
+	Upstreams *upstream.Client
+	Log       *logrus.Logger
 
 	// To is the prefix that Destination takes.
 	To string
@@ -29,13 +31,6 @@ type Publisher struct {
 	Overwrite bool
 	// DryRun makes the plan, and pushes nothing.
 	DryRun bool
-}
-
-// Registry is everything outside kreg that images are published to.
-type Registry interface {
-	// Digest returns "" for a name that does not exist.
-	Digest(ctx context.Context, ref imageref.Ref) (string, error)
-	Push(ctx context.Context, m *artifact.Manifest, ref imageref.Ref) error
 }
 
 // Action is what publishing does with an image.
@@ -103,7 +98,7 @@ func (p *Publisher) push(ctx context.Context, s step) error {
 		items = slices.Concat([]item{s.item}, items)
 	}
 	for _, i := range items {
-		if err := p.Registry.Push(ctx, i.manifest, i.destination); err != nil {
+		if err := p.send(ctx, i); err != nil {
 			return err
 		}
 	}
