@@ -1,0 +1,120 @@
+//go:build e2e
+
+// Package e2e runs the real kreg binary against a real engine and real kind
+// clusters. It needs docker, kind and kubectl on PATH, and no network: every
+// upstream is a mock on the kind network.
+//
+//	KREG_E2E_NODE_IMAGE      the node image; empty for kind's default
+//	KREG_E2E_OLD_NODE_IMAGE  a node image with containerd 1.6
+//	KREG_E2E_FULL            set to run the slowest cases too
+//	KREG_E2E_PORT            the first port that tests use; 15001 by default
+//	KREG_E2E_NAME            the prefix of clusters and containers; kreg-e2e by default
+//	KREG_E2E_BINARY          a kreg to test, in place of building one
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+)
+
+// suite is what all tests of a run share.
+var suite struct {
+	dir      string
+	kreg     string // the binary under test
+	testprog string
+	serial   atomic.Int32
+	cleanups []func()
+}
+
+func TestMain(m *testing.M) {
+	code, err := runSuite(m)
+	if err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(code)
+}
+
+func runSuite(m *testing.M) (code int, err error) {
+	for _, tool := range []string{"docker", "kind", "kubectl"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			return 0, fmt.Errorf("the e2e tests need %s: %w", tool, err)
+		}
+	}
+	if suite.dir, err = os.MkdirTemp("", "kreg-e2e-"); err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(suite.dir)
+	bin := filepath.Join(suite.dir, "bin")
+	suite.kreg = cmp.Or(os.Getenv("KREG_E2E_BINARY"), filepath.Join(bin, "kreg"))
+	suite.testprog = filepath.Join(bin, "testprog")
+	if os.Getenv("KREG_E2E_BINARY") == "" {
+		if err := goBuild(suite.kreg, ".."); err != nil {
+			return 0, err
+		}
+	}
+	if err := goBuild(suite.testprog, "./testprog", "GOOS=linux"); err != nil {
+		return 0, err
+	}
+	defer func() {
+		for _, cleanup := range slices.Backward(suite.cleanups) {
+			cleanup()
+		}
+	}()
+	return m.Run(), nil
+}
+
+func goBuild(out, pkg string, env ...string) error {
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", out, pkg)
+	cmd.Env = append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+	}
+	return nil
+}
+
+// full marks a test as one of the slowest, which only `make e2e-full` runs.
+func full(t *testing.T) {
+	t.Helper()
+	if os.Getenv("KREG_E2E_FULL") == "" {
+		t.Skip("runs in make e2e-full")
+	}
+}
+
+// need ends a test whose tool is missing: as a failure in CI, else as a skip.
+func need(t *testing.T, tool string) {
+	t.Helper()
+	if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") != "" {
+		t.Fatalf("CI must provide %s: %v", tool, err)
+	} else if err != nil {
+		t.Skipf("needs %s", tool)
+	}
+}
+
+// unique returns a name that no other test of this run has.
+func unique() string {
+	return fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("KREG_E2E_NAME"), "kreg-e2e"), suite.serial.Add(1))
+}
+
+// repoPath returns the absolute path of a file of the repository.
+func repoPath(t *testing.T, elements ...string) string {
+	t.Helper()
+	return must(filepath.Abs(filepath.Join(append([]string{".."}, elements...)...)))(t)
+}
+
+// must ends the test unless a call succeeded: must(os.ReadFile(path))(t).
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
