@@ -4,5 +4,5 @@ import "github.com/urfave/cli/v2"
 
 // aboutCommands describe kreg itself.
 func aboutCommands() []*cli.Command {
-	return []*cli.Command{versionCommand(), completionCommand(), completeCommand()}
+	return []*cli.Command{versionCommand(), completionCommand(), completeCommand(), healthCommand()}
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/internal/kube"
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/operator/bundle"
 	"github.com/kreg-dev/kreg/operator/crd"
 )
 
@@ -26,8 +26,8 @@ type Options struct {
 	// HelmValues and HelmSet are given to helm for every chart.
 	HelmValues, HelmSet []string
 	Cluster             kube.Options
-	// OpenBundle reads the objects of a bundle image or archive.
-	OpenBundle func(ctx context.Context, source string) ([]manifest.Object, error)
+	// OpenBundle reads a bundle image or archive. Calls do not overlap.
+	OpenBundle func(ctx context.Context, source string) (*bundle.Bundle, error)
 	Stdin      io.Reader
 	Log        logrus.FieldLogger
 }
@@ -55,11 +55,12 @@ type Finding struct {
 
 // Run checks each upgrade in a chain of releases. Findings are not an error.
 func Run(ctx context.Context, opts Options) (*Result, error) {
-	releases, err := opts.readReleases(ctx)
+	in := &reader{Options: opts}
+	releases, err := in.readReleases(ctx)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := opts.readObjects(ctx, releases)
+	objects, err := in.readObjects(ctx, releases)
 	if err != nil {
 		return nil, err
 	}

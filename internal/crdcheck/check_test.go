@@ -16,10 +16,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/sirupsen/logrus"
 	"golang.org/x/mod/semver"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
 // crdOf returns a CRD whose spec has the given string fields, the first on line 19.
@@ -156,9 +157,10 @@ func TestPaths(t *testing.T) {
 	has(t, check(t, Options{}, "twice", "unstored.yaml"), "2.yaml:1: widgets.x.io differs from its copy at twice", "unstored.yaml:1: the CRD needs exactly one")
 	has(t, check(t, Options{Objects: []string{"new"}}, "old.yaml", "new"), "error: --objects: new holds no object of these CRDs")
 
-	image := Options{OpenBundle: func(_ context.Context, name string) ([]manifest.Object, error) {
+	image := Options{OpenBundle: func(_ context.Context, name string) (*bundle.Bundle, error) {
 		fields := map[string][]string{"quay.io/x/bundle:1": {"a", "b"}, "x/bundle": {"a"}}[name]
-		return manifest.Parse([]byte(widgetCRD(fields...)), name)
+		b := &bundle.Bundle{CRDs: []*definition{{}}}
+		return b, yaml.Unmarshal([]byte(widgetCRD(fields...)), b.CRDs[0])
 	}}
 	same(t, check(t, image, "quay.io/x/bundle:1", "bundle:x/bundle"), fieldGone)
 }

@@ -38,7 +38,7 @@ func groupsOf(releases []*release) map[string]bool {
 
 // readCluster returns a cluster's CRDs of the given API groups, or all of them
 // if there are no groups.
-func (o *Options) readCluster(ctx context.Context, arg string, groups map[string]bool) (*release, error) {
+func (o *reader) readCluster(ctx context.Context, arg string, groups map[string]bool) (*release, error) {
 	opts := o.Cluster
 	if name, _ := clusterContext(arg); name != "" {
 		opts.Context = name

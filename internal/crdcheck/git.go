@@ -24,7 +24,7 @@ func isRevision(ctx context.Context, revision string) bool {
 
 // openRevision reads a path as it was at a revision. As in git, the path is
 // from the top of the repository unless it starts with "./" or "../".
-func (o *Options) openRevision(ctx context.Context, revision, name string) (source, error) {
+func (o *reader) openRevision(ctx context.Context, revision, name string) (source, error) {
 	tree, err := treeOf(ctx, revision)
 	if err != nil {
 		return source{}, fmt.Errorf("%q is not a git revision here; if it is a tag or a branch, fetch it: %w", revision, err)

@@ -16,7 +16,7 @@ import (
 )
 
 // renderChart has the user's helm render CHART or CHART@VERSION.
-func (o *Options) renderChart(ctx context.Context, name string) (source, error) {
+func (o *reader) renderChart(ctx context.Context, name string) (source, error) {
 	args := []string{"template", "--include-crds"}
 	chart, dir := name, ""
 	if info, err := os.Stat(name); err == nil && info.IsDir() {

@@ -12,7 +12,7 @@ import (
 )
 
 // readObjects returns the objects to try: those of the releases' kinds.
-func (o *Options) readObjects(ctx context.Context, releases []*release) ([]*unstructured.Unstructured, error) {
+func (o *reader) readObjects(ctx context.Context, releases []*release) ([]*unstructured.Unstructured, error) {
 	kinds := map[schema.GroupKind]bool{}
 	for _, r := range releases {
 		for _, d := range r.CRDs {

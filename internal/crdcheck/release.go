@@ -52,7 +52,7 @@ func (r *release) find(name string) *definition {
 }
 
 // readReleases reads all releases, and reports every one that is at fault.
-func (o *Options) readReleases(ctx context.Context) ([]*release, error) {
+func (o *reader) readReleases(ctx context.Context) ([]*release, error) {
 	releases := make([]*release, len(o.Releases))
 	faults := make([]error, len(o.Releases))
 	var group errgroup.Group
@@ -83,12 +83,12 @@ func (o *Options) readReleases(ctx context.Context) ([]*release, error) {
 	return releases, nil
 }
 
-func (o *Options) readRelease(ctx context.Context, arg string, first bool) (*release, error) {
+func (o *reader) readRelease(ctx context.Context, arg string, first bool) (*release, error) {
 	source, err := o.open(ctx, arg)
 	if err != nil {
 		return nil, err
 	}
-	r := &release{Release: crd.Release{Name: arg}, kind: source.kind, places: map[string]place{}}
+	r := &release{Release: crd.Release{Name: arg, CRDs: source.crds}, kind: source.kind, places: map[string]place{}}
 	var faults []error
 	var patches []manifest.Object
 	for _, object := range source.objects {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/manifest"
@@ -22,18 +24,30 @@ const (
 	liveCluster
 )
 
-// A source is the objects that an argument names.
+// A reader reads arguments, several at a time.
+type reader struct {
+	Options
+	bundles   sync.Mutex
+	stdinUsed atomic.Bool
+}
+
+// A source is what an argument holds.
 type source struct {
 	kind    sourceKind
 	objects []manifest.Object
+	// crds are those of a packed bundle, which come decoded.
+	crds []*definition
 }
 
 // open reads any argument but a cluster. A path that exists wins over every
 // other reading, and a prefix settles the rest.
-func (o *Options) open(ctx context.Context, arg string) (source, error) {
+func (o *reader) open(ctx context.Context, arg string) (source, error) {
 	if arg == "-" {
+		if o.stdinUsed.Swap(true) {
+			return source{}, errors.New("standard input can be read only once; save one of the inputs to a file")
+		}
 		objects, err := manifest.Read(o.Stdin, "standard input")
-		return source{plainFiles, objects}, err
+		return source{objects: objects}, err
 	}
 	_, statErr := os.Stat(arg)
 	if statErr == nil {
@@ -69,7 +83,7 @@ func isImage(arg string) bool {
 	return err == nil && imageref.HasHost(arg)
 }
 
-func (o *Options) openPath(ctx context.Context, path string) (source, error) {
+func (o *reader) openPath(ctx context.Context, path string) (source, error) {
 	has := func(name string) bool {
 		_, err := os.Stat(filepath.Join(path, name))
 		return err == nil
@@ -83,10 +97,15 @@ func (o *Options) openPath(ctx context.Context, path string) (source, error) {
 		path = filepath.Join(path, "manifests")
 	}
 	objects, err := manifest.ReadPath(path)
-	return source{plainFiles, objects}, err
+	return source{objects: objects}, err
 }
 
-func (o *Options) openBundle(ctx context.Context, name string) (source, error) {
-	objects, err := o.OpenBundle(ctx, name)
-	return source{bundleSource, objects}, err
+func (o *reader) openBundle(ctx context.Context, name string) (source, error) {
+	o.bundles.Lock()
+	defer o.bundles.Unlock()
+	b, err := o.OpenBundle(ctx, name)
+	if err != nil {
+		return source{}, err
+	}
+	return source{kind: bundleSource, crds: b.CRDs}, nil
 }

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/crdcheck"
+)
+
+func crdCheckCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "check",
+		Usage:     "report what upgrading from one release's CRDs to the next can break",
+		ArgsUsage: "OLD NEW [NEWER...]",
+		Description: `Exits with 1 only for a breaking finding that is not accepted. Each argument is one of:
+
+  PATH                    a file, directory, bundle or Helm chart; - for standard input
+  REV:PATH                any of those at a git revision, such as v1.2.0:config/crd/bases
+  helm:CHART[@VERSION]    a chart that your helm can fetch; an oci:// one needs no prefix
+  bundle:IMAGE            a bundle image; a name with a registry host needs no prefix
+  cluster:[CONTEXT]       the live cluster; as OLD, its objects are checked too`,
+		Flags: append([]cli.Flag{
+			&cli.StringSliceFlag{Name: "objects", TakesFile: true, Usage: "also try the objects in `SOURCE` against each new release"},
+			&cli.StringFlag{Name: "accept", TakesFile: true, Usage: "let the findings that `FILE` lists pass"},
+			&cli.StringSliceFlag{Name: "values", TakesFile: true, Usage: "render charts with the values in `FILE`"},
+			&cli.StringSliceFlag{Name: "set", Usage: "render charts with `KEY=VALUE`"},
+			outputFlag("text", "json", "github"),
+		}, kubeFlags()...),
+		Action: action(atLeast(2), runCRDCheck),
+	}
+}
+
+func runCRDCheck(ctx context.Context, inv *invocation) (err error) {
+	options := crdcheck.Options{
+		Releases:   inv.args,
+		Objects:    inv.flags.StringSlice("objects"),
+		HelmValues: inv.flags.StringSlice("values"),
+		HelmSet:    inv.flags.StringSlice("set"),
+		Cluster:    inv.kubeOptions(),
+		OpenBundle: inv.sources().Bundle,
+		Stdin:      inv.streams.In,
+		Log:        inv.log,
+	}
+	if path := inv.flags.String("accept"); path != "" {
+		if options.Accept, err = crdcheck.ReadAccept(path); err != nil {
+			return err
+		}
+	}
+	result, err := crdcheck.Run(ctx, options)
+	if err != nil {
+		return err
+	}
+	if inv.flags.String("output") == "github" {
+		result.WriteGitHub(inv.streams.Out, os.Getenv("GITHUB_WORKSPACE"))
+	} else if err := printResult(inv, result, result.WriteText); err != nil {
+		return err
+	}
+	if result.Breaking > 0 {
+		return errors.New(result.Summary() + "; undo each breaking change, or give its reason in an --accept file")
+	}
+	inv.log.Info(result.Summary())
+	return nil
+}
