@@ -31,6 +31,10 @@ func newSource(j *job) (source, error) {
 		return &fromSource{job: j}, nil
 	case project.KindGit:
 		return &gitSource{job: j}, nil
+	case project.KindBundle:
+		return &bundleSource{job: j}, nil
+	case project.KindCatalog:
+		return &catalogSource{job: j}, nil
 	default:
 		return nil, fmt.Errorf("this kreg cannot build a %s source", kind)
 	}
