@@ -12,7 +12,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -120,6 +122,8 @@ func (p processRuntime) start(ctx context.Context, r record) error {
 		// Pins reach the registry from `kreg up`, not from a kreg.lock nearby.
 		"--project", dir)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, log, log, detached()
+	// serve would take KREG_* variables for settings that `kreg up` cannot change.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "KREG_") })
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("starting the registry: %w", err)
 	}

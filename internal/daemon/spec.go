@@ -125,6 +125,9 @@ func (c *containerRuntime) configs(ctx context.Context, s spec) (*container.Conf
 		ExposedPorts: nat.PortSet{exposed: {}},
 		StopTimeout:  &stopSeconds,
 	}
+	if remote := c.engine.Location.RemoteHost(); remote != "" {
+		config.Cmd = append(config.Cmd, "--allow-host", remote)
+	}
 	// Each binding names its address. One left to the engine is also published
 	// on IPv6, where it can hang once the container is on the kind network.
 	bindings := []nat.PortBinding{{HostIP: cmp.Or(s.Listen, loopback), HostPort: port}}
