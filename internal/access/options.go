@@ -1,0 +1,52 @@
+package access
+
+import (
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/upstream"
+	"github.com/kreg-dev/kreg/internal/version"
+)
+
+// Options returns what a command needs to reach upstreams as the daemon would,
+// but with the user's logins. container is the daemon's, or "" if that is unknown.
+func Options(settings api.Settings, logins Logins, container string) upstream.Options {
+	opts := upstream.Options{
+		Upstreams:    map[string]upstream.Upstream{},
+		CAs:          []byte(settings.CAs),
+		Proxy:        httpproxy.FromEnvironment(),
+		UserAgent:    "kreg/" + version.String(),
+		AllowPrivate: true,
+		Keychain:     logins.For,
+		// No containerd is waiting for this answer.
+		Timeout: 40 * time.Second,
+	}
+	d := &dialer{daemon: container, named: map[string]bool{}}
+	opts.Dial = d.dial
+	name := func(host, address string) {
+		hostname := (&url.URL{Host: serverOf(host, address)}).Hostname()
+		d.named[hostname] = true
+		if isContainerName(hostname) {
+			opts.Proxy.NoProxy += "," + hostname
+		}
+	}
+	for host, u := range settings.Upstreams {
+		opts.Upstreams[host] = upstream.Upstream{URL: u.URL}
+		name(host, u.URL)
+	}
+	if settings.Parent != nil {
+		opts.Parent.URL = settings.Parent.URL
+		name("", settings.Parent.URL)
+	}
+	return opts
+}
+
+// isContainerName reports whether only an engine is likely to know a host name.
+func isContainerName(hostname string) bool {
+	return hostname != "" && hostname != "localhost" && !strings.ContainsAny(hostname, ".:") ||
+		hostname == "host.docker.internal" || hostname == "host.containers.internal"
+}

@@ -1,0 +1,149 @@
+// Package access owns how the user's own means reach upstreams: Docker logins,
+// the variables and CA files that kreg.yaml names, and the engine's network.
+package access
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/project"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// Settings returns the stored settings as a project and the --upstream flags of
+// this and earlier runs change them. flags are URLs by host, and an empty one
+// ends an override. With no project, what the flags do not mention stays.
+//
+// Only upstreams that are named in one of these ways, and the parent, get a login.
+func Settings(ctx context.Context, stored api.Settings, p *project.Project, flags map[string]string, log logrus.FieldLogger) (api.Settings, error) {
+	settings := stored
+	settings.Upstreams, settings.Overrides = map[string]api.Upstream{}, map[string]string{}
+	maps.Copy(settings.Overrides, stored.Overrides)
+	var problems []error
+	if p.Found {
+		cas, err := readCAs(p)
+		settings.Parent, settings.Direct, settings.CAs, problems = nil, p.Direct, cas, []error{err}
+	} else {
+		maps.Copy(settings.Upstreams, stored.Upstreams)
+	}
+	for host, url := range flags {
+		host = canonicalHost(host)
+		if settings.Overrides[host] = url; url == "" {
+			delete(settings.Overrides, host)
+			delete(settings.Upstreams, host)
+		}
+	}
+	named := namedUpstreams(p, settings.Overrides)
+	for _, host := range slices.Sorted(maps.Keys(named)) {
+		_, known := stored.Upstreams[host]
+		u, err := describe(ctx, host, named[host], known, log)
+		if settings.Upstreams[host] = u; err != nil {
+			problems = append(problems, fmt.Errorf("upstream %s: %w", host, err))
+		}
+	}
+	if p.Parent != nil {
+		parent, err := describe(ctx, "", *p.Parent, stored.Parent != nil, log)
+		if settings.Parent = &parent; err != nil {
+			problems = append(problems, fmt.Errorf("parent: %w", err))
+		}
+	}
+	return settings, errors.Join(problems...)
+}
+
+func namedUpstreams(p *project.Project, overrides map[string]string) map[string]project.Upstream {
+	named := map[string]project.Upstream{}
+	for host, u := range p.Upstreams {
+		named[canonicalHost(host)] = u
+	}
+	for host, url := range overrides {
+		u := named[host]
+		if serverOf(host, url) != serverOf(host, u.URL) {
+			// The project's login is for the project's server.
+			u = project.Upstream{}
+		}
+		u.URL = url
+		named[host] = u
+	}
+	return named
+}
+
+// describe lets the daemon keep the login of an upstream that it knows when none
+// is found now, so that kreg up in another shell undoes nothing.
+func describe(ctx context.Context, host string, u project.Upstream, known bool, log logrus.FieldLogger) (api.Upstream, error) {
+	described := api.Upstream{URL: u.URL}
+	base, err := upstream.ParseURL(cmp.Or(u.URL, upstream.DefaultURL(host)))
+	if err != nil {
+		return described, err
+	}
+	login, err := lookup(ctx, base.Host, u)
+	found := login != upstream.Credential{}
+	if err != nil {
+		log.Warnf("found no login for %s: %v", base.Host, err)
+	} else if !found && u.Credentials == project.DockerCredentials {
+		log.Warnf("%s asks for your login to %s, and you have none: run `docker login %[2]s`", project.ConfigFile, upstream.LoginHost(base.Host))
+	}
+	if found || !known {
+		described.Credentials = new(api.Credentials(login))
+	}
+	return described, nil
+}
+
+// readCAs keeps only the certificates, since a file may hold a key as well.
+func readCAs(p *project.Project) (string, error) {
+	var all []byte
+	for _, name := range p.CAFiles {
+		data, err := os.ReadFile(p.Path(name))
+		if err != nil {
+			return "", fmt.Errorf("caFiles in %s: %w", project.ConfigFile, err)
+		}
+		certificates := pemCertificates(data)
+		if len(certificates) == 0 {
+			return "", fmt.Errorf("caFiles in %s: %s holds no certificate; give a PEM or DER file", project.ConfigFile, name)
+		}
+		all = append(all, certificates...)
+	}
+	return string(all), nil
+}
+
+func pemCertificates(data []byte) (all []byte) {
+	add := func(der []byte) {
+		if _, err := x509.ParseCertificate(der); err == nil {
+			all = append(all, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
+		}
+	}
+	add(data)
+	for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+		add(block.Bytes)
+	}
+	return all
+}
+
+func canonicalHost(host string) string {
+	canonical, _, ok := imageref.SplitRepository(imageref.Repository(host, "any/path"))
+	if !ok {
+		return strings.ToLower(host)
+	}
+	return canonical
+}
+
+// serverOf returns the host that is really contacted for an upstream.
+func serverOf(host, url string) string {
+	base, err := upstream.ParseURL(cmp.Or(url, upstream.DefaultURL(host)))
+	if err != nil {
+		return ""
+	}
+	return base.Host
+}

@@ -1,0 +1,43 @@
+package pull
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/lockfile"
+)
+
+// each works on images in parallel, and returns the results of those that
+// succeed, in order, with one error for all that fail.
+func each[T any](ctx context.Context, refs []imageref.Ref, do func(context.Context, imageref.Ref) (T, error)) ([]T, error) {
+	results, errs := make([]T, len(refs)), make([]error, len(refs))
+	var group errgroup.Group
+	group.SetLimit(parallelImages)
+	for i, ref := range refs {
+		group.Go(func() error {
+			results[i], errs[i] = do(ctx, ref)
+			return nil
+		})
+	}
+	_ = group.Wait() // Each failure is kept with its image.
+	done := []T{}
+	var failures []error
+	for i, err := range errs {
+		if err == nil {
+			done = append(done, results[i])
+		} else if !errors.Is(err, errSkipped) {
+			failures = append(failures, fmt.Errorf("%s: %w", lockfile.Key(refs[i]), err))
+		}
+	}
+	switch {
+	case len(failures) > 0 && ctx.Err() != nil:
+		return done, ctx.Err()
+	case len(failures) > 1:
+		return done, fmt.Errorf("%d of %d images failed:\n%w", len(failures), len(refs), errors.Join(failures...))
+	}
+	return done, errors.Join(failures...)
+}
