@@ -1,0 +1,98 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/lockfile"
+)
+
+// Choose returns the images that the user's names mean or, with no names, all
+// that is stored or locked. They are in the order of an archive.
+func Choose(ctx context.Context, c *client.Client, lock *lockfile.File, names []string) ([]Image, error) {
+	all, err := list(ctx, c, lock)
+	if err != nil || len(names) == 0 {
+		return all, err
+	}
+	var chosen []Image
+	for _, name := range names {
+		ref, err := c.Home().Parse(name)
+		if err != nil {
+			return nil, err
+		}
+		refs := []imageref.Ref{ref}
+		if served, err := c.Home().Served(name); err == nil {
+			refs = served
+		}
+		before := len(chosen)
+		for _, ref := range refs {
+			// The first is what the name resolves to.
+			if i := slices.IndexFunc(all, func(image Image) bool { return means(ref, image.Ref) }); i >= 0 {
+				chosen = append(chosen, all[i])
+			}
+		}
+		if len(chosen) > before {
+			continue
+		}
+		// One platform of an index is stored, though not listed.
+		if _, err := artifact.Peek(ctx, artifact.Stored(c, ref.Repository), ref.Digest); ref.Digest == "" || err != nil {
+			return nil, fmt.Errorf("kreg has no image %s; see kreg images, or fetch it with kreg pull", name)
+		}
+		image := Image{Ref: imageref.Ref{Repository: ref.Repository, Digest: ref.Digest}, Origin: api.Pushed}
+		if _, _, ok := ref.Upstream(); ok {
+			image.Origin = api.Cached
+		}
+		chosen = append(chosen, image)
+	}
+	slices.SortFunc(chosen, compare)
+	return slices.Compact(chosen), nil
+}
+
+func means(name, image imageref.Ref) bool {
+	if name.Digest != "" {
+		return name.Repository == image.Repository && name.Digest == image.Digest && (name.Tag == "" || image.Tag == "" || name.Tag == image.Tag)
+	}
+	return name == image.WithDigest("")
+}
+
+func list(ctx context.Context, c *client.Client, lock *lockfile.File) ([]Image, error) {
+	stored, err := c.Images(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var images []Image
+	for _, image := range stored {
+		ref, err := imageref.FromString(image.Name)
+		if err != nil {
+			return nil, err
+		}
+		next := Image{Ref: ref.WithDigest(image.Digest), Origin: image.Origin}
+		// No pull reaches a cached image behind a pin.
+		if _, pinned := lock.Lookup(next.Ref); !pinned || !next.isCopy() {
+			images = append(images, next)
+		}
+	}
+	for _, ref := range lock.Refs() {
+		if !slices.ContainsFunc(images, func(image Image) bool { return image.Ref == ref }) {
+			images = append(images, Image{Ref: ref, Origin: api.Pinned})
+		}
+	}
+	slices.SortFunc(images, compare)
+	return images, nil
+}
+
+// compare sorts by name, and within a name in the order in which a tag resolves.
+func compare(a, b Image) int {
+	order := []api.Origin{api.Pushed, api.StandIn, api.Pinned, api.Cached}
+	return cmp.Or(
+		cmp.Compare(a.Ref.Repository, b.Ref.Repository),
+		cmp.Compare(a.Ref.Tag, b.Ref.Tag),
+		cmp.Compare(slices.Index(order, a.Origin), slices.Index(order, b.Origin)),
+		cmp.Compare(a.Ref.Digest, b.Ref.Digest))
+}

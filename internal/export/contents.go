@@ -1,0 +1,103 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/imageref"
+)
+
+// Contents are the images for an archive, with every platform of them that
+// kreg holds whole, and their referrers.
+type Contents struct {
+	Images []Image
+	// Incomplete are the images that are left out, since no platform is whole.
+	// A node does not ask for the layers that it has, so kreg may never see them.
+	Incomplete []Image
+
+	entries []entry
+}
+
+type entry struct {
+	Image
+	manifest *artifact.Manifest
+}
+
+// Gather reads the manifests of images from what kreg has stored.
+func Gather(ctx context.Context, c *client.Client, images []Image) (*Contents, error) {
+	contents := &Contents{}
+	seen := map[imageref.Ref]bool{}
+	for _, image := range images {
+		source := artifact.Stored(c, image.Ref.Repository)
+		m, err := artifact.Read(ctx, source, image.Ref.Digest)
+		if errors.Is(err, artifact.ErrNotFound) {
+			contents.Incomplete = append(contents.Incomplete, image)
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		contents.Images = append(contents.Images, image)
+		if err := contents.add(ctx, source, entry{image, m}, seen); err != nil {
+			return nil, err
+		}
+	}
+	return contents, nil
+}
+
+// add adds an entry, and the referrers of its manifests unless they are seen.
+func (c *Contents) add(ctx context.Context, source *artifact.Repository, e entry, seen map[imageref.Ref]bool) error {
+	c.entries = append(c.entries, e)
+	for _, subject := range e.manifest.All() {
+		ref := imageref.Ref{Repository: e.Ref.Repository, Digest: subject.Digest.String()}
+		if seen[ref] {
+			continue
+		}
+		seen[ref] = true
+		referrers, err := source.Referrers(ctx, ref.Digest)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(referrers, func(a, b v1.Descriptor) int { return strings.Compare(a.Digest.Hex, b.Digest.Hex) })
+		for _, d := range referrers {
+			m, err := artifact.Read(ctx, source, d.Digest.String())
+			if err == nil {
+				err = c.add(ctx, source, entry{Image{Ref: ref.WithDigest(d.Digest.String()), Origin: e.Origin, referrer: true}, m}, seen)
+			}
+			if err != nil && !errors.Is(err, artifact.ErrNotFound) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Size is about the size of the archive.
+func (c *Contents) Size() (total int64) {
+	for _, blob := range c.blobs() {
+		total += blob.Size
+	}
+	return total
+}
+
+// blobs returns each manifest before its children, and then configs and layers.
+func (c *Contents) blobs() []artifact.Blob {
+	var manifests, rest []artifact.Blob
+	for _, e := range c.entries {
+		for _, m := range e.manifest.All() {
+			manifests = append(manifests, artifact.BlobOf(m.MediaType, m.Raw))
+		}
+		rest = append(rest, e.manifest.Blobs()...)
+	}
+	seen := map[v1.Hash]bool{}
+	return slices.DeleteFunc(append(manifests, rest...), func(blob artifact.Blob) bool {
+		repeated := seen[blob.Digest]
+		seen[blob.Digest] = true
+		return repeated
+	})
+}
