@@ -64,4 +64,6 @@ func briefDigest(digest string) string { return digest[:min(len(digest), len("sh
 
 func briefSize(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }
 
-func briefAge(t time.Time) string { return strings.ToLower(units.HumanDuration(time.Since(t))) + " ago" }
+func briefAge(t time.Time) string {
+	return strings.ToLower(units.HumanDuration(time.Since(t))) + " ago"
+}

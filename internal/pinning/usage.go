@@ -1,0 +1,105 @@
+// Package pinning decides what belongs in kreg.lock: it finds the images that a
+// run used, and adds, checks, moves and drops pins.
+package pinning
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/lockfile"
+	"github.com/kreg-dev/kreg/internal/report"
+	"github.com/kreg-dev/kreg/internal/retag"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// Usage is the upstream names that a run used.
+type Usage struct {
+	// Images have the digest that they were last served with.
+	Images []imageref.Ref
+	// Aliases are all that kreg serves now.
+	Aliases []lockfile.Alias
+	// StandIns were served from a push, so their digests are not an upstream's.
+	StandIns []imageref.Ref
+	// Unserved were asked for, and refused or failed.
+	Unserved []imageref.Ref
+}
+
+// Observe joins the record of pulls with the images of pods, which a node may
+// have had since before the record began.
+func Observe(ctx context.Context, c *client.Client, settings api.Settings, pulls []api.Pull, pods []PodImage) (Usage, error) {
+	stored, err := c.Images(ctx)
+	if err != nil {
+		return Usage{}, err
+	}
+	u := observe(pulls, pods, stored, settings.Direct)
+	u.Aliases, err = retag.Aliases(ctx, c)
+	return u, err
+}
+
+type use struct {
+	ref    imageref.Ref
+	source api.Source
+}
+
+func observe(pulls []api.Pull, pods []PodImage, stored []api.Image, direct []string) Usage {
+	uses := map[string]use{}
+	// A later note wins, but a refusal never undoes a digest.
+	note := func(ref imageref.Ref, source api.Source) {
+		host, _, isUpstream := ref.Upstream()
+		_, known := uses[lockfile.Key(ref)]
+		if isUpstream && ref.Identifier() != "" && !slices.Contains(direct, host) && (!known || !unserved(source)) {
+			uses[lockfile.Key(ref)] = use{ref, source}
+		}
+	}
+	for _, pod := range pods {
+		if ref, source, ok := pod.identify(stored); ok {
+			note(ref, source)
+		}
+	}
+	for _, pull := range slices.SortedStableFunc(slices.Values(pulls), func(a, b api.Pull) int { return a.Last.Compare(b.Last) }) {
+		if ref, err := imageref.FromString(report.Requested(pull)); err == nil {
+			note(ref.WithDigest(cmp.Or(pull.Digest, ref.Digest)), pull.Source)
+		}
+	}
+	var u Usage
+	for _, key := range slices.Sorted(maps.Keys(uses)) {
+		switch use := uses[key]; {
+		case use.source == api.FromStandIn || use.source == api.FromPush:
+			u.StandIns = append(u.StandIns, use.ref)
+		case unserved(use.source) || use.ref.Digest == "":
+			u.Unserved = append(u.Unserved, use.ref)
+		default:
+			u.Images = append(u.Images, use.ref)
+		}
+	}
+	return u
+}
+
+func unserved(source api.Source) bool { return source == api.Refused || source == api.Failed }
+
+// Vet moves to StandIns the unpinned images that kreg does not hold and that
+// their upstream does not know either, such as a node image built locally. A
+// pin for one could never be fetched.
+func (u *Usage) Vet(ctx context.Context, c *client.Client, lock *lockfile.File, upstreams *upstream.Client) {
+	u.Images = slices.DeleteFunc(u.Images, func(ref imageref.Ref) bool {
+		if _, pinned := lock.Lookup(ref); pinned {
+			return false
+		}
+		if _, err := artifact.Peek(ctx, artifact.Stored(c, ref.Repository), ref.Digest); !errors.Is(err, artifact.ErrNotFound) {
+			return false
+		}
+		host, path, _ := ref.Upstream()
+		if _, err := upstreams.Repository(host, path).Head(ctx, ref.Digest); !errors.Is(err, upstream.ErrNotFound) {
+			return false
+		}
+		u.StandIns = append(u.StandIns, ref)
+		return true
+	})
+}
