@@ -1,0 +1,152 @@
+package bundle_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"io/fs"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/tarfs"
+	"github.com/kreg-dev/kreg/operator/bundle"
+)
+
+func digest(t *testing.T, b *bundle.Bundle) string {
+	t.Helper()
+	image, err := b.Image()
+	check(t, err)
+	sum, err := image.Digest()
+	check(t, err)
+	return sum.String()
+}
+
+func imageFiles(t *testing.T, b *bundle.Bundle) fs.FS {
+	t.Helper()
+	image, err := b.Image()
+	check(t, err)
+	files, err := tarfs.FromImage(image, 1<<20)
+	check(t, err)
+	return files
+}
+
+func TestImageHasOneObjectInEachFile(t *testing.T) {
+	crd := string(widgetFiles(t)[crdFile].Data)
+	three := strings.Join([]string{strings.ReplaceAll(crd, "widgets", "as"), strings.ReplaceAll(crd, "widgets", "bs"), strings.ReplaceAll(crd, "widgets", "cs")}, "---\n")
+	files := imageFiles(t, widgets(t, write(crdFile, "\n---\n"+crd), write("manifests/three.yaml", three)))
+
+	objects, err := manifest.ReadFS(files, "manifests")
+	check(t, err)
+	var got []string
+	for _, object := range objects {
+		got = append(got, strings.TrimPrefix(object.Position(), "manifests/"))
+	}
+	equal(t, got, []string{
+		"as.example.com.customresourcedefinition.yaml:1",
+		"bs.example.com.customresourcedefinition.yaml:1",
+		"cs.example.com.customresourcedefinition.yaml:1",
+		"widgets.example.com.customresourcedefinition.yaml:1",
+		"widgets.serviceaccount.yaml:1",
+		"widgets.v1.0.0.clusterserviceversion.yaml:1",
+	})
+}
+
+func TestDigestIgnoresHowFilesWereSaved(t *testing.T) {
+	each := func(change func(name string, data []byte) (string, []byte)) edit {
+		return func(_ *testing.T, files fstest.MapFS) {
+			for name, file := range widgetFiles(t) {
+				delete(files, name)
+				name, data := change(name, file.Data)
+				files[name] = &fstest.MapFile{Data: data}
+			}
+		}
+	}
+	want := digest(t, widgets(t))
+	for name, e := range map[string]edit{
+		"Windows": each(func(name string, data []byte) (string, []byte) {
+			return name, append([]byte("\ufeff"), bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))...)
+		}),
+		"JSON with odd names": each(func(name string, data []byte) (string, []byte) {
+			data, err := yaml.YAMLToJSON(data)
+			check(t, err)
+			return name + " (1)", data
+		}),
+		"in a folder": each(func(name string, data []byte) (string, []byte) { return "bundle/" + name, data }),
+		"README":      write("manifests/README.md", "Set: apiVersion: v1"),
+		"backup":      write(csvFile+".orig", string(widgetFiles(t)[csvFile].Data)),
+		"empty file":  write("manifests/empty.yaml", "# nothing\n"),
+	} {
+		t.Run(name, func(t *testing.T) { equal(t, digest(t, widgets(t, e)), want) })
+	}
+	if digest(t, widgets(t, replace(crdFile, "Namespaced", "Cluster"))) == want {
+		t.Error("another bundle has the same digest")
+	}
+}
+
+func TestImageKeepsMetadata(t *testing.T) {
+	b := widgets(t,
+		replace("metadata/annotations.yaml", "stable,fast", "4.10\n  com.example.certified: false"),
+		write("metadata/dependencies.yaml", "dependencies: [{type: olm.package, value: {packageName: gears, version: 1.0.0}}]"),
+		write("tests/scorecard/config.yaml", "stages: []"),
+		inSpec("fieldOfTomorrow: kept"))
+	image, err := b.Image()
+	check(t, err)
+	config, err := image.ConfigFile()
+	check(t, err)
+	const prefix = "operators.operatorframework.io.bundle."
+	equal(t, config.Config.Labels, map[string]string{
+		prefix + "mediatype.v1": "registry+v1", prefix + "manifests.v1": "manifests/", prefix + "metadata.v1": "metadata/",
+		prefix + "package.v1": "widgets", prefix + "channels.v1": "4.10", prefix + "channel.default.v1": "stable",
+		"com.example.certified": "false",
+	})
+
+	back, err := bundle.FromImage(image)
+	check(t, err)
+	equal(t, digest(t, back), digest(t, b))
+	for name, want := range map[string]string{
+		"metadata/dependencies.yaml":                          "packageName: gears",
+		"tests/scorecard/config.yaml":                         "stages: []",
+		"manifests/widgets.v1.0.0.clusterserviceversion.yaml": "fieldOfTomorrow: kept",
+	} {
+		if data, err := fs.ReadFile(imageFiles(t, back), name); !bytes.Contains(data, []byte(want)) {
+			t.Errorf("%s lacks %q: %v", name, want, err)
+		}
+	}
+}
+
+func TestChangesReachTheFiles(t *testing.T) {
+	b := widgets(t)
+	b.CSV.Spec.Replaces = "widgets.v0.9.0"
+	files, err := b.FS()
+	check(t, err)
+	back, err := bundle.FromFS(files)
+	check(t, err)
+	equal(t, back.CSV, b.CSV)
+}
+
+func TestFromTar(t *testing.T) {
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	writer := tar.NewWriter(zipped)
+	check(t, writer.AddFS(widgetFiles(t)))
+	check(t, writer.Close())
+	check(t, zipped.Close())
+	b, err := bundle.FromTar(&archive)
+	check(t, err)
+	equal(t, digest(t, b), digest(t, widgets(t)))
+}
+
+func TestNotOneBundle(t *testing.T) {
+	_, err := bundle.FromFS(fstest.MapFS{"csv.yaml": {}})
+	wantError(t, err, "no manifests directory")
+	_, err = bundle.FromFS(fstest.MapFS{"1/manifests/a": {}, "1/metadata/a": {}, "2/manifests/a": {}, "2/metadata/a": {}})
+	wantError(t, err, "holds 2 bundles")
+
+	large := &fstest.MapFile{Data: make([]byte, 129<<20)}
+	_, err = bundle.FromFS(fstest.MapFS{"manifests/a.yaml": large})
+	wantError(t, err, "limit of 128 MiB")
+}

@@ -1,0 +1,123 @@
+package bundle_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/kreg-dev/kreg/operator/bundle"
+)
+
+func problems(t *testing.T, edits ...edit) bundle.Problems {
+	t.Helper()
+	b, err := bundle.FromFS(widgetFiles(t, edits...))
+	if found, ok := errors.AsType[bundle.Problems](err); ok {
+		return found
+	}
+	check(t, err)
+	return b.Validate()
+}
+
+func TestValidate(t *testing.T) {
+	const (
+		annotations = "metadata/annotations.yaml"
+		hook        = "deploymentName: widgets, admissionReviewVersions: [v1], sideEffects: None, targetPort: 9443"
+	)
+	csv := func(old, replacement string) edit { return replace(csvFile, old, replacement) }
+	extra := func(content string) edit { return write("manifests/x.yaml", content) }
+	equal(t, problems(t), nil)
+
+	for severity, cases := range map[bundle.Severity]map[string]edit{
+		bundle.Error: {
+			"annotations.yaml: missing or empty":           remove(annotations),
+			"package.v1]: is required":                     replace(annotations, "package.v1: widgets", "package.v1:"),
+			`"plain+v0" bundles are not supported`:         replace(annotations, "registry+v1", "plain+v0"),
+			"dependencies[0].value: needs a packageName":   write("metadata/dependencies.yaml", "dependencies: [{type: olm.package, value: {packageName: a, version: new}}]"),
+			"properties[0]: needs a type":                  write("metadata/properties.yaml", "properties: [{value: 1}]"),
+			"no file holds a ClusterServiceVersion":        remove(csvFile),
+			"x.yaml:1: a second ClusterServiceVersion":     extra("{apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion}"),
+			"x.yaml:2: invalid YAML":                       extra("a: 1\nb: c: d"),
+			"kind: OLM allows no Job":                      extra("{apiVersion: batch/v1, kind: Job, metadata: {name: j}}"),
+			"widgets is also in manifests/account.yaml":    extra("{apiVersion: v1, kind: ServiceAccount, metadata: {name: widgets}}"),
+			"metadata.labels: every value must be":         extra("{apiVersion: v1, kind: Secret, metadata: {name: s, labels: {a: 1}}}"),
+			"csv.yaml:9: spec.version: ":                   csv("version: 1.0.0", "version: one"),
+			"env[0].value: want a string, got a number":    inContainer("env: [{name: A, value: 1}]"),
+			"no install mode is supported":                 csv("supported: true", "supported: false"),
+			"installModes[1].type":                         csv("OwnNamespace", "Own"),
+			"install.strategy":                             csv("strategy: deployment", "strategy: helm"),
+			"permissions[0].rules[0]: a rule needs":        csv("apiGroups: [coordination.k8s.io], ", ""),
+			"owned[0].name: the bundle has no CRD":         remove(crdFile),
+			"owned[0].version":                             csv("version: v1, kind", "version: v2, kind"),
+			"0 versions have storage":                      replace(crdFile, "storage: true", "storage: false"),
+			"must be the plural and the group":             replace(crdFile, "plural: widgets", "plural: gadgets"),
+			"openAPIV3Schema.properties[spec].type":        replace(crdFile, "{type: object}", "{type: object, properties: {spec: {}}}"),
+			"selector: \"app=x\" does not match":           csv("matchLabels: {app: widgets}", "matchLabels: {app: x}"),
+			`nothing creates the service account "x"`:      csv("              serviceAccountName: widgets", "              serviceAccountName: x"),
+			"containers[0].image: \"$IMG\" is not":         csv("image: example.com/widgets:1.0.0", "image: $IMG"),
+			"initContainers[0].name: another container":    inPod("initContainers: [{name: manager, image: a}]"),
+			"volumeMounts[0].name: the pod has no volume":  inContainer("volumeMounts: [{name: a, mountPath: /a}]"),
+			"readinessProbe.httpGet.port":                  inContainer("readinessProbe: {httpGet: {port: health}}"),
+			"requests[cpu]: 2 is more than":                inContainer("resources: {requests: {cpu: 2}, limits: {cpu: 1}}"),
+			"runAsUser is 0 under runAsNonRoot":            inPod("securityContext: {runAsNonRoot: true, runAsUser: 0}"),
+			`the CSV has no Deployment "x"`:                csv("deploymentName: widgets", "deploymentName: x"),
+			"three or more parts":                          csv("vwidget.example.com", "vwidget"),
+			"sideEffects: must be None":                    csv("sideEffects: None", "sideEffects: Some"),
+			"admissionReviewVersions: is required":         csv("admissionReviewVersions: [v1]", ""),
+			`no webhook on the API group "*"`:              csv("[example.com], apiVersions", "['*'], apiVersions"),
+			`has a port named "https"`:                     csv("targetPort: 9443", "targetPort: https"),
+			"another ValidatingAdmissionWebhook":           webhook("{type: ValidatingAdmissionWebhook, generateName: vwidget.example.com-, " + hook + "}"),
+			"port 443 of widgets leads to both":            webhook("{type: MutatingAdmissionWebhook, generateName: a.b.c, " + hook + "0}"),
+			"only if AllNamespaces is the one supported":   webhook("{type: ConversionWebhook, generateName: c, conversionCRDs: [widgets.example.com], " + hook + "}"),
+			"apiservicedefinitions.owned[0].group: is req": inSpec("apiservicedefinitions: {owned: [{version: v1, deploymentName: widgets, containerPort: 8443}]}"),
+		},
+		bundle.Warning: {
+			`volumes[0].secret: the bundle has no Secret "s"`: inPod("volumes: [{name: a, secret: {secretName: s}}, {name: b, secret: {secretName: s, optional: true}}]"),
+			`envFrom[0].configMapRef`:                         inContainer("envFrom: [{configMapRef: {name: c}}]"),
+			`no PriorityClass "high"`:                         inPod("priorityClassName: high"),
+			"containers[0].arguments: unknown field":          inContainer("arguments: [a]"),
+			"spec.version: is missing":                        csv("  version: 1.0.0\n", ""),
+			"holds 2 objects":                                 extra("{apiVersion: v1, kind: Secret, metadata: {name: a}}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: b}}"),
+			"no longer serve policy/v1beta1":                  extra("{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}}"),
+			"no subdirectory":                                 write("manifests/sub/x.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: a}}"),
+		},
+	} {
+		for want, e := range cases {
+			t.Run(want, func(t *testing.T) {
+				got := problems(t, e)
+				if len(got) != 1 || got[0].Severity != severity || !strings.Contains(got[0].String(), want) {
+					t.Errorf("want one %s, got %#v", severity, got)
+				}
+			})
+		}
+	}
+}
+
+func TestAllProblemsAtOnce(t *testing.T) {
+	var places []string
+	for _, p := range problems(t,
+		write("manifests/a.yaml", "a: 1\nb: c: d"),
+		replace(csvFile, "              serviceAccountName: widgets", "              serviceAccountName: x"),
+		replace(csvFile, "sideEffects: None", "sideEffects: Some"),
+		remove("metadata/annotations.yaml"),
+	) {
+		places = append(places, strings.TrimSuffix(p.String(), ": "+p.Message))
+	}
+	equal(t, places, []string{
+		"manifests/a.yaml:2",
+		"manifests/csv.yaml:38: spec.install.spec.deployments[0].spec.template.spec.serviceAccountName",
+		"manifests/csv.yaml:49: spec.webhookdefinitions[0].sideEffects",
+		"metadata/annotations.yaml",
+	})
+}
+
+func TestConvertRefusesOnlyWhatItCannotRender(t *testing.T) {
+	wantWarning(t, convert(t, bundle.Options{}, replace(csvFile, "              serviceAccountName: widgets", "              serviceAccountName: x")),
+		"nothing creates the service account")
+
+	for _, b := range []*bundle.Bundle{{}, widgets(t, remove(crdFile))} {
+		_, err := bundle.Convert(b, bundle.Options{Namespace: "op"})
+		if _, ok := errors.AsType[bundle.Problems](err); !ok {
+			t.Errorf("got %v, want Problems", err)
+		}
+	}
+}
