@@ -59,5 +59,8 @@ func runClusterCreate(ctx context.Context, inv *invocation) error {
 
 // createCluster makes a wired cluster whose node image comes through the registry.
 func (inv *invocation) createCluster(ctx context.Context, m *cluster.Manager, options cluster.CreateOptions) (c cluster.Cluster, created bool, err error) {
+	options.NodeImage = func(ctx context.Context, cluster, image string) (string, error) {
+		return inv.nodeImage(ctx, m.Registry, m.Engine, cluster, image)
+	}
 	return m.Create(ctx, options)
 }

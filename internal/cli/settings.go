@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
-	"slices"
+		"slices"
 
+	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/daemon"
@@ -41,7 +41,7 @@ func (inv *invocation) adoptSettings(ctx context.Context, c *client.Client, runt
 
 // sameRoutes reports whether two settings send pulls the same way.
 func sameRoutes(a, b api.Settings) bool {
-	return reflect.DeepEqual(upstreamURLs(a), upstreamURLs(b)) && slices.Equal(a.Direct, b.Direct) && a.CAs == b.CAs
+	return maps.Equal(upstreamURLs(a), upstreamURLs(b)) && slices.Equal(a.Direct, b.Direct) && a.CAs == b.CAs
 }
 
 // upstreamURLs returns the URL of each named upstream, and of the parent.
@@ -70,6 +70,11 @@ func checkReachable(settings api.Settings, runtime daemon.Runtime) error {
 	return nil
 }
 
-func (inv *invocation) mergeSettings(_ context.Context, stored api.Settings, _ map[string]string) (api.Settings, error) {
-	return stored, nil
+// mergeSettings lays kreg.yaml, and then the --upstream flags, over stored.
+func (inv *invocation) mergeSettings(ctx context.Context, stored api.Settings, upstreams map[string]string) (api.Settings, error) {
+	p, err := inv.project()
+	if err != nil {
+		return api.Settings{}, err
+	}
+	return access.Settings(ctx, stored, p, upstreams, inv.log)
 }

@@ -46,17 +46,11 @@ func runUp(ctx context.Context, inv *invocation) error {
 	if _, _, err := inv.pins(); err != nil {
 		return err
 	}
-	if !inv.external() {
-		if c, err := inv.client(); err != nil {
-			return err
-		} else if !daemon.Answers(ctx, c) {
-			fresh, err := inv.mergeSettings(ctx, api.Settings{}, upstreams)
-			if err != nil {
-				return err
-			}
-			options.Check = func(runtime daemon.Runtime) error { return checkReachable(fresh, runtime) }
-		}
+	asked, err := inv.mergeSettings(ctx, api.Settings{}, upstreams)
+	if err != nil {
+		return err
 	}
+	options.Check = func(runtime daemon.Runtime) error { return checkReachable(asked, runtime) }
 	c, info, err := inv.bringUp(ctx, options)
 	if err != nil {
 		return err
@@ -82,7 +76,7 @@ func runUp(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	inv.adviseAfterUp(report)
-	if inv.flags.Bool("offline") {
+	if report.Offline {
 		return inv.checkLockIsStored(ctx, c)
 	}
 	return nil
@@ -168,4 +162,10 @@ func (inv *invocation) adviseAfterUp(report statusReport) {
 	}
 }
 
-func (inv *invocation) checkLockIsStored(context.Context, *client.Client) error { return nil }
+func (inv *invocation) checkLockIsStored(ctx context.Context, c *client.Client) error {
+	missing, err := inv.missingLocked(ctx, c)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return fmt.Errorf("the registry is offline, and lacks these images of kreg.lock:\n  %s\nFetch them with `kreg pull`, or bring them with `kreg import`", strings.Join(missing, "\n  "))
+}
