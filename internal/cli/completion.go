@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-//go:embed completions
+//go:embed all:completions
 var completionScripts embed.FS
 
 func completionCommand() *cli.Command {
