@@ -9,6 +9,7 @@ builds:
     goarch: [amd64, arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
+    tags: [urfave_cli_no_docs]
     ldflags: ["-s -w -X github.com/kreg-dev/kreg/internal/version.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     hooks:

@@ -1,0 +1,104 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"testing"
+
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/selfimage"
+)
+
+// startService builds the Dockerfile around a binary, runs it as a CI system runs
+// a service, and returns a rig that uses it.
+func startService(t *testing.T, r *rig, binary, base string, flags ...string) *rig {
+	t.Helper()
+	name := unique()
+	image := "localhost/" + name + ":1"
+	r.run(t, "cp", repoPath(t, "Dockerfile"), repoPath(t, ".dockerignore"), repoPath(t, "LICENSE"), ".")
+	r.run(t, "mkdir", "-p", "bin/linux")
+	r.run(t, "cp", binary, "bin/linux/kreg")
+	r.run(t, "docker", "build", "--build-arg", "BASE="+base, "--tag", image, ".")
+	t.Cleanup(func() { r.quietly("docker", "rmi", image) })
+
+	t.Cleanup(func() { r.quietly("docker", "rm", "--force", "--volumes", name) })
+	args := []string{"run", "-d", "--name", name, "--health-interval=1s", "-e", "KREG_ADDR=:8080", "-p", fmt.Sprintf("127.0.0.1:%d:8080", r.port)}
+	r.run(t, "docker", append(append(args, flags...), image)...)
+	eventually(t, func() error {
+		switch state := r.run(t, "docker", "inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name); state {
+		case "running healthy":
+			return nil
+		case "running starting":
+			return fmt.Errorf("the service is %s", state)
+		default:
+			t.Fatalf("the service is %s: %+v", state, r.attempt(t, "docker", "logs", name))
+			return nil
+		}
+	})
+	if got := r.attempt(t, "docker", "exec", "-e", "KREG_ADDR=:8081", name, "/kreg", "__health"); got.code != 1 {
+		t.Errorf("with nothing listening, the health check gave %+v", got)
+	}
+	return r.with("KREG_REGISTRY=" + r.host)
+}
+
+// libraries returns a base image with the C library, which the kreg under test may need.
+func libraries(t *testing.T, r *rig) string {
+	t.Helper()
+	tag := "localhost/" + unique() + ":1"
+	binary := must(selfimage.Open(suite.kreg, must(connectEngine())(t).Platform.Architecture))(t)
+	r.toEngine(t, tag, must(binary.Image(t.Context()))(t))
+	return tag
+}
+
+func TestServiceImage(t *testing.T) {
+	r := newRig(t)
+	quay := r.startUpstream(t, mockregistry.Options{})
+	quay.put(t, "t/app:1", workload(t, "through the service"))
+	service := startService(t, r, suite.kreg, libraries(t, r), "-e", "KREG_UPSTREAM=quay.io="+quay.url)
+	push(t, r.host+"/app:1", workload(t, "pushed"))
+	contains(t, service.kreg(t, "status"), "started by something else", quay.url)
+	if page := must(http.Get("http://" + r.host))(t); page.Body.Close() != nil || page.StatusCode != http.StatusOK {
+		t.Errorf("the page gave %s", page.Status)
+	}
+
+	t.Run("a cluster reaches it", func(t *testing.T) {
+		full(t)
+		c := service.createCluster(t)
+		c.says(t, pod{image: r.host + "/app:1"}, "pushed")
+		c.says(t, pod{image: "quay.io/t/app:1"}, "through the service")
+	})
+}
+
+// TestKregMk includes the example in a Makefile of kubebuilder's shape.
+func TestKregMk(t *testing.T) {
+	need(t, "make")
+	c := shared(t)
+	image, name := "controller-"+unique()+":latest", unique()
+	c.toEngine(t, image, workload(t, "deployed"))
+	t.Cleanup(func() { c.kreg(t, "rm", image) })
+	c.write(t, "kreg.mk", string(must(os.ReadFile(repoPath(t, "examples/ci/kreg.mk")))(t)))
+	c.write(t, "Makefile", fmt.Sprintf(`IMG ?= %s
+KIND_CLUSTER ?= %s
+docker-build:
+	docker image inspect ${IMG}
+deploy:
+	kubectl run %s --image ${IMG} --restart Never
+include kreg.mk
+`, image, c.name, name))
+
+	c.run(t, "make", "kreg-deploy")
+	t.Cleanup(func() { c.kubectl(t, "delete", "pod", name) })
+	c.kubectl(t, "wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/"+name, "--timeout=4m")
+	contains(t, c.kubectl(t, "logs", name), "deployed")
+
+	r := newRig(t)
+	for file, text := range lockedProject(t, r.startUpstream(t, mockregistry.Options{})) {
+		r.write(t, file, text)
+	}
+	r.run(t, "make", "-f", repoPath(t, "examples/ci/kreg.mk"), "kreg-offline", "kreg-lock", "kreg-clean", "KIND_CLUSTER="+unique())
+	contains(t, r.kreg(t, "status"), "offline")
+	contains(t, r.kreg(t, "images"), "quay.io/t/locked:1")
+}

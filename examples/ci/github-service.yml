@@ -1,0 +1,24 @@
+# kreg as a service container. Copy to .github/workflows/e2e.yml.
+name: e2e
+on: [push, pull_request]
+permissions: {contents: read}
+
+jobs:
+  e2e:
+    runs-on: ubuntu-latest
+    services:
+      kreg:
+        # Where you pushed the result of `make image`.
+        image: registry.example.com/tools/kreg:latest
+        ports: ["5001:5001"]
+        env:
+          KREG_UPSTREAM: docker.io=https://mirror.example.com
+    env:
+      KREG_REGISTRY: localhost:5001
+      SERVICE: registry.example.com/tools/kreg:latest
+    steps:
+      - uses: actions/checkout@v5
+      - name: Take the command line from the service's image
+        run: docker cp "$(docker create "$SERVICE")":/kreg /usr/local/bin/kreg
+      - run: kreg cluster create --wait 5m
+      - run: make test-e2e

@@ -1,0 +1,24 @@
+# Copy to .gitlab-ci.yml, and kind-dind.yaml beside it.
+e2e:
+  # An image of yours that has docker, kubectl, make and kreg.
+  image: $CI_REGISTRY_IMAGE/tools:latest
+  services:
+    - name: docker:28-dind
+      alias: docker
+  variables:
+    DOCKER_HOST: tcp://docker:2375
+    DOCKER_TLS_CERTDIR: ""
+  cache:
+    key:
+      files: [kreg.lock]
+    paths: [kreg-images.tar]
+    when: always
+  script:
+    # The job reaches the registry and the API server on the service's address.
+    - kreg up --listen 0.0.0.0
+    - if [ -f kreg-images.tar ]; then kreg import kreg-images.tar; else kreg pull && kreg export kreg-images.tar; fi
+    - kreg up --offline
+    - kreg cluster create --config kind-dind.yaml --wait 5m
+    - kubectl config set-cluster "$(kubectl config current-context)" --server https://docker:6443 --tls-server-name localhost
+    - make test-e2e
+    - kreg report --check

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Writes what the tests pulled to the log and to the job summary.
+set -euo pipefail
+
+args=(report --project="$INPUT_PROJECT")
+[[ $INPUT_CHECK == false ]] || args+=(--check)
+status=0
+report=$(kreg "${args[@]}" 2>&1) || status=$?
+
+# Indented lines are a code block, which no name inside can end.
+indented="    ${report//$'\n'/$'\n'    }"
+printf '%s\n' "$report"
+printf '### Images that this job pulled\n\n%s\n\n' "$indented" >>"$GITHUB_STEP_SUMMARY"
+exit "$status"
