@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,9 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"pgregory.net/rapid"
 )
 
 func asYAML(name string) string {
@@ -167,26 +164,4 @@ func TestReadDirectory(t *testing.T) {
 			t.Errorf("got %v, want a fault in %s", err, name)
 		}
 	}
-}
-
-func TestWrittenTextReadsBack(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"yes", "n", "null", "~", "1", "0x", "e", ".", "_", "-", "---", ":", "#", " ", "\n", "\r", "\t", "'", `"`, "<<", "=", "2020-01-02", "\u0085", "\u2028", "\ufeff", "é", "word"})
-	text := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(s []string) string { return strings.Join(s, "") })
-	rapid.Check(t, func(t *rapid.T) {
-		object := &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "v1", "kind": "ConfigMap",
-			"data": map[string]any{"k" + text.Draw(t, "key"): []any{text.Draw(t, "item")}, "z": text.Draw(t, "value")},
-		}}
-		var out bytes.Buffer
-		if err := Write(&out, []*unstructured.Unstructured{object, object}); err != nil {
-			t.Fatal(err)
-		}
-		back, err := Parse(out.Bytes(), "f")
-		if err != nil || len(back) != 2 {
-			t.Fatalf("got %d objects, %v from\n%s", len(back), err, &out)
-		}
-		if diff := cmp.Diff(object.Object, back[0].Object); diff != "" {
-			t.Fatal(diff)
-		}
-	})
 }

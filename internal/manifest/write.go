@@ -3,22 +3,19 @@ package manifest
 import (
 	"fmt"
 	"io"
-	goruntime "runtime"
 
-	"go.yaml.in/yaml/v2"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Marshal returns one object as YAML, with its keys sorted. It uses the encoder
-// under kubectl, which quotes whatever YAML 1.1 would take for another type.
+// Marshal returns one object as YAML, with its keys sorted.
 func Marshal(object *unstructured.Unstructured) ([]byte, error) {
-	data, err := yaml.Marshal(object.Object)
-	if err != nil {
-		return nil, fmt.Errorf("encoding %s %s: %w", object.GetKind(), object.GetName(), err)
+	var e emitter
+	e.value(object.Object, 0)
+	if e.err != nil {
+		return nil, fmt.Errorf("encoding %s %s: %w", object.GetKind(), object.GetName(), e.err)
 	}
-	return data, nil
+	return append(e.Bytes(), '\n'), nil
 }
 
 // Write writes the objects as one YAML stream.
@@ -35,17 +32,14 @@ func Write(w io.Writer, objects []*unstructured.Unstructured) error {
 	return nil
 }
 
-func marshalAll(objects []*unstructured.Unstructured) ([][]byte, error) {
-	documents := make([][]byte, len(objects))
-	var workers errgroup.Group
-	workers.SetLimit(goruntime.GOMAXPROCS(0))
+func marshalAll(objects []*unstructured.Unstructured) (documents [][]byte, err error) {
+	documents = make([][]byte, len(objects))
 	for i, object := range objects {
-		workers.Go(func() (err error) {
-			documents[i], err = Marshal(object)
-			return err
-		})
+		if documents[i], err = Marshal(object); err != nil {
+			return nil, err
+		}
 	}
-	return documents, workers.Wait()
+	return documents, nil
 }
 
 // FromTyped turns a pointer to a typed object, whose TypeMeta is set, into a

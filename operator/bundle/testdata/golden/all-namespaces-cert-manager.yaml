@@ -66,7 +66,7 @@ rules:
   resources:
   - dials
   verbs:
-  - '*'
+  - "*"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -119,7 +119,7 @@ rules:
   resources:
   - widgets
   verbs:
-  - '*'
+  - "*"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -206,7 +206,7 @@ rules:
   resources:
   - leases
   verbs:
-  - '*'
+  - "*"
 - apiGroups:
   - ""
   resources:

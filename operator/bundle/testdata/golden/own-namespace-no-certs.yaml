@@ -53,7 +53,7 @@ rules:
   resources:
   - widgets
   verbs:
-  - '*'
+  - "*"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -157,7 +157,7 @@ rules:
   resources:
   - leases
   verbs:
-  - '*'
+  - "*"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

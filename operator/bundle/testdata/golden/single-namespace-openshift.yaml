@@ -60,7 +60,7 @@ rules:
   resources:
   - widgets
   verbs:
-  - '*'
+  - "*"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -180,7 +180,7 @@ rules:
   resources:
   - leases
   verbs:
-  - '*'
+  - "*"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -214,7 +214,7 @@ rules:
   resources:
   - leases
   verbs:
-  - '*'
+  - "*"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
