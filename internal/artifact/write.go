@@ -25,7 +25,7 @@ const parallelUploads = 4
 // that kreg holds under no name are read and sent; sent, which may be nil, gets
 // a copy of those bytes from several goroutines.
 func Store(ctx context.Context, c *client.Client, m *Manifest, sent io.Writer, names ...imageref.Ref) error {
-	pusher, err := remote.NewPusher(c.Options(ctx, client.StoredOnly)...)
+	pusher, err := remote.NewPusher(c.Options(ctx, client.StoredOnly, client.AsPushed)...)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
-	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
@@ -111,14 +110,7 @@ func (j *job) useImage(ctx context.Context, name string) (imageref.Ref, error) {
 			return ref.WithDigest(dependency.result.Digest), nil
 		}
 	}
-	var modes []client.Mode
-	if !j.DryRun {
-		modes = append(modes, client.Recorded)
-	}
-	m, err := artifact.Peek(ctx, artifact.Through(j.Client, ref.Repository, modes...), ref.Identifier())
-	if err != nil {
-		return ref, fmt.Errorf("cannot get %s: %w; if it is private, run `kreg pull %[1]s`, and if only your engine has it, `kreg load %[1]s`", name, err)
-	}
-	j.inputs["image "+name] = m.Digest.String()
-	return ref.WithDigest(m.Digest.String()), nil
+	ref, err = j.Retagger.Resolve(ctx, ref)
+	j.inputs["image "+name] = ref.Digest
+	return ref, err
 }

@@ -23,12 +23,10 @@ func Destination(home imageref.Home, name, prefix string) (imageref.Ref, error) 
 		}
 		return ref, nil
 	}
-	prefix = strings.TrimRight(prefix, "/")
-	probe, err := home.ParseUntagged(prefix + "/a/b")
-	if _, _, ok := probe.Upstream(); err != nil || !ok || !imageref.HasHost(prefix+"/") {
-		return ref, fmt.Errorf("%q is not a place in another registry; write the prefix as HOST/PATH, such as ghcr.io/org", prefix)
+	under, err := repositoryPrefix(home, prefix)
+	if err != nil {
+		return ref, err
 	}
-	under := strings.TrimSuffix(probe.Repository, "a/b")
 	switch {
 	case !isUpstream:
 		path = ref.Repository
@@ -39,4 +37,20 @@ func Destination(home imageref.Home, name, prefix string) (imageref.Ref, error) 
 	}
 	ref.Repository = imageref.Canonical(under + path)
 	return ref, nil
+}
+
+// CheckPrefix returns the error that Destination would for this prefix.
+func CheckPrefix(home imageref.Home, prefix string) error {
+	_, err := repositoryPrefix(home, prefix)
+	return err
+}
+
+// repositoryPrefix returns how the repositories under prefix begin in kreg.
+func repositoryPrefix(home imageref.Home, prefix string) (string, error) {
+	dir := strings.TrimRight(prefix, "/") + "/"
+	probe, err := home.ParseUntagged(dir + "a/b")
+	if _, _, ok := probe.Upstream(); err != nil || !ok || !imageref.HasHost(dir) {
+		return "", fmt.Errorf("%q is not a place in another registry; write it in lower case as HOST/PATH, such as ghcr.io/org", prefix)
+	}
+	return strings.TrimSuffix(probe.Repository, "a/b"), nil
 }

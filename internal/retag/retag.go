@@ -71,7 +71,6 @@ func (r *Retagger) Choose(ctx context.Context, req Request) (Choice, error) {
 	return r.chooseBranch(ctx, source, req)
 }
 
-// chooseImage resolves source as a pod would, so that pins hold and lock sees it.
 func (r *Retagger) chooseImage(ctx context.Context, source imageref.Ref, target string) (Choice, error) {
 	if source.Identifier() == "" {
 		source.Tag = "latest"
@@ -79,11 +78,18 @@ func (r *Retagger) chooseImage(ctx context.Context, source imageref.Ref, target 
 	if target == WithoutTag(target) && source.Tag == "" {
 		return Choice{}, fmt.Errorf("neither name has a tag; write the target as %s:TAG", target)
 	}
-	m, err := artifact.Peek(ctx, artifact.Through(r.Client, source.Repository, client.Recorded), source.Identifier())
+	original, err := r.Resolve(ctx, source)
+	return Choice{Name: withDefaultTag(target, source.Tag), Original: original}, err
+}
+
+// Resolve returns ref with the digest that a pod would get, and
+// has it recorded as pulled.
+func (r *Retagger) Resolve(ctx context.Context, ref imageref.Ref) (imageref.Ref, error) {
+	m, err := artifact.Peek(ctx, artifact.Through(r.Client, ref.Repository, client.Recorded), ref.Identifier())
 	if err != nil {
-		return Choice{}, fmt.Errorf("cannot get %s: %w; check the name, and if the image is private run `kreg pull %[1]s` first", r.Client.Home().Format(source), err)
+		return ref, fmt.Errorf("cannot get %s: %w; if it is private, run `kreg pull %[1]s`, and if only your engine has it, `kreg load %[1]s`", r.Client.Home().Format(ref), err)
 	}
-	return Choice{Name: withDefaultTag(target, source.Tag), Original: source.WithDigest(m.Digest.String())}, nil
+	return ref.WithDigest(m.Digest.String()), nil
 }
 
 // Serve stores a choice under its name, and returns the tags that it wrote.

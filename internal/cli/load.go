@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/load"
+)
+
+func loadCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "load",
+		Usage:     "put an image from the engine, an archive or an OCI directory in the registry",
+		ArgsUsage: "SOURCE...",
+		Description: "SOURCE is an image in Docker or podman, a saved archive (- for standard input), or an OCI directory.\n" +
+			"Pods name the image as they would after kind load, with any pull policy.",
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "tag", Aliases: []string{"t"}, Usage: "store the one image as `NAME` instead of under its own names"},
+			outputFlag(),
+		},
+		Action: action(atLeast(1), runLoad),
+	}
+}
+
+func runLoad(ctx context.Context, inv *invocation) error {
+	tags := inv.flags.StringSlice("tag")
+	if len(tags) > 0 && len(inv.args) > 1 {
+		return usageErrorf("--tag names one image, and there are %d sources; load them one at a time", len(inv.args))
+	}
+	for _, tag := range tags {
+		if _, err := (imageref.Home{}).Served(tag); err != nil {
+			return usageErrorf("--tag: %w", err)
+		}
+	}
+	if in, ok := inv.streams.In.(*os.File); ok && slices.Contains(inv.args, "-") && term.IsTerminal(int(in.Fd())) {
+		return usageErrorf("standard input is a terminal; pipe an archive in, as in `docker save NAME | kreg load -`")
+	}
+	c, err := inv.registry(ctx)
+	if err != nil {
+		return err
+	}
+	loader := inv.loader(c)
+	results := []load.Result{}
+	var moved []imageref.Ref
+	var failures []error
+	for _, source := range inv.args {
+		loaded, err := loader.Load(ctx, source, tags)
+		results, failures = append(results, loaded...), append(failures, err)
+		for _, result := range loaded {
+			moved = append(moved, result.Moved...)
+			if result.Also != "" {
+				inv.log.Infof("%s is also served as %s", result.Name, result.Also)
+			}
+		}
+	}
+	return errors.Join(append(failures, inv.forgetTags(ctx, c, moved...), printResult(inv, results, func(w io.Writer) {
+		for _, result := range results {
+			fmt.Fprintf(w, "%s@%s\n", result.Name, result.Digest)
+		}
+	}))...)
+}
+
+func (inv *invocation) loader(c *client.Client) *load.Loader {
+	return &load.Loader{
+		Client:     c,
+		Engine:     func(ctx context.Context) (load.Engine, error) { return inv.engine(ctx) },
+		AlwaysSave: os.Getenv("KREG_ALWAYS_SAVE") != "",
+		Stdin:      inv.streams.In,
+		Log:        inv.log,
+		Progress:   inv.progress,
+	}
+}

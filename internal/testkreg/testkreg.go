@@ -1,0 +1,54 @@
+// Package testkreg runs a registry in process for the tests of kreg's own packages.
+package testkreg
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/upstream"
+	"github.com/kreg-dev/kreg/registry"
+)
+
+// Kreg is a running registry, and the clients that a command would have.
+type Kreg struct {
+	Client    *client.Client
+	Upstreams *upstream.Client
+	// Uploads counts the blobs that were sent, and Uploaded their bytes.
+	Uploads, Uploaded atomic.Int64
+}
+
+// Start runs an empty registry until the test ends. upstreams maps hosts to URLs.
+func Start(t testing.TB, upstreams map[string]string) *Kreg {
+	t.Helper()
+	handler, err := registry.New(registry.Options{Dir: t.TempDir(), Upstreams: upstreams})
+	if err != nil {
+		t.Fatal(err)
+	}
+	k := &Kreg{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > 0 && strings.Contains(r.URL.Path, "/blobs/uploads/") {
+			k.Uploads.Add(1)
+			k.Uploaded.Add(r.ContentLength)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() {
+		server.Close()
+		handler.Close()
+	})
+	if k.Client, err = client.New(server.Listener.Addr().String()); err != nil {
+		t.Fatal(err)
+	}
+	options := upstream.Options{Upstreams: map[string]upstream.Upstream{}}
+	for host, url := range upstreams {
+		options.Upstreams[host] = upstream.Upstream{URL: url}
+	}
+	if k.Upstreams, err = upstream.New(options); err != nil {
+		t.Fatal(err)
+	}
+	return k
+}
