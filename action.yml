@@ -76,6 +76,7 @@ runs:
       env:
         INPUT_PROJECT: ${{ inputs.project }}
 
+    # Another lock's entry is no use: its other images would be served offline, and exported again.
     - name: Restore the cache
       id: restore
       if: steps.key.outputs.key != ''
@@ -83,7 +84,6 @@ runs:
       with:
         path: ${{ steps.key.outputs.archive }}
         key: ${{ steps.key.outputs.key }}
-        restore-keys: ${{ steps.key.outputs.prefix }}
 
     - name: Start the registry and store the locked images
       id: fill

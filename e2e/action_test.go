@@ -136,8 +136,13 @@ func TestAction(t *testing.T) {
 		return r
 	}
 
-	if first := job(map[string]string{}); first.values["steps.fill.outputs.exported"] != "true" {
+	report := map[string]string{"command": "report", "project": project, "check": "true"}
+	first := job(map[string]string{})
+	if first.values["steps.fill.outputs.exported"] != "true" {
 		t.Fatal("the first job cached nothing")
+	}
+	if got := first.use(t, report); got.code != 0 {
+		t.Errorf("filling the registry counted against the tests: %+v", got)
 	}
 	quay.stop(t)
 
@@ -158,7 +163,6 @@ func TestAction(t *testing.T) {
 	fetch := func(tag string) string {
 		return second.run(t, suite.testprog, "get", "http://"+second.host+"/v2/quay.io/t/locked/manifests/"+tag)
 	}
-	report := map[string]string{"command": "report", "project": project, "check": "true"}
 	contains(t, fetch("1"), "200 OK")
 	if got := second.use(t, report); got.code != 0 {
 		t.Errorf("the report of a hermetic run failed: %+v", got)

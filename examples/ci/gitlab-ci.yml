@@ -18,6 +18,7 @@ e2e:
     - kreg up --listen 0.0.0.0
     - if [ -f kreg-images.tar ]; then kreg import kreg-images.tar; else kreg pull && kreg export kreg-images.tar; fi
     - kreg up --offline
+    - kreg report --reset
     - kreg cluster create --config kind-dind.yaml --wait 5m
     - kubectl config set-cluster "$(kubectl config current-context)" --server https://docker:6443 --tls-server-name localhost
     - make test-e2e

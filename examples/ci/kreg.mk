@@ -26,9 +26,9 @@ kreg-lock: ## Pin the images that the last run pulled, in kreg.lock.
 	$(KREG) lock
 
 kreg-offline: ## Store the images of kreg.lock, and refuse all others from now on.
-	$(KREG) up --online
 	$(KREG) pull
 	$(KREG) up --offline
+	$(KREG) report --reset
 
 kreg-clean: ## Delete the cluster. The registry keeps its images.
 	$(KREG) cluster delete --name '$(KIND_CLUSTER)'

@@ -28,6 +28,7 @@ func busy() State {
 			{Name: "manager:dev", Digest: digest, Size: 18_000_000, Origin: api.Pushed, LastUsed: time.Now()},
 			{Name: "git.example:5000/tools", Digest: digest, Size: 1200, Origin: api.Cached},
 			{Name: "ghcr.io/org/agent:v2", Digest: digest, Size: 730_000, Origin: api.StandIn, LastUsed: earlier},
+			{Name: "ghcr.io/org/agent:v2", Digest: digest, Size: 740_000, Origin: api.Cached},
 		},
 		Pulls: []api.Pull{
 			{Name: "quay.io/org/app:1", Source: api.FromPin, Bytes: 52_400_000},
@@ -69,6 +70,8 @@ func TestContent(t *testing.T) {
 			"docker.io yes 0 0 1 0B git.example:5000 yes 1 0 0 1.2kB quay.io no 0 1 0 52.4MB",
 			"quay.io/org/app:1 docker pull localhost:5001/quay.io/org/app:1 pinned 0123456789ab 52.4MB",
 			"docker pull localhost:5001/manager:dev pushed",
+			"agent:v2 stand-in",
+			"agent:v2@" + digest + " cached hidden",
 			"docker pull localhost:5001/git.example__5000/tools@" + digest,
 		}},
 		"empty":    {not: "Not served", want: []string{"Nothing is stored yet"}},

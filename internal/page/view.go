@@ -38,7 +38,9 @@ func newTable[T any](rows []T) table[T] {
 
 type image struct {
 	api.Image
-	host string
+	// Hidden is set when the tag resolves to another image, such as a stand-in.
+	Hidden bool
+	host   string
 }
 
 // An upstream sums up the pulls of one registry's images.
@@ -52,12 +54,15 @@ type upstream struct {
 func newView(state State, host, query string) view {
 	query = strings.TrimSpace(query)
 	var images []image
+	seen := map[string]bool{} // The images of one name come in the order that it resolves in.
 	for _, stored := range state.Images {
+		hidden := seen[stored.Name] && hasTag(stored.Name)
+		seen[stored.Name] = true
 		if strings.Contains(strings.ToLower(stored.Name+"@"+stored.Digest), strings.ToLower(query)) {
-			images = append(images, image{stored, host})
+			images = append(images, image{stored, hidden, host})
 		}
 	}
-	slices.SortFunc(images, func(a, b image) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Digest, b.Digest)) })
+	slices.SortStableFunc(images, func(a, b image) int { return cmp.Compare(a.Name, b.Name) })
 
 	var unserved []api.Pull
 	for _, pull := range state.Pulls {
@@ -95,6 +100,8 @@ func upstreamsOf(pulls []api.Pull) []*upstream {
 	return slices.SortedFunc(maps.Values(byHost), func(a, b *upstream) int { return cmp.Compare(a.Host, b.Host) })
 }
 
+func hasTag(name string) bool { return strings.LastIndex(name, ":") > strings.LastIndex(name, "/") }
+
 // ShortDigest returns the start of the digest, as Docker shows an ID.
 func (i image) ShortDigest() string {
 	_, hex, _ := strings.Cut(i.Digest, ":")
@@ -110,7 +117,7 @@ func (i image) Command() string {
 		host, path, _ := strings.Cut(name, "/")
 		name = imageref.Repository(host, path)
 	}
-	if !strings.Contains(name, ":") {
+	if i.Hidden || !hasTag(name) {
 		name += "@" + i.Digest
 	}
 	name = i.host + "/" + name

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts the registry and stores the images of kreg.lock: from the restored
-# archive as far as it goes, and the rest from their registries.
+# archive, or else from their registries.
 set -euo pipefail
 
 kreg() { command kreg --project="$INPUT_PROJECT" "$@"; }

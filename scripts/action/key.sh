@@ -4,11 +4,9 @@ set -euo pipefail
 
 lock=$INPUT_PROJECT/kreg.lock
 [[ -f $lock ]] || exit 0
-# An export holds one platform's images.
-prefix=kreg-1-$RUNNER_ARCH-
 sum=$("$GITHUB_ACTION_PATH/scripts/action/sha256.sh" <"$lock")
 {
-  echo "prefix=$prefix"
-  echo "key=$prefix$sum"
+  # An export holds one platform's images.
+  echo "key=kreg-1-$RUNNER_ARCH-$sum"
   echo "archive=$RUNNER_TEMP/kreg-images.tar"
 } >>"$GITHUB_OUTPUT"

@@ -6,6 +6,8 @@ kreg() { command kreg --project="$INPUT_PROJECT" "$@"; }
 
 # The registry has the images now, and runners have little disk.
 [[ -z $ARCHIVE ]] || rm -f "$ARCHIVE"
+# The report is about the tests, and not about filling the registry.
+kreg report --reset
 
 if [[ $INPUT_OFFLINE == true ]]; then
   kreg up --offline
