@@ -70,6 +70,13 @@ func (o Opener) readDirectly(ctx context.Context, ref imageref.Ref) (*artifact.M
 	if err != nil {
 		return nil, err
 	}
+	if o.Lock != nil && ref.Digest == "" {
+		lock, err := o.Lock()
+		if err != nil {
+			return nil, err
+		}
+		ref.Digest, _ = lock.Lookup(ref)
+	}
 	host, path, _ := ref.Upstream()
 	return artifact.Read(ctx, artifact.Upstream(upstreams.Repository(host, path)), ref.Identifier())
 }

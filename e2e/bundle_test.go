@@ -1,0 +1,89 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kreg-dev/kreg/internal/corpus"
+	"github.com/kreg-dev/kreg/operator/bundle"
+)
+
+func TestAPIServerAcceptsPublishedBundles(t *testing.T) {
+	bundles := corpus.Bundles(t)
+	c, namespace := shared(t), unique()
+	// A dry run creates no namespace for the objects that follow it.
+	for _, name := range []string{namespace, namespace + "-a", namespace + "-b"} {
+		c.kubectl(t, "create", "namespace", name)
+		t.Cleanup(func() { c.kubectl(t, "delete", "namespace", name, "--wait=false") })
+	}
+	for name, dir := range bundles {
+		dir = must(filepath.Abs(dir))(t)
+		for mode, targets := range corpus.Modes(must(bundle.FromFS(os.DirFS(dir)))(t).CSV, namespace) {
+			t.Run(name+"/"+string(mode), func(t *testing.T) {
+				t.Parallel()
+				manifests := c.kreg(t, "bundle", "convert", dir, "-n", namespace, "--target-namespace", strings.Join(targets, ","), "--omit-custom-kinds")
+				accepted := c.input(manifests).run(t, "kubectl", "--context", c.context(), "apply", "--server-side", "--dry-run=server", "-f", "-")
+				if got, want := strings.Count(accepted, "(server dry run)"), strings.Count(manifests, "\nkind: "); got != want || got == 0 {
+					t.Errorf("%d of %d objects were accepted:\n%s", got, want, accepted)
+				}
+			})
+		}
+	}
+}
+
+func TestConvertedOperatorServesWebhooks(t *testing.T) {
+	c, name := shared(t), unique()
+	group, selector := name+".example.com", bundle.PackageLabel+"="+name+","+bundle.NamespaceLabel+"="+name
+	c.kreg(t, "fake-operator", "create", "--name", name, "--webhooks", "all", "--output-dir", "bundles")
+	image := c.kreg(t, "bundle", "build", "bundles/0.1.0", "--tag", c.host+"/"+name+"-rebuilt:1")
+
+	// create needs the admission webhooks and, since v1 is stored, the conversion.
+	create := func(widget, size string) result {
+		return c.input(`{"apiVersion": "`+group+`/v2", "kind": "Widget", "metadata": {"name": "`+widget+`"}, "spec": {"text": "hello", "size": `+size+`}}`).
+			attempt(t, "kubectl", "--context", c.context(), "-n", name, "create", "-f", "-")
+	}
+	serves := func(widget, version string) {
+		t.Helper()
+		c.kubectl(t, "-n", name, "rollout", "status", "deployment", "-l", selector, "--timeout=4m")
+		eventually(t, func() error {
+			c.attempt(t, "kubectl", "--context", c.context(), "-n", name, "delete", "widgets.v1."+group, widget)
+			if got := create(widget, "1"); got.code != 0 {
+				return errors.New(got.stderr)
+			}
+			got := c.attempt(t, "kubectl", "--context", c.context(), "-n", name, "get", "widgets.v1."+group, widget,
+				"-o", "jsonpath={.spec.message} {.metadata.annotations}")
+			if !strings.HasPrefix(got.stdout, "hello ") || !strings.Contains(got.stdout, `/admitted-by":"`+version) {
+				return errors.New("not converted, or not mutated by " + version + ": " + got.stdout + got.stderr)
+			}
+			if got := create("large", "101"); !strings.Contains(got.stderr, "may be at most 100") {
+				return errors.New("not refused by the webhook: " + got.stdout + got.stderr)
+			}
+			return nil
+		})
+	}
+	state := func() (ca string, roles int) {
+		return c.kubectl(t, "get", "crd", "widgets."+group, "-o", "jsonpath={..caBundle}"),
+			len(strings.Fields(c.kubectl(t, "get", "clusterroles", "-l", selector, "-o", "name")))
+	}
+
+	t.Cleanup(func() {
+		c.kubectl(t, "delete", "crds,validatingwebhookconfigurations,mutatingwebhookconfigurations", "-l", selector)
+		c.kubectl(t, "delete", "namespaces,clusterroles,clusterrolebindings,rolebindings", "-A", "-l", selector, "--wait=false")
+	})
+	c.apply(t, c.kreg(t, "bundle", "convert", image, "-n", name, "--cert-dir", "certs"))
+	serves("first", "0.1.0")
+	ca, roles := state()
+
+	c.kreg(t, "bundle", "convert", "bundles/0.2.0", "-n", name, "--cert-dir", "certs", "--output-dir", "out")
+	contains(t, c.kubectl(t, "apply", "--server-side", "-k", "out", "--prune", "-l", selector,
+		"--prune-allowlist", "rbac.authorization.k8s.io/v1/ClusterRole", "--prune-allowlist", "rbac.authorization.k8s.io/v1/ClusterRoleBinding"), "pruned")
+	serves("second", "0.2.0")
+	if newCA, newRoles := state(); ca == "" || newCA != ca || newRoles != roles {
+		t.Errorf("the upgrade changed the CA (%t), or left %d cluster roles where there were %d", newCA != ca, newRoles, roles)
+	}
+}
