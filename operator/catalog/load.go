@@ -6,16 +6,19 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kreg-dev/kreg/internal/manifest"
 )
 
+const shownFaults = 10
+
 // Load reads the YAML and JSON files of a file-based catalog, at any depth.
 // It leaves out what .indexignore files exclude, hidden files and editors'
 // backups. Every other file must parse, as opm demands, and the error names
-// each one that does not. A file may hold 64 MiB.
+// those that do not. A file may hold 64 MiB.
 func Load(fsys fs.FS) (*Catalog, error) {
 	files, err := catalogFiles(fsys)
 	if err != nil {
@@ -34,7 +37,12 @@ func Load(fsys fs.FS) (*Catalog, error) {
 			return nil
 		})
 	}
-	if err := errors.Join(append(faults, group.Wait())...); err != nil {
+	_ = group.Wait() // The faults are kept apart, so that one does not hide another.
+	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
+	if len(faults) > shownFaults+1 {
+		faults = append(faults[:shownFaults], fmt.Errorf("and %d more files; is this a catalog's directory?", len(faults)-shownFaults))
+	}
+	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
 	c := &Catalog{}
