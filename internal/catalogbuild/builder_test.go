@@ -1,0 +1,128 @@
+package catalogbuild_test
+
+import (
+	"io"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/catalogbuild"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/olm"
+	"github.com/kreg-dev/kreg/internal/olm/olmtest"
+	"github.com/kreg-dev/kreg/internal/source"
+	"github.com/kreg-dev/kreg/operator/catalog"
+	"github.com/kreg-dev/kreg/registry"
+)
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func newBuilder(t testing.TB, opts registry.Options) catalogbuild.Builder {
+	opts.Dir = t.TempDir()
+	reg := must(registry.New(opts))(t)
+	server := httptest.NewServer(reg)
+	t.Cleanup(func() {
+		server.Close()
+		reg.Close()
+	})
+	c := must(client.New(server.Listener.Addr().String()))(t)
+	log := logrus.New()
+	log.SetOutput(io.Discard)
+	return catalogbuild.Builder{Client: c, Log: log, Opener: source.Opener{Kreg: func() (*client.Client, error) { return c, nil }}}
+}
+
+// corpus returns the package directories under KREG_CORPUS, each of which holds
+// a released bundle for each version.
+func corpus(t testing.TB) []string {
+	root := os.Getenv("KREG_CORPUS")
+	if root == "" {
+		t.Skip("KREG_CORPUS is not set")
+	}
+	var packages []string
+	for _, manifests := range must(filepath.Glob(filepath.Join(root, "*", "*", "manifests")))(t) {
+		packages = append(packages, filepath.Dir(filepath.Dir(manifests)))
+	}
+	if len(packages) == 0 {
+		t.Fatalf("%s holds no bundles", root)
+	}
+	return slices.Compact(packages)
+}
+
+func TestCorpus(t *testing.T) {
+	builder := newBuilder(t, registry.Options{Offline: true})
+	for _, dir := range corpus(t) {
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			ref := imageref.Ref{Repository: "example.com/org/" + filepath.Base(dir), Tag: "dev"}
+			result := must(builder.Build(t.Context(), ref, catalogbuild.Input{Sources: []string{dir}}))(t)
+			request := must(catalogbuild.Request(t.Context(), builder.Opener, ref.String()))(t)
+			if problems := request.Content.Validate(); problems != nil {
+				t.Error(problems)
+			}
+			if want := len(must(os.ReadDir(dir))(t)); len(request.Content.Bundles) != want || len(result.Bundles) != want {
+				t.Errorf("%d bundles are listed and %d stored, want %d", len(request.Content.Bundles), len(result.Bundles), want)
+			}
+			for _, b := range request.Content.Bundles {
+				if stored := must(builder.Opener.Bundle(t.Context(), b.Image))(t); stored.CSV.Name != b.Name {
+					t.Errorf("the image of %s holds %s", b.Name, stored.CSV.Name)
+				}
+			}
+			for _, channel := range request.Content.Channels {
+				request.Package, request.Channel = channel.Package, channel.Name
+				if findings := olmtest.Check(t, must(olm.NewPlan(request))(t).Objects()); findings != nil {
+					t.Error(findings)
+				}
+			}
+		})
+	}
+}
+
+func TestSelfServingCatalogHasThePlatformsOfKind(t *testing.T) {
+	mock := mockregistry.Start(t, mockregistry.Options{})
+	mock.Index("opm:latest", "linux/amd64", "linux/arm64", "linux/s390x")
+	builder := newBuilder(t, registry.Options{Upstreams: map[string]string{"example.com": mock.URL}})
+	content := &catalog.Catalog{
+		Packages: []catalog.Package{{Name: "demo", DefaultChannel: "stable"}},
+		Channels: []catalog.Channel{{Package: "demo", Name: "stable", Entries: []catalog.Entry{{Name: "demo.v1"}}}},
+		Bundles: []catalog.Bundle{{Package: "demo", Name: "demo.v1", Image: "example.com/bundle:1", Properties: []catalog.Property{
+			{Type: "olm.package", Value: []byte(`{"packageName": "demo", "version": "1.0.0"}`)},
+		}}},
+	}
+	ref := imageref.Ref{Repository: "catalog", Tag: "dev"}
+	must(builder.Build(t.Context(), ref, catalogbuild.Input{Extra: content, OPMImage: "example.com/opm:latest"}))(t)
+
+	mock.Stop()
+	var platforms []string
+	for image := range must(artifact.Read(t.Context(), artifact.Stored(builder.Client, ref.Repository), ref.Tag))(t).Images() {
+		platforms = append(platforms, image.Platform.String())
+	}
+	if want := []string{"linux/amd64", "linux/arm64"}; !slices.Equal(platforms, want) {
+		t.Errorf("got %v, want %v", platforms, want)
+	}
+	if request := must(catalogbuild.Request(t.Context(), builder.Opener, builder.Client.Home().Format(ref)))(t); !request.SelfServing {
+		t.Error("the image is not taken as self-serving")
+	}
+}
+
+// BenchmarkBuildCorpus builds and stores one catalog of every bundle in the corpus.
+func BenchmarkBuildCorpus(b *testing.B) {
+	input := catalogbuild.Input{Sources: corpus(b)}
+	builder := newBuilder(b, registry.Options{Offline: true})
+	for b.Loop() {
+		must(builder.Build(b.Context(), imageref.Ref{Repository: "catalog", Tag: "dev"}, input))(b)
+	}
+}
