@@ -2,7 +2,6 @@ package catalogbuild_test
 
 import (
 	"io"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,8 +17,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/olm"
 	"github.com/kreg-dev/kreg/internal/olm/olmtest"
 	"github.com/kreg-dev/kreg/internal/source"
+	"github.com/kreg-dev/kreg/internal/testkreg"
 	"github.com/kreg-dev/kreg/operator/catalog"
-	"github.com/kreg-dev/kreg/registry"
 )
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -32,15 +31,8 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func newBuilder(t testing.TB, opts registry.Options) catalogbuild.Builder {
-	opts.Dir = t.TempDir()
-	reg := must(registry.New(opts))(t)
-	server := httptest.NewServer(reg)
-	t.Cleanup(func() {
-		server.Close()
-		reg.Close()
-	})
-	c := must(client.New(server.Listener.Addr().String()))(t)
+func newBuilder(t testing.TB, upstreams map[string]string) catalogbuild.Builder {
+	c := testkreg.Start(t, upstreams).Client
 	log := logrus.New()
 	log.SetOutput(io.Discard)
 	return catalogbuild.Builder{Client: c, Log: log, Opener: source.Opener{Kreg: func() (*client.Client, error) { return c, nil }}}
@@ -64,7 +56,7 @@ func corpus(t testing.TB) []string {
 }
 
 func TestCorpus(t *testing.T) {
-	builder := newBuilder(t, registry.Options{Offline: true})
+	builder := newBuilder(t, map[string]string{"example.com": mockregistry.Start(t, mockregistry.Options{}).URL})
 	for _, dir := range corpus(t) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			ref := imageref.Ref{Repository: "example.com/org/" + filepath.Base(dir), Tag: "dev"}
@@ -94,7 +86,7 @@ func TestCorpus(t *testing.T) {
 func TestSelfServingCatalogHasThePlatformsOfKind(t *testing.T) {
 	mock := mockregistry.Start(t, mockregistry.Options{})
 	mock.Index("opm:latest", "linux/amd64", "linux/arm64", "linux/s390x")
-	builder := newBuilder(t, registry.Options{Upstreams: map[string]string{"example.com": mock.URL}})
+	builder := newBuilder(t, map[string]string{"example.com": mock.URL})
 	content := &catalog.Catalog{
 		Packages: []catalog.Package{{Name: "demo", DefaultChannel: "stable"}},
 		Channels: []catalog.Channel{{Package: "demo", Name: "stable", Entries: []catalog.Entry{{Name: "demo.v1"}}}},
@@ -121,7 +113,7 @@ func TestSelfServingCatalogHasThePlatformsOfKind(t *testing.T) {
 // BenchmarkBuildCorpus builds and stores one catalog of every bundle in the corpus.
 func BenchmarkBuildCorpus(b *testing.B) {
 	input := catalogbuild.Input{Sources: corpus(b)}
-	builder := newBuilder(b, registry.Options{Offline: true})
+	builder := newBuilder(b, nil)
 	for b.Loop() {
 		must(builder.Build(b.Context(), imageref.Ref{Repository: "catalog", Tag: "dev"}, input))(b)
 	}

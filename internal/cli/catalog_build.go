@@ -61,7 +61,9 @@ func runCatalogBuild(ctx context.Context, inv *invocation) error {
 		tags = append(tags, ref.WithDigest(""))
 		built.Bundles = append(built.Bundles, storedName{home.Format(ref.WithDigest("")), ref.Digest})
 	}
-	inv.forgetTags(ctx, builder.Client, tags...)
+	if err := inv.forgetTags(ctx, builder.Client, tags...); err != nil {
+		return err
+	}
 	return printResult(inv, built, func(w io.Writer) {
 		for _, image := range append(built.Bundles, built.storedName) {
 			fmt.Fprintf(w, "%s@%s\n", image.Name, image.Digest)
