@@ -78,7 +78,7 @@ func (inv *invocation) registry(ctx context.Context) (*client.Client, error) {
 		}
 		return c, nil
 	}
-	if daemon.Answers(ctx, c) {
+	if daemon.Ping(ctx, c) == nil {
 		return c, nil
 	}
 	inv.log.Infof("Starting the registry at %s", c.Home().Host())

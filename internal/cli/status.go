@@ -49,9 +49,9 @@ func runStatus(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	if !daemon.Answers(ctx, c) {
+	if err := daemon.Ping(ctx, c); err != nil {
 		report := statusReport{Address: pushAddress(c), Status: api.Status{StandIns: []string{}}, Clusters: cluster.Names(clusters)}
-		return cmp.Or(printResult(inv, report, func(io.Writer) {}), fmt.Errorf("no registry answers at %s: start it with `kreg up`", report.Address))
+		return cmp.Or(printResult(inv, report, func(io.Writer) {}), fmt.Errorf("%w\nStart it with `kreg up`", err))
 	}
 	info := daemon.Info{Runtime: daemon.External}
 	if !inv.external() {

@@ -167,5 +167,11 @@ func (inv *invocation) checkLockIsStored(ctx context.Context, c *client.Client) 
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	return fmt.Errorf("the registry is offline, and lacks these images of kreg.lock:\n  %s\nFetch them with `kreg pull`, or bring them with `kreg import`", strings.Join(missing, "\n  "))
+	err = fmt.Errorf("the registry is offline, and lacks these images of kreg.lock:\n  %s\nFetch them with `kreg pull`, or bring them with `kreg import`", strings.Join(missing, "\n  "))
+	if !inv.flags.Bool("offline") {
+		// A bare up may well be the line before that pull.
+		inv.log.Warn(err)
+		return nil
+	}
+	return err
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/containerd"
-	"github.com/kreg-dev/kreg/kindcfg"
 )
-
-const helpURL = "https://github.com/kreg-dev/kreg/blob/main/docs/clusters.md"
 
 // Attach wires a cluster that exists. It returns nil only when every node has
 // reached the registry.
@@ -196,30 +192,6 @@ journalctl -u containerd --no-pager -o cat -n 200 | grep -iE 'invalid|failed to 
 func (m *Manager) RestartContainerd(ctx context.Context, node Node) error {
 	if _, err := m.Engine.Exec(ctx, node.Name, nil, "sh", "-c", restartScript); err != nil {
 		return fmt.Errorf("containerd did not come back from a restart: %w", err)
-	}
-	return nil
-}
-
-// Hosting returns the content of the local-registry-hosting ConfigMap, for
-// nodes that find the registry at endpoint.
-func (m *Manager) Hosting(endpoint string) kindcfg.Hosting {
-	home := m.Registry.Home()
-	return kindcfg.Hosting{
-		Host:                     cmp.Or(home.Alias, home.Host()),
-		HostFromContainerRuntime: home.Host(),
-		HostFromClusterNetwork:   endpoint,
-		Help:                     helpURL,
-	}
-}
-
-func (m *Manager) applyConfigMap(ctx context.Context, c Cluster, endpoint string) error {
-	configMap, err := m.Hosting(endpoint).ConfigMap()
-	if err != nil {
-		return err
-	}
-	// Validation would download the OpenAPI schema, which takes most of the time.
-	if _, err := m.Kubectl(ctx, c, configMap, "apply", "--server-side", "--force-conflicts", "--field-manager=kreg", "--validate=false", "-f", "-"); err != nil {
-		return fmt.Errorf("applying the local-registry-hosting ConfigMap: %w\nIf the cluster %s never finished starting, delete it with `kreg cluster delete --name %[2]s`", err, c.Name)
 	}
 	return nil
 }

@@ -63,6 +63,22 @@ func (c *containerRuntime) findNamed(ctx context.Context, name string) (*found, 
 	return f, nil
 }
 
+// ContainerState is what diagnosis needs to know of the registry's container.
+type ContainerState struct {
+	Running, Paused bool
+	// Proxy holds its proxy settings as NAME=VALUE.
+	Proxy []string
+}
+
+// ContainerState returns nil when there is no container.
+func (d *Daemon) ContainerState(ctx context.Context, e *engine.Engine) (*ContainerState, error) {
+	f, err := d.container(e).find(ctx)
+	if f == nil {
+		return nil, err
+	}
+	return &ContainerState{Running: f.running, Paused: f.paused, Proxy: f.spec.Proxy}, nil
+}
+
 func (c *containerRuntime) info(s spec) Info {
 	info := Info{Runtime: Container, Container: c.name(), Listen: s.Listen, DataDir: s.DataDir}
 	if s.DataDir == "" {

@@ -36,6 +36,7 @@ const (
 
 const (
 	loopback     = "127.0.0.1"
+	pingTimeout  = 5 * time.Second
 	startTimeout = 60 * time.Second
 	// stopTimeout is how long transfers get to finish.
 	stopTimeout = 35 * time.Second
@@ -160,22 +161,25 @@ func (d *Daemon) lock(ctx context.Context) (unlock func(), err error) {
 }
 
 func (d *Daemon) answers(ctx context.Context) bool {
-	return Answers(ctx, d.Client())
+	return Ping(ctx, d.Client()) == nil
 }
 
-// Answers reports whether a kreg is at the client's address. It does not wait
-// long for a listener that is something else.
-func Answers(ctx context.Context, c *client.Client) bool {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+// Ping returns nil when a kreg is at the client's address. It does not wait long
+// for a listener that is something else.
+func Ping(ctx context.Context, c *client.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	status, err := c.Status(ctx)
-	return err == nil && status.ID != ""
+	if err == nil && status.ID == "" {
+		return fmt.Errorf("what answers at %s is not kreg", c.Address())
+	}
+	return err
 }
 
 // await returns when the registry answers, or with the error of died.
 func await(ctx context.Context, c *client.Client, died func() error) error {
 	deadline := time.Now().Add(startTimeout)
-	for !Answers(ctx, c) {
+	for Ping(ctx, c) != nil {
 		if err := errors.Join(ctx.Err(), died()); err != nil {
 			return err
 		}

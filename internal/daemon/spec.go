@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
@@ -62,8 +60,12 @@ func (c *containerRuntime) plan(ctx context.Context, existing *found, r record, 
 		Image:   "localhost/kreg:" + binary.ID,
 		DataDir: r.DataDir,
 		Listen:  r.Listen,
-		Proxy:   c.proxyVariables(),
 	}}
+	var unreachable []string
+	want.Proxy, unreachable = ProxyVariables(c.engine)
+	for _, name := range unreachable {
+		c.Log.Warnf("%s is on this machine's loopback, which a container cannot reach, so the registry goes without it: give the proxy an address that containers can reach", name)
+	}
 	if existing == nil {
 		return want, nil
 	}
@@ -77,35 +79,6 @@ func (c *containerRuntime) plan(ctx context.Context, existing *found, r record, 
 		want.Build, want.Image = running, existing.spec.Image
 	}
 	return want, nil
-}
-
-func proxyNames() []string { return []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} }
-
-// proxyVariables returns the user's proxy settings, or none without a proxy.
-func (c *containerRuntime) proxyVariables() []string {
-	configured := c.engine.ConfiguredProxy()
-	var variables []string
-	for _, name := range proxyNames() {
-		value := cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name)), configured[name])
-		switch {
-		case value == "", name == "NO_PROXY" && len(variables) == 0:
-		case name != "NO_PROXY" && IsLoopbackURL(value):
-			c.Log.Warnf("%s is on this machine's loopback, which a container cannot reach, so the registry goes without it: give the proxy an address that containers can reach", name)
-		default:
-			variables = append(variables, name+"="+value)
-		}
-	}
-	return variables
-}
-
-// IsLoopbackURL reports whether an address, with or without its scheme, would
-// mean the container itself inside a container.
-func IsLoopbackURL(address string) bool {
-	if !strings.Contains(address, "://") {
-		address = "//" + address
-	}
-	u, err := url.Parse(address)
-	return err == nil && engine.IsLoopback(u.Hostname())
 }
 
 // configs turns a spec into what the engine's API takes.

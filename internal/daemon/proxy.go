@@ -1,0 +1,39 @@
+package daemon
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/kreg-dev/kreg/internal/engine"
+)
+
+func proxyNames() []string { return []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} }
+
+// ProxyVariables returns the user's proxy settings for a container, as
+// NAME=VALUE, and the names of those that would not work in one.
+func ProxyVariables(e *engine.Engine) (variables, unreachable []string) {
+	configured := e.ConfiguredProxy()
+	for _, name := range proxyNames() {
+		value := cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name)), configured[name])
+		switch {
+		case value == "", name == "NO_PROXY" && len(variables) == 0:
+		case name != "NO_PROXY" && IsLoopbackURL(value):
+			unreachable = append(unreachable, name)
+		default:
+			variables = append(variables, name+"="+value)
+		}
+	}
+	return variables, unreachable
+}
+
+// IsLoopbackURL reports whether an address, with or without its scheme, would
+// mean the container itself inside a container.
+func IsLoopbackURL(address string) bool {
+	if !strings.Contains(address, "://") {
+		address = "//" + address
+	}
+	u, err := url.Parse(address)
+	return err == nil && engine.IsLoopback(u.Hostname())
+}
