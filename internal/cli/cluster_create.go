@@ -53,6 +53,9 @@ func runClusterCreate(ctx context.Context, inv *invocation) error {
 	if err := inv.printCluster(m, c, created); err != nil {
 		return err
 	}
+	if host := m.Engine.Location.RemoteHost(); host != "" && created {
+		inv.log.Warnf("the engine is on %s, and kind's kubeconfig names the API server by an address on that machine: docs/ci.md shows how to reach it from here", host)
+	}
 	inv.log.Info("Next: `kreg load IMAGE` puts an image from your engine where its pods find it.")
 	return nil
 }

@@ -44,6 +44,7 @@ func TestScripts(t *testing.T) {
 //	upstream-put NAME [VAR]  put a random image in its host's mock; VAR gets the digest
 //	upstream-stop HOST       take HOST's mock down
 //	push NAME [VAR]          push a random image to the registry
+//	cleanup PROGRAM ARG…     run a program when the script ends, even by failing
 //	freeport VAR             set VAR to a port that nothing listens on
 func scriptParams(dir string) testscript.Params {
 	return testscript.Params{
@@ -56,7 +57,10 @@ func scriptParams(dir string) testscript.Params {
 			"upstream-put":  cmdUpstreamPut,
 			"upstream-stop": func(ts *testscript.TestScript, _ bool, args []string) { world(ts).servers[args[0]].Close() },
 			"push":          cmdPush,
-			"freeport":      cmdFreePort,
+			"cleanup": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Defer(func() { _ = ts.Exec(args[0], args[1:]...) })
+			},
+			"freeport": cmdFreePort,
 		},
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/daemon"
-	"github.com/kreg-dev/kreg/internal/engine"
 )
 
 func upCommand() *cli.Command {
@@ -149,7 +148,7 @@ func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, ups
 }
 
 func (inv *invocation) adviseAfterUp(report statusReport) {
-	if report.Listen != "" && (report.Listen == "0.0.0.0" || report.Listen == "::" || !engine.IsLoopback(report.Listen)) {
+	if report.Listen != "" && !net.ParseIP(report.Listen).IsLoopback() {
 		inv.log.Warnf("the registry listens on %s and has no login: anyone who reaches that address can read and change its images and settings", report.Listen)
 	}
 	inv.mentionStandIns(report.Status)

@@ -15,7 +15,6 @@ import (
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/go-connections/nat"
 
-	"github.com/kreg-dev/kreg/internal/engine"
 	"github.com/kreg-dev/kreg/internal/selfimage"
 	"github.com/kreg-dev/kreg/internal/version"
 )
@@ -48,7 +47,7 @@ type wanted struct {
 
 // plan decides what the container should be. It changes nothing.
 func (c *containerRuntime) plan(ctx context.Context, existing *found, r record, reset bool) (wanted, error) {
-	if host := c.engine.Location.RemoteHost(); host != "" && (r.Listen == "" || engine.IsLoopback(r.Listen)) {
+	if host := c.engine.Location.RemoteHost(); host != "" && (r.Listen == "" || net.ParseIP(r.Listen).IsLoopback()) {
 		return wanted{}, fmt.Errorf("the engine is on %s, whose loopback this machine cannot reach: run `kreg up --listen 0.0.0.0` if that machine's network is private, as in Docker-in-Docker", host)
 	}
 	binary, err := selfimage.Find(ctx, c.engine.Platform.Architecture, c.Log)

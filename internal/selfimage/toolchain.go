@@ -24,8 +24,8 @@ type toolchain struct {
 	// native is whether the target is this machine.
 	native bool
 	log    logrus.FieldLogger
-	// source, if set, is the module's folder.
-	source string
+	// source and cache, if set, are the module's folder and the user's cache.
+	source, cache string
 }
 
 // build returns the path of the binary. It is kept in the user's cache, where
@@ -35,11 +35,12 @@ func (t toolchain) build(ctx context.Context, arch string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
+	if t.cache == "" {
+		if t.cache, err = os.UserCacheDir(); err != nil {
+			return "", err
+		}
 	}
-	dir := filepath.Join(cache, "kreg", fmt.Sprintf("%.8x", sha256.Sum256([]byte(source))))
+	dir := filepath.Join(t.cache, "kreg", fmt.Sprintf("%.8x", sha256.Sum256([]byte(source))))
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}

@@ -1,0 +1,193 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"os"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kind/pkg/apis/config/defaults"
+
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/kindcfg"
+)
+
+func nodeImage() string {
+	if image := os.Getenv("KREG_E2E_NODE_IMAGE"); image != "" {
+		return image
+	}
+	return defaults.Image
+}
+
+func (c *kindCluster) hosting(t *testing.T) (hosting kindcfg.Hosting) {
+	t.Helper()
+	text := c.kubectl(t, "get", "-n", "kube-public", "configmap/local-registry-hosting", "-o", `jsonpath={.data.localRegistryHosting\.v1}`)
+	if err := yaml.Unmarshal([]byte(text), &hosting); err != nil {
+		t.Fatal(err)
+	}
+	return hosting
+}
+
+func TestPodsAndContainersReachTheRegistry(t *testing.T) {
+	c := shared(t)
+	hosting := c.hosting(t)
+	if hosting.Host != c.host || hosting.HostFromContainerRuntime != c.host {
+		t.Errorf("the ConfigMap has %+v, want %s", hosting, c.host)
+	}
+	inside := hosting.HostFromClusterNetwork
+
+	push(t, c.host+"/from-host:1", workload(t, "one store"))
+	c.toEngine(t, "localhost/pusher:1", workload(t, "pusher"))
+	c.run(t, "docker", "run", "--rm", "--network", "kind", "localhost/pusher:1", "copy", inside+"/from-host:1", inside+"/from-container:1")
+	c.says(t, pod{image: c.host + "/from-container:1"}, "one store")
+
+	c.kubectl(t, "wait", "-n", "kube-system", "--for=condition=Available", "deployment/coredns", "--timeout=5m")
+	got := c.runPod(t, pod{image: c.host + "/from-host:1", args: []string{"get", "http://" + inside + "/v2/", "http://" + inside + "/v2/from-host/manifests/1"}})
+	if strings.Count(got.log, "200 OK") != 2 {
+		t.Errorf("a pod got:\n%s", got.log)
+	}
+}
+
+func TestWiringAgainChangesNothing(t *testing.T) {
+	c := shared(t)
+	push(t, c.host+"/survivor:1", workload(t, "survived"))
+	containerd := func() string {
+		return c.run(t, "docker", "exec", c.worker(), "systemctl", "show", "--property=MainPID", "containerd")
+	}
+	before := containerd()
+
+	// A load balancer has kind's labels and no shell.
+	balancer := c.name + "-external-load-balancer"
+	c.toEngine(t, "localhost/balancer:1", workload(t, "balancer"))
+	c.run(t, "docker", "run", "-d", "--name", balancer, "--label", "io.x-k8s.kind.cluster="+c.name, "--label", "io.x-k8s.kind.role=external-load-balancer", "localhost/balancer:1", "sleep")
+	attached := c.try(t, "cluster", "attach", "--name", c.name)
+	c.run(t, "docker", "rm", "-f", balancer)
+	if attached.code != 0 {
+		t.Errorf("attach with a load balancer: %+v", attached)
+	}
+
+	c.kreg(t, "up")
+	c.kreg(t, "cluster", "create", "--name", c.name, "--workers", "1")
+	c.run(t, "docker", "stop", c.container)
+	c.kreg(t, "cluster", "create", "--name", c.name)
+	contains(t, c.fails(t, "cluster", "create", "--name", c.name, "--workers", "3"), "exists with 2 of the 4 nodes")
+
+	if names := c.run(t, "docker", "ps", "-a", "--filter", "name="+c.container, "--format", "{{.Names}} {{.Networks}}"); names != c.container+" kind" {
+		t.Errorf("containers and networks: %q", names)
+	}
+	if after := containerd(); after != before {
+		t.Errorf("containerd was restarted: %s, then %s", before, after)
+	}
+	c.says(t, pod{image: c.host + "/survivor:1"}, "survived")
+}
+
+func TestAttachMendsAPathOfTwoDirectories(t *testing.T) {
+	c := shared(t)
+	c.run(t, "docker", "exec", c.worker(), "sh", "-ec", `
+		mkdir -p /etc/docker/certs.d/mine.example && echo '[host]' > /etc/docker/certs.d/mine.example/hosts.toml
+		sed -i 's#/etc/containerd/certs.d#&:/etc/docker/certs.d#' /etc/containerd/config.toml && systemctl restart containerd`)
+	t.Cleanup(func() { c.run(t, "docker", "exec", c.worker(), "rm", "-r", "/etc/containerd/certs.d/mine.example") })
+
+	c.kreg(t, "cluster", "attach", "--name", c.name)
+	if config := c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/config.toml"); strings.Contains(config, "/etc/docker") {
+		t.Errorf("config.toml:\n%s", config)
+	}
+	c.run(t, "docker", "exec", c.worker(), "test", "-f", "/etc/containerd/certs.d/mine.example/hosts.toml")
+	push(t, c.host+"/quay.io/t/colon:1", workload(t, "stand-in"))
+	c.says(t, pod{image: "quay.io/t/colon:1", node: c.worker()}, "stand-in")
+	contains(t, c.try(t, "up").stderr, "stand in for", "quay.io/t/colon:1")
+	c.kreg(t, "rm", "quay.io/t/colon:1")
+}
+
+func TestAnotherProjectsPinsAreRefused(t *testing.T) {
+	c := shared(t)
+	first, second := c.in(t.TempDir()), c.in(t.TempDir())
+	first.write(t, "kreg.lock", "version: 1\nimages:\n  - quay.io/t/pinned:1@sha256:"+strings.Repeat("a", 64)+"\n")
+	second.write(t, "kreg.yaml", "version: 1\n")
+	t.Cleanup(func() { c.kreg(t, "up", "--takeover") })
+	fallsBack := func() bool {
+		return !strings.Contains(c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/certs.d/_default/hosts.toml"), "server =")
+	}
+
+	first.kreg(t, "up")
+	if fallsBack() {
+		t.Error("nodes fall back although there are pins")
+	}
+	contains(t, second.fails(t, "up"), first.dir, c.name, "--port", "--takeover")
+	second.kreg(t, "up", "--takeover")
+	if !fallsBack() {
+		t.Error("nodes do not fall back although the pins are gone")
+	}
+}
+
+func TestProxyAndLegacyMirrors(t *testing.T) {
+	full(t)
+	r := newRig(t)
+	proxy, mirror := r.startSidecar(t, "proxy"), r.startUpstream(t, mockregistry.Options{})
+	mirror.put(t, "mirrored:1", workload(t, "from the mirror"))
+	// kreg's own upstream for legacy.test is dead, so only the mirror has the image.
+	config := r.write(t, "kind.yaml", `kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+containerdConfigPatches:
+- |-
+  [plugins."io.containerd.grpc.v1.cri".registry.mirrors."legacy.test"]
+    endpoint = ["`+mirror.url+`"]
+`)
+	r.kreg(t, "up", "--upstream", "legacy.test=http://"+proxy.name+":1")
+	c := r.with("HTTP_PROXY="+proxy.url, "NO_PROXY="+mirror.name+","+proxy.name).createCluster(t, "--config", config)
+
+	push(t, r.host+"/app:1", workload(t, "not proxied"))
+	c.says(t, pod{image: r.host + "/app:1"}, "not proxied")
+	c.says(t, pod{image: "legacy.test/mirrored:1"}, "from the mirror")
+	if log := r.run(t, "docker", "logs", proxy.name); strings.Contains(log, "/v2/") {
+		t.Errorf("the proxy saw:\n%s", log)
+	}
+}
+
+func TestPlainKindWithKregsConfig(t *testing.T) {
+	full(t)
+	r := newRig(t)
+	r.kreg(t, "up")
+	config := r.write(t, "kind.yaml", r.kreg(t, "cluster", "config"))
+	push(t, r.host+"/app:1", workload(t, "pushed once"))
+	clusters := []*kindCluster{r.plainCluster(t, nodeImage(), "--config", config), r.plainCluster(t, nodeImage(), "--config", config)}
+	for _, c := range clusters {
+		c.apply(t, r.kreg(t, "cluster", "configmap"))
+		c.says(t, pod{image: r.host + "/app:1"}, "pushed once")
+		if got := c.hosting(t).Host; got != r.host {
+			t.Errorf("the ConfigMap names %s", got)
+		}
+	}
+	r.kreg(t, "up", "--offline")
+	for _, c := range clusters {
+		contains(t, c.tryPod(t, pod{image: "quay.io/t/never:1"}).pullError, "not found")
+	}
+}
+
+func TestInterruptedCreateLeavesNothing(t *testing.T) {
+	full(t)
+	r := newRig(t)
+	c := r.reserveCluster(t.Cleanup)
+	cmd := r.command(t.Context(), suite.kreg, "cluster", "create", "--name", c.name)
+	lines := bufio.NewScanner(must(cmd.StderrPipe())(t))
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var last string
+	for lines.Scan() {
+		if last = lines.Text(); strings.Contains(last, "• Starting control-plane") {
+			if err := cmd.Process.Signal(os.Interrupt); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(last, "interrupted") {
+		t.Errorf("create ended with %v and %q", err, last)
+	}
+	if left := r.run(t, "docker", "ps", "-aq", "--filter", "label=io.x-k8s.kind.cluster="+c.name); left != "" {
+		t.Errorf("containers are left: %s", left)
+	}
+}
