@@ -42,9 +42,10 @@ type Client struct {
 	// Namespace is the context's namespace, or "default".
 	Namespace string
 
-	opts    Options
-	rest    rest.Interface
-	dynamic dynamic.Interface
+	opts       Options
+	kubeconfig *clientcmdapi.Config
+	rest       rest.Interface
+	dynamic    dynamic.Interface
 
 	mu        sync.Mutex
 	resources map[string][]metav1.APIResource // by apiVersion
@@ -57,7 +58,7 @@ func Connect(opts Options) (*Client, error) {
 	rules.MigrationRules = nil
 	file, err := rules.Load()
 	if err != nil {
-		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	name, err := chooseContext(file, opts.Context)
 	if err != nil {
@@ -76,7 +77,7 @@ func Connect(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("context %q: %w", name, err)
 	}
-	c.Context, c.Namespace = name, namespace
+	c.Context, c.Namespace, c.kubeconfig = name, namespace, file
 	return c, nil
 }
 

@@ -2,12 +2,14 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/version"
 )
 
 // Get reads one object. See IsAbsent.
@@ -94,7 +96,20 @@ func (c *Client) Logs(ctx context.Context, pod Ref, opts LogOptions) (string, er
 	}
 	body, err := request.DoRaw(ctx)
 	if err != nil {
-		return "", fmt.Errorf("read the log of %s: %w", pod, err)
+		return "", fmt.Errorf("reading the log of %s: %w", pod, err)
 	}
 	return string(body), nil
+}
+
+// Version returns the version of Kubernetes, such as v1.34.3.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	var info version.Info
+	body, err := c.rest.Get().AbsPath("/version").DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(body, &info)
+	}
+	if err != nil {
+		return "", fmt.Errorf("asking the cluster for its version: %w", err)
+	}
+	return info.GitVersion, nil
 }

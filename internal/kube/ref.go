@@ -85,7 +85,7 @@ func (c *Client) discover(ctx context.Context, ref Ref) (metav1.APIResource, err
 		err = json.Unmarshal(body, &list)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return metav1.APIResource{}, fmt.Errorf("ask the cluster about %s: %w", ref.APIVersion, err)
+		return metav1.APIResource{}, fmt.Errorf("asking the cluster about %s: %w", ref.APIVersion, err)
 	}
 	c.resources[ref.APIVersion] = list.APIResources
 	if resource, ok := findKind(list.APIResources, ref.Kind); ok {
@@ -115,4 +115,9 @@ func (c *Client) Resource(ctx context.Context, ref Ref) (dynamic.ResourceInterfa
 		return all.Namespace(ref.Namespace), nil
 	}
 	return all, nil
+}
+
+// Same reports whether two refs name one object, in whatever versions.
+func (r Ref) Same(other Ref) bool {
+	return r.GroupKind() == other.GroupKind() && r.Namespace == other.Namespace && r.Name == other.Name
 }

@@ -46,7 +46,7 @@ const hopelessLooks = 12
 // An error from look counts as a reason to go on waiting.
 func (c *Client) Until(ctx context.Context, what string, look func(context.Context) (State, error)) error {
 	start := time.Now()
-	last := State{Reason: "the cluster did not answer"}
+	last := State{Reason: "no answer came in time"}
 	for hopeless := 0; hopeless < hopelessLooks && ctx.Err() == nil; {
 		state, err := look(ctx)
 		if err == nil && state.Ready {
@@ -73,7 +73,7 @@ func (c *Client) Until(ctx context.Context, what string, look func(context.Conte
 		}
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {
-		return fmt.Errorf("wait for %s: %w", what, ctx.Err())
+		return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
 	}
 	waited := time.Since(start)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)

@@ -28,7 +28,7 @@ func (c *Client) Apply(ctx context.Context, namespace string, objs ...*unstructu
 	for _, obj := range objs {
 		stored, err := c.applyPatiently(ctx, cmp.Or(namespace, c.Namespace), obj)
 		if err != nil {
-			return applied, fmt.Errorf("apply %s: %w", RefOf(obj), err)
+			return applied, fmt.Errorf("applying %s: %w", RefOf(obj), err)
 		}
 		applied = append(applied, stored)
 	}
@@ -124,7 +124,7 @@ func (c *Client) Merge(ctx context.Context, ref Ref, patch []byte) error {
 		_, err = resource.Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
 	}
 	if err != nil {
-		return fmt.Errorf("patch %s: %w", ref, err)
+		return fmt.Errorf("patching %s: %w", ref, err)
 	}
 	return nil
 }
@@ -138,7 +138,7 @@ func (c *Client) Delete(ctx context.Context, refs ...Ref) error {
 			err = resource.Delete(ctx, ref.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 		}
 		if err != nil && !IsAbsent(err) {
-			errs = append(errs, fmt.Errorf("delete %s: %w", ref, err))
+			errs = append(errs, fmt.Errorf("deleting %s: %w", ref, err))
 		}
 	}
 	return errors.Join(errs...)

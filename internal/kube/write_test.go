@@ -46,7 +46,7 @@ func TestApplyRetriesOnlyAnUnreachableWebhook(t *testing.T) {
 		return errors.New(refusals[0])
 	}
 	_, err := server.Client(kube.Options{}).Apply(t.Context(), "", kubetest.Parse(t, configMap)...)
-	wantError(t, err, "apply ConfigMap c", "denied the request")
+	wantError(t, err, "applying ConfigMap c", "denied the request")
 }
 
 func TestUnknownKind(t *testing.T) {

@@ -54,6 +54,7 @@ func New(t testing.TB, streams ...string) *Server {
 		objects:    map[key]*unstructured.Unstructured{},
 	}
 	s.Mux.HandleFunc("/", s.serve)
+	s.Mux.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"gitVersion": "v1.34.0"}`)) })
 	server := httptest.NewServer(s.Mux)
 	t.Cleanup(server.Close)
 	err := clientcmd.WriteToFile(clientcmdapi.Config{
