@@ -10,5 +10,10 @@ func operatorCommands() []*cli.Command {
 			Usage:       "make an operator for tests",
 			Subcommands: []*cli.Command{fakeOperatorCreateCommand(), fakeOperatorRunCommand()},
 		},
+		{
+			Name:        "upgrade",
+			Usage:       "test an operator's upgrades",
+			Subcommands: []*cli.Command{upgradeTestCommand()},
+		},
 	}
 }

@@ -75,10 +75,10 @@ func (c *Client) containerEvidence(ctx context.Context, pod *corev1.Pod) []strin
 		}
 		lines = append(lines, "container "+status.Name+" "+trouble)
 		opts := LogOptions{Container: status.Name, Lines: shownLogLines}
-		log, _ := c.Logs(ctx, podRef(pod), opts)
+		log, _ := c.Logs(ctx, PodRef(pod), opts)
 		if log == "" && status.RestartCount > 0 {
 			opts.Previous = true
-			log, _ = c.Logs(ctx, podRef(pod), opts)
+			log, _ = c.Logs(ctx, PodRef(pod), opts)
 		}
 		for line := range strings.Lines(log) {
 			lines = append(lines, "  | "+strings.TrimRight(line, "\r\n"))

@@ -13,7 +13,8 @@ import (
 // An operator that starts ahead of its CRDs or its certificate needs one or two.
 const crashLimit = 3
 
-func podRef(pod *corev1.Pod) Ref {
+// PodRef names pod.
+func PodRef(pod *corev1.Pod) Ref {
 	return Ref{"v1", kindPod, pod.Namespace, pod.Name}
 }
 
@@ -27,7 +28,7 @@ func (c *Client) podState(ctx context.Context, pod *corev1.Pod) State {
 	if pod.Status.Phase == corev1.PodSucceeded {
 		return State{Ready: true}
 	}
-	state := State{Reason: "pod " + pod.Name + " is not ready", Suspects: []Ref{podRef(pod)}}
+	state := State{Reason: "pod " + pod.Name + " is not ready", Suspects: []Ref{PodRef(pod)}}
 	for _, condition := range pod.Status.Conditions {
 		switch {
 		case condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue:

@@ -83,7 +83,7 @@ func (c *Client) probeWebhook(ctx context.Context, what string, target admission
 	if len(service.Spec.Selector) > 0 {
 		pods, _ := c.selectPods(ctx, ref.Namespace, &metav1.LabelSelector{MatchLabels: service.Spec.Selector})
 		for _, pod := range pods {
-			state.Suspects = append(state.Suspects, podRef(pod))
+			state.Suspects = append(state.Suspects, PodRef(pod))
 		}
 	}
 	return state, nil

@@ -115,7 +115,7 @@ func (c *Client) inspectJob(ctx context.Context, job *batchv1.Job) (State, error
 func settled(pods []*corev1.Pod) State {
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning {
-			return State{Reason: "the old pod " + pod.Name + " is still stopping", Suspects: []Ref{podRef(pod)}}
+			return State{Reason: "the old pod " + pod.Name + " is still stopping", Suspects: []Ref{PodRef(pod)}}
 		}
 	}
 	return State{Ready: true}

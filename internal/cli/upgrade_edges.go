@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/kreg-dev/kreg/internal/catalogbuild"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/olm"
+	"github.com/kreg-dev/kreg/internal/upgrade/plan"
+	"github.com/kreg-dev/kreg/kindcfg"
+	"github.com/kreg-dev/kreg/operator/bundle"
+)
+
+// upgradeStore reads an upgrade test's bundles and catalogs.
+type upgradeStore struct{ inv *invocation }
+
+func (s upgradeStore) Bundle(ctx context.Context, source string) (*bundle.Bundle, error) {
+	if _, err := os.Stat(source); err != nil {
+		if _, err := s.pinned(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.inv.sources().Bundle(ctx, source)
+}
+
+func (s upgradeStore) Catalog(ctx context.Context, image string) (olm.Request, error) {
+	if _, err := s.pinned(ctx); err != nil {
+		return olm.Request{}, err
+	}
+	return catalogbuild.Request(ctx, s.inv.sources(), image)
+}
+
+func (s upgradeStore) Tags(ctx context.Context, repository string) ([]string, error) {
+	c, err := s.pinned(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ref, err := c.Home().ParseUntagged(repository)
+	if err != nil {
+		return nil, err
+	}
+	return remote.List(c.Repository(ref.Repository), c.Options(ctx)...)
+}
+
+// pinned returns the registry, running and serving the project's kreg.lock, so
+// that a bundle's tag means here what it will mean in the cluster.
+func (s upgradeStore) pinned(ctx context.Context) (*client.Client, error) {
+	c, err := s.inv.registry(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c, s.inv.handPins(ctx, c)
+}
+
+// upgradeClusters makes a wired kind cluster for each path of an upgrade test.
+type upgradeClusters struct {
+	inv     *invocation
+	options cluster.CreateOptions
+	config  []byte
+	manager *cluster.Manager
+}
+
+func (inv *invocation) upgradeClusters(p *plan.Plan) (c *upgradeClusters, err error) {
+	c = &upgradeClusters{inv: inv, options: cluster.CreateOptions{
+		Name:  inv.flags.String("cluster-prefix"),
+		Image: cmp.Or(inv.flags.String("node-image"), p.Cluster.Image, os.Getenv("KREG_NODE_IMAGE")),
+	}}
+	if p.Cluster.Config != "" {
+		if c.config, err = os.ReadFile(p.Path(p.Cluster.Config)); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := kindcfg.Parse(c.config); err != nil {
+		return nil, fmt.Errorf("the kind config %s: %w", p.Path(p.Cluster.Config), err)
+	}
+	options, err := c.next("")
+	if err == nil {
+		err = options.Validate()
+	}
+	if err != nil {
+		return nil, usageErrorf("--cluster-prefix: %w", err)
+	}
+	return c, nil
+}
+
+// next names a cluster at random, so that tests can run side by side. It parses
+// the config afresh, since making a cluster changes it.
+func (c *upgradeClusters) next(kubeconfig string) (options cluster.CreateOptions, err error) {
+	options = c.options
+	options.Name += "-" + strings.ToLower(rand.Text()[:6])
+	options.Kubeconfig = kubeconfig
+	options.Config, err = kindcfg.Parse(c.config)
+	return options, err
+}
+
+func (c *upgradeClusters) Create(ctx context.Context, kubeconfig string) (string, error) {
+	options, err := c.next(kubeconfig)
+	if err != nil {
+		return "", err
+	}
+	if c.manager, err = c.inv.prepareClusters(ctx); err != nil {
+		return "", err
+	}
+	_, created, err := c.inv.createCluster(ctx, c.manager, options)
+	if err != nil {
+		return "", err
+	}
+	if !created {
+		return "", fmt.Errorf("the cluster %s already exists; run the test again", options.Name)
+	}
+	return options.Name, nil
+}
+
+func (c *upgradeClusters) Delete(ctx context.Context, name, kubeconfig string) error {
+	_, err := c.manager.Delete(ctx, name, kubeconfig)
+	return err
+}

@@ -1,0 +1,119 @@
+package upgrade
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/upgrade/deploy"
+	"github.com/kreg-dev/kreg/internal/upgrade/plan"
+)
+
+func (r *pathRun) target(namespace, name string) *deploy.Target {
+	return &deploy.Target{Kube: r.kube, Kubeconfig: r.kubeconfig, Namespace: namespace, Name: name, Log: r.Log}
+}
+
+// setUp runs again for each path, so in a shared cluster it finds its own work.
+func (r *pathRun) setUp(ctx context.Context, step plan.Setup, source *deploy.Release) error {
+	if source == nil {
+		return r.shell(ctx, 0, step.Run)
+	}
+	target := r.target(step.Namespace, step.Name)
+	target.Adopt = true
+	rendered, err := source.Render(ctx, target)
+	if err != nil {
+		return err
+	}
+	refs, err := source.Deploy(ctx, target, rendered)
+	if err != nil {
+		return err
+	}
+	return r.kube.Wait(ctx, refs...)
+}
+
+// render works out a release's objects, and claims its CRDs for the clean-up.
+func (r *pathRun) render(ctx context.Context, hop int) (err error) {
+	if r.rendered, err = r.chain[hop].Render(ctx, r.operator); err != nil {
+		return err
+	}
+	var foreign []string
+	for _, crd := range r.rendered.CRDs {
+		if slices.Contains(r.foreignCRDs, crd.Name) {
+			foreign = append(foreign, crd.Name)
+		} else if !slices.Contains(r.ownCRDs, crd.Name) {
+			r.ownCRDs = append(r.ownCRDs, crd.Name)
+		}
+	}
+	if len(foreign) > 0 {
+		return fmt.Errorf("%s already has the operator's CRDs, so the path would not start clean, and kreg deletes only what it made: drop --context, or run `kubectl --context %[1]s delete crd %s`",
+			r.kube.Context, strings.Join(foreign, " "))
+	}
+	return nil
+}
+
+func (r *pathRun) install(ctx context.Context, hop int) error {
+	if err := r.render(ctx, hop); err != nil {
+		return err
+	}
+	return r.deploy(ctx, hop)
+}
+
+func (r *pathRun) deploy(ctx context.Context, hop int) error {
+	refs, err := r.chain[hop].Deploy(ctx, r.operator, r.rendered)
+	if err == nil {
+		r.installed = refs
+	}
+	return err
+}
+
+func (r *pathRun) upgrade(ctx context.Context, hop int) error {
+	if err := errors.Join(r.rememberSamples(ctx), r.rememberPods(ctx, hop)); err != nil {
+		return err
+	}
+	applyCRDs := r.Plan.ApplyCRDs
+	if own := r.chain[hop].spec.ApplyCRDs; own != nil {
+		applyCRDs = *own
+	}
+	if crds := r.rendered.InstallOnly; applyCRDs && len(crds) > 0 {
+		if _, err := r.operator.Apply(ctx, crds); err != nil {
+			return err
+		}
+		r.notef("applied the chart's crds/ first, as its users must")
+	}
+	return r.withStaleCRDs(ctx, r.deploy(ctx, hop))
+}
+
+func (r *pathRun) awaitReady(ctx context.Context, hop int) error {
+	err := r.kube.Wait(ctx, r.installed...)
+	if hop > 0 {
+		return r.withStaleCRDs(ctx, err)
+	}
+	return err
+}
+
+// confirmSteady looks again once the checks have given the release time to act.
+// An operator can be ready for a moment and then crash, or rewrite a sample.
+func (r *pathRun) confirmSteady(ctx context.Context, hop int) error {
+	if err := r.kube.Wait(ctx, r.installed...); err != nil {
+		return err
+	}
+	return r.confirmSamples(ctx, hop)
+}
+
+// operatorPods are the first suspects when an object is not as it should be.
+func (r *pathRun) operatorPods(ctx context.Context) []kube.Ref {
+	var refs []kube.Ref
+	for _, ref := range r.installed {
+		if !kube.IsWorkload(ref) {
+			continue
+		}
+		pods, _ := r.kube.Pods(ctx, ref) // They only add to a diagnosis.
+		for _, pod := range pods {
+			refs = append(refs, kube.PodRef(pod))
+		}
+	}
+	return refs
+}

@@ -1,0 +1,229 @@
+// Package plan owns the file that says which upgrades to test, and how.
+package plan
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// DefaultFile is the plan that is read when none is named.
+	DefaultFile = "kreg-upgrade.yaml"
+	// Placeholder stands for a release's version in its source and in checks.
+	Placeholder = "${version}"
+
+	formatVersion    = 1
+	devRelease       = "dev"
+	defaultNamespace = "upgrade-test"
+	defaultTimeout   = 5 * time.Minute
+)
+
+// Plan names releases, and the paths between them to test.
+type Plan struct {
+	Version int `yaml:"version"`
+	// Name is that of the Helm release. It defaults to the first chart's.
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+	// Timeout bounds each step.
+	Timeout  time.Duration `yaml:"timeout"`
+	Cluster  Cluster       `yaml:"cluster"`
+	Setup    []Setup       `yaml:"setup"`
+	Releases []Release     `yaml:"releases"`
+	// Paths are chains of release names.
+	Paths [][]string `yaml:"paths"`
+	// Samples are applied once the first release of a path is ready.
+	Samples []string `yaml:"samples"`
+	// Checks run at every release.
+	Checks []Check `yaml:"checks"`
+	// Accept is a file of CRD findings that are intended.
+	Accept string `yaml:"accept"`
+	// ApplyCRDs applies a chart's crds/ before each helm upgrade.
+	ApplyCRDs bool `yaml:"applyCRDs"`
+
+	// Dir is what relative paths start from, and where commands run.
+	Dir string `yaml:"-"`
+}
+
+// Cluster shapes the kind cluster of each path.
+type Cluster struct {
+	Config string `yaml:"config"`
+	Image  string `yaml:"image"`
+}
+
+// Setup is something that the operator needs first: a command, or a Source.
+type Setup struct {
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+	Run       string `yaml:"run"`
+	Source    `yaml:",inline"`
+}
+
+// Release is one version of the operator.
+type Release struct {
+	// Name defaults to the version as written.
+	Name      string `yaml:"name"`
+	Source    `yaml:",inline"`
+	ApplyCRDs *bool    `yaml:"applyCRDs"`
+	Samples   []string `yaml:"samples"`
+	Checks    []Check  `yaml:"checks"`
+	// Before and After are shell commands to run around the hop to this release.
+	Before []string `yaml:"before"`
+	After  []string `yaml:"after"`
+}
+
+// Source says how something is deployed. It has one of the five methods.
+type Source struct {
+	// Version is exact, or a selector.
+	Version string `yaml:"version"`
+	// VersionsFrom is a git repository whose tags a selector chooses among.
+	VersionsFrom string `yaml:"versionsFrom"`
+
+	Helm      *Helm    `yaml:"helm"`
+	Manifests []string `yaml:"manifests"`
+	Kustomize string   `yaml:"kustomize"`
+	Bundle    *Bundle  `yaml:"bundle"`
+	OLM       *OLM     `yaml:"olm"`
+
+	Image *Image `yaml:"image"`
+}
+
+// Helm is a chart for the user's helm.
+type Helm struct {
+	Chart  string            `yaml:"chart"`
+	Repo   string            `yaml:"repo"`
+	Values []string          `yaml:"values"`
+	Set    map[string]string `yaml:"set"`
+}
+
+// ShorthandKey lets a chart be written alone.
+func (Helm) ShorthandKey() string { return "chart" }
+
+// Bundle is a registry+v1 bundle, to be converted to plain manifests.
+type Bundle struct {
+	Source           string   `yaml:"source"`
+	Certs            string   `yaml:"certs"`
+	TargetNamespaces []string `yaml:"targetNamespaces"`
+	OmitCustomKinds  bool     `yaml:"omitCustomKinds"`
+}
+
+// ShorthandKey lets a source be written alone.
+func (Bundle) ShorthandKey() string { return "source" }
+
+// OLM is a subscription to a package of a catalog image.
+type OLM struct {
+	Catalog          string   `yaml:"catalog"`
+	Package          string   `yaml:"package"`
+	Channel          string   `yaml:"channel"`
+	TargetNamespaces []string `yaml:"targetNamespaces"`
+}
+
+// ShorthandKey lets a catalog of one package be written alone.
+func (OLM) ShorthandKey() string { return "catalog" }
+
+// Image overrides the operator's image.
+type Image struct {
+	Name string `yaml:"name"`
+	// Replaces is the repository to replace in manifests.
+	Replaces string `yaml:"replaces"`
+	// Key is the chart's value for a whole name. The others take its parts.
+	Key           string `yaml:"key"`
+	RegistryKey   string `yaml:"registryKey"`
+	RepositoryKey string `yaml:"repositoryKey"`
+	TagKey        string `yaml:"tagKey"`
+}
+
+// ShorthandKey lets a name be written alone.
+func (Image) ShorthandKey() string { return "name" }
+
+// Check is polled until it holds. It has one of Condition, Field, NotRestarted and Run.
+type Check struct {
+	Name string `yaml:"name"`
+	// Object and NotRestarted are KIND/NAME or KIND.GROUP/NAME.
+	Object     string `yaml:"object"`
+	APIVersion string `yaml:"apiVersion"`
+	Namespace  string `yaml:"namespace"`
+	// Condition is TYPE or TYPE=STATUS.
+	Condition string `yaml:"condition"`
+	// Field is a JSONPath. Without Equals it need only have a value.
+	Field        string        `yaml:"field"`
+	Equals       *string       `yaml:"equals"`
+	NotRestarted string        `yaml:"notRestarted"`
+	Run          string        `yaml:"run"`
+	Timeout      time.Duration `yaml:"timeout"`
+}
+
+// FieldTemplate returns Field as kubectl's -o jsonpath would take it.
+func (c Check) FieldTemplate() string {
+	if strings.HasPrefix(c.Field, "{") {
+		return c.Field
+	}
+	return "{." + strings.TrimPrefix(c.Field, ".") + "}"
+}
+
+// Method names the way that s is deployed, and Location is where it comes from.
+func (s Source) Method() (method, location string) {
+	switch {
+	case s.Helm != nil:
+		return "helm", s.Helm.Chart
+	case s.Bundle != nil:
+		return "bundle", s.Bundle.Source
+	case s.OLM != nil:
+		return "olm", s.OLM.Catalog
+	case s.Kustomize != "":
+		return "kustomize", s.Kustomize
+	case len(s.Manifests) > 0:
+		i := slices.IndexFunc(s.Manifests, func(path string) bool { return strings.Contains(path, Placeholder) })
+		return "manifests", s.Manifests[max(i, 0)]
+	default:
+		return "", ""
+	}
+}
+
+// Path returns where a path that the plan names is.
+func (p *Plan) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(p.Dir, name)
+}
+
+// Release returns the release of that name, or nil.
+func (p *Plan) Release(name string) *Release {
+	if i := slices.IndexFunc(p.Releases, func(r Release) bool { return r.Name == name }); i >= 0 {
+		return &p.Releases[i]
+	}
+	return nil
+}
+
+// Target names the build in hand: the release called dev, or else the last.
+func (p *Plan) Target() string {
+	if p.Release(devRelease) != nil {
+		return devRelease
+	}
+	return p.Releases[len(p.Releases)-1].Name
+}
+
+func (p *Plan) fillDefaults() {
+	p.Namespace = cmp.Or(p.Namespace, defaultNamespace)
+	p.Timeout = cmp.Or(p.Timeout, defaultTimeout)
+	for i := range p.Releases {
+		p.Releases[i].Name = cmp.Or(p.Releases[i].Name, p.Releases[i].Version)
+	}
+	for i, step := range p.Setup {
+		// A packaged dependency outlives a path, so it keeps out of the path's namespace.
+		if step.Helm != nil || step.Bundle != nil || step.OLM != nil {
+			step.Namespace = cmp.Or(step.Namespace, step.Name)
+		}
+		p.Setup[i].Namespace = cmp.Or(step.Namespace, p.Namespace)
+	}
+	if len(p.Paths) == 0 {
+		for _, r := range p.Releases {
+			if target := p.Target(); r.Name != target {
+				p.Paths = append(p.Paths, []string{r.Name, target})
+			}
+		}
+	}
+}

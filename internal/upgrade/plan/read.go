@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"path/filepath"
+	"regexp"
+
+	"github.com/kreg-dev/kreg/internal/project"
+	"github.com/kreg-dev/kreg/internal/yamlfile"
+)
+
+// Read reads a plan, and reports all of its problems at once.
+func Read(path string, env project.LookupEnv) (*Plan, error) {
+	file, err := yamlfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.CheckVersion(formatVersion); err != nil {
+		return nil, err
+	}
+	command := regexp.MustCompile(`\.(run|before|after)(\[\d+\])?$`)
+	file.Expand = func(at, value string) (string, error) {
+		// The shell reads a command's variables, so that their values stay text.
+		if command.MatchString(at) {
+			return value, nil
+		}
+		return project.Expand(value, func(name string) (string, bool) {
+			if name == "version" {
+				return Placeholder, true
+			}
+			return env(name)
+		})
+	}
+	p := &Plan{Dir: filepath.Dir(path)}
+	file.Decode(p)
+	p.fillDefaults()
+	validator{p, file.Problemf}.plan()
+	if err := file.Err(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}

@@ -1,0 +1,190 @@
+package upgrade
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kreg-dev/kreg/internal/kube"
+)
+
+// sample is an object that must come through each upgrade unharmed.
+type sample struct {
+	ref kube.Ref
+	uid types.UID
+	// content is what it held when last remembered, by API version.
+	content map[string]map[string]any
+}
+
+func (r *pathRun) samplesAt(hop int) []*unstructured.Unstructured {
+	if hop == 0 {
+		return slices.Concat(r.chain[0].firstSamples, r.chain[0].samples)
+	}
+	return r.chain[hop].samples
+}
+
+func (r *pathRun) applySamples(ctx context.Context, hop int) error {
+	refs, err := r.sampler.Apply(ctx, r.samplesAt(hop))
+	for _, ref := range refs {
+		if !slices.ContainsFunc(r.samples, func(s *sample) bool { return s.ref.Same(ref) }) {
+			r.samples = append(r.samples, &sample{ref: ref})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.rememberSamples(ctx)
+}
+
+// rememberSamples takes the samples as they are now for what they must stay.
+func (r *pathRun) rememberSamples(ctx context.Context) error {
+	for _, s := range r.samples {
+		s.uid, s.content = "", map[string]map[string]any{}
+	}
+	return r.eachSample(ctx, func(s *sample, obj *unstructured.Unstructured) string {
+		s.uid, s.content[obj.GetAPIVersion()] = obj.GetUID(), contentOf(obj)
+		return ""
+	})
+}
+
+func (r *pathRun) confirmSamples(ctx context.Context, _ int) error {
+	return r.eachSample(ctx, func(s *sample, obj *unstructured.Unstructured) string {
+		if obj.GetUID() != s.uid {
+			return "it was deleted and made again"
+		}
+		if before, known := s.content[obj.GetAPIVersion()]; known {
+			if loss := firstLoss("", before, contentOf(obj)); loss != "" {
+				return "in " + obj.GetAPIVersion() + ", " + loss
+			}
+		}
+		return ""
+	})
+}
+
+// eachSample reads every sample in every version that is served, and has visit
+// say what harm has come to it, if any.
+func (r *pathRun) eachSample(ctx context.Context, visit func(*sample, *unstructured.Unstructured) string) error {
+	if len(r.samples) == 0 {
+		return nil
+	}
+	crds, err := r.liveCRDs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, s := range r.samples {
+		for _, ref := range servedAs(crds, s.ref) {
+			err := r.kube.Until(ctx, "the sample "+ref.String(), func(ctx context.Context) (kube.State, error) {
+				state := kube.State{Hopeless: true}
+				switch obj, err := r.kube.Get(ctx, ref); {
+				case kube.IsAbsent(err):
+					state.Reason = "it is gone, or not served in " + ref.APIVersion
+				case err != nil:
+					state.Reason, state.Hopeless = fmt.Sprintf("it cannot be read in %s: %v", ref.APIVersion, err), false
+				case obj.GetDeletionTimestamp() != nil:
+					state.Reason = "it is being deleted"
+				default:
+					state.Reason = visit(s, obj)
+				}
+				if state.Ready = state.Reason == ""; !state.Ready {
+					state.Suspects = r.operatorPods(ctx)
+				}
+				return state, nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// servedAs returns ref in each version that the cluster now serves its kind in.
+func servedAs(crds []*definition, ref kube.Ref) []kube.Ref {
+	var refs []kube.Ref
+	for _, d := range crds {
+		for _, version := range d.Spec.Versions {
+			served := kube.Ref{APIVersion: d.Spec.Group + "/" + version.Name, Kind: d.Spec.Names.Kind, Namespace: ref.Namespace, Name: ref.Name}
+			if version.Served && served.Same(ref) {
+				refs = append(refs, served)
+			}
+		}
+	}
+	if len(refs) == 0 {
+		return []kube.Ref{ref}
+	}
+	return refs
+}
+
+// contentOf returns what an object's author wrote: its spec, or a ConfigMap's data.
+func contentOf(obj *unstructured.Unstructured) map[string]any {
+	content := maps.Clone(obj.Object)
+	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
+		delete(content, field)
+	}
+	return content
+}
+
+// firstLoss describes a value of before that after has lost or changed. A field
+// that only after has is no loss, since a release may add defaults.
+func firstLoss(path string, before, after any) string {
+	switch before := before.(type) {
+	case map[string]any:
+		if after, ok := after.(map[string]any); ok {
+			for _, key := range slices.Sorted(maps.Keys(before)) {
+				if loss := firstLoss(path+"."+key, before[key], after[key]); loss != "" {
+					return loss
+				}
+			}
+			return ""
+		}
+	case []any:
+		if after, ok := after.([]any); ok && len(after) == len(before) {
+			for i := range before {
+				if loss := firstLoss(fmt.Sprintf("%s[%d]", path, i), before[i], after[i]); loss != "" {
+					return loss
+				}
+			}
+			return ""
+		}
+	}
+	was, is := asJSON(before), asJSON(after)
+	switch path = path[1:]; {
+	case was == is:
+		return ""
+	case path == "data" || strings.HasPrefix(path, "data."):
+		return path + " changed" // It may be a Secret's.
+	case after == nil:
+		return fmt.Sprintf("%s was %s and is gone", path, was)
+	default:
+		return fmt.Sprintf("%s was %s and is now %s", path, was, is)
+	}
+}
+
+func asJSON(value any) string {
+	text, _ := json.Marshal(value) // It came from JSON.
+	return string(text)
+}
+
+// deleteSamples waits for finalizers while the operator is there to lift them.
+func (r *pathRun) deleteSamples(ctx context.Context) error {
+	crds, err := r.liveCRDs(ctx)
+	if err != nil {
+		return err
+	}
+	var refs []kube.Ref
+	for _, ref := range slices.Backward(r.sampler.Created) {
+		if ref.Kind != "Namespace" {
+			refs = append(refs, servedAs(crds, ref)[0])
+		}
+	}
+	if err := r.kube.Delete(ctx, refs...); err != nil {
+		return err
+	}
+	return r.kube.WaitGone(ctx, refs...)
+}

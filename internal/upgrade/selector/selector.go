@@ -1,0 +1,105 @@
+// Package selector turns words such as "previous-minor" into a version.
+package selector
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/blang/semver/v4"
+)
+
+// The selectors that are words. The other kind is a series: 1.x or 1.2.x.
+const (
+	Latest        = "latest"
+	PreviousPatch = "previous-patch"
+	PreviousMinor = "previous-minor"
+	PreviousMajor = "previous-major"
+)
+
+// Words lists the selectors that are words.
+func Words() []string { return []string{Latest, PreviousPatch, PreviousMinor, PreviousMajor} }
+
+// Range holds the releases from Min up to, but not including, Below. It never
+// holds a pre-release.
+type Range struct {
+	Min   semver.Version
+	Below *semver.Version // nil for no limit
+}
+
+// String writes the range as Helm reads it.
+func (r Range) String() string {
+	if r.Below == nil {
+		return ">=" + r.Min.String()
+	}
+	return ">=" + r.Min.String() + " <" + r.Below.String()
+}
+
+// Newest returns the newest of candidates in the range, as it is written
+// there. Candidates that are not versions are passed over.
+func (r Range) Newest(candidates []string) (string, error) {
+	var newest string
+	var best semver.Version
+	for _, candidate := range candidates {
+		v, err := parse(candidate)
+		inRange := err == nil && len(v.Pre) == 0 && v.GE(r.Min) && (r.Below == nil || v.LT(*r.Below))
+		if inRange && (newest == "" || v.GT(best)) {
+			newest, best = candidate, v
+		}
+	}
+	if newest == "" {
+		shown := strings.Join(candidates[max(0, len(candidates)-10):], ", ")
+		return "", fmt.Errorf("no release is %s, among %d found [%s]", r, len(candidates), shown)
+	}
+	return newest, nil
+}
+
+func parse(text string) (semver.Version, error) {
+	return semver.Parse(strings.TrimPrefix(text, "v"))
+}
+
+// Is reports whether text is a selector rather than a version.
+func Is(text string) bool {
+	_, isSeries := series(text)
+	return isSeries || text == Latest || text == PreviousPatch || text == PreviousMinor || text == PreviousMajor
+}
+
+func series(text string) (Range, bool) {
+	match := regexp.MustCompile(`^v?(\d+)(\.\d+)?\.x$`).FindStringSubmatch(text)
+	if match == nil {
+		return Range{}, false
+	}
+	first, err := semver.ParseTolerant(match[1] + match[2])
+	below := semver.Version{Major: first.Major, Minor: first.Minor + 1}
+	if match[2] == "" {
+		below = semver.Version{Major: first.Major + 1}
+	}
+	return Range{first, &below}, err == nil
+}
+
+// Resolve returns the version that text selects, or text if it is no selector.
+// It learns what exists from newest, which returns the newest release in a range.
+func Resolve(text string, newest func(Range) (string, error)) (string, error) {
+	if r, ok := series(text); ok {
+		return newest(r)
+	}
+	if !Is(text) {
+		return text, nil
+	}
+	latest, err := newest(Range{})
+	if err != nil || text == Latest {
+		return latest, err
+	}
+	below, err := parse(latest)
+	if err != nil {
+		return "", fmt.Errorf("the latest release, %q, is not a semantic version", latest)
+	}
+	switch text {
+	case PreviousMajor:
+		below.Minor, below.Patch = 0, 0
+	case PreviousMinor:
+		below.Patch = 0
+	}
+	below.Build = nil
+	return newest(Range{Below: &below})
+}
