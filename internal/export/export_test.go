@@ -1,0 +1,217 @@
+package export
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/client/clienttest"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/lockfile"
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func emptyKreg(t testing.TB) *client.Client { return clienttest.Start(t, api.Settings{Offline: true}) }
+
+func push(t testing.TB, c *client.Client, name string, image v1.Image) {
+	t.Helper()
+	if err := remote.Push(c.Reference(must(imageref.FromString(name))), image, c.Options(t.Context(), client.AsPushed)...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// filled returns a kreg with a pushed image and its referrer, one platform of a
+// cached index, and a stand-in that hides a cached image.
+func filled(t *testing.T) *client.Client {
+	t.Helper()
+	quay := mockregistry.Start(t, mockregistry.Options{})
+	quay.Index("t/multi:1", "linux/amd64", "linux/arm64")
+	quay.Image("t/app:1")
+	settings := api.Settings{Upstreams: map[string]api.Upstream{"quay.io": {URL: quay.URL}}}
+	c := clienttest.Start(t, settings)
+	for _, name := range []string{"quay.io/t/multi:1", "quay.io/t/app:1"} {
+		if err := validate.Image(must(remote.Image(c.Reference(must(imageref.FromString(name))), c.Options(t.Context())...))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	own := must(random.Image(512, 2))
+	push(t, c, "app:1", own)
+	push(t, c, "quay.io/t/app:1", own)
+	signature := mutate.Subject(must(random.Image(16, 1)), *must(partial.Descriptor(own))).(v1.Image)
+	push(t, c, "app@"+must(signature.Digest()).String(), signature)
+	return c
+}
+
+func exported(t testing.TB, c *client.Client, names ...string) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	if err := must(Gather(t.Context(), c, must(Choose(t.Context(), c, &lockfile.File{}, names)))).Write(t.Context(), &out); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
+func stored(t *testing.T, c *client.Client) (names []api.Name) {
+	t.Helper()
+	for _, image := range must(c.Images(t.Context())) {
+		names = append(names, api.Name{Name: image.Name, Digest: image.Digest, Origin: image.Origin})
+	}
+	return names
+}
+
+type file struct {
+	name string
+	data []byte
+}
+
+func unpack(archive []byte) (files []file) {
+	r := tar.NewReader(bytes.NewReader(archive))
+	for header, err := r.Next(); err == nil; header, err = r.Next() {
+		files = append(files, file{header.Name, must(io.ReadAll(r))})
+	}
+	return files
+}
+
+func pack(files []file) []byte {
+	var out bytes.Buffer
+	w := tar.NewWriter(&out)
+	for _, f := range files {
+		_ = w.WriteHeader(&tar.Header{Name: "./" + f.name, Size: int64(len(f.data))})
+		must(w.Write(f.data))
+	}
+	_ = w.Close()
+	return out.Bytes()
+}
+
+func TestRoundTrip(t *testing.T) {
+	from := filled(t)
+	archive := exported(t, from)
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	must(zipper.Write(archive))
+	_ = zipper.Close()
+	backward := unpack(archive)
+	slices.Reverse(backward)
+	for name, input := range map[string][]byte{"plain": archive, "gzip": zipped.Bytes(), "in another order": pack(backward)} {
+		t.Run(name, func(t *testing.T) {
+			to := emptyKreg(t)
+			for range 2 {
+				must(Import(t.Context(), to, bytes.NewReader(input)))
+			}
+			if diff := cmp.Diff(stored(t, from), stored(t, to)); diff != "" || len(stored(t, to)) != 4 {
+				t.Errorf("%v\n%s", stored(t, to), diff)
+			}
+			if got := must(artifact.Stored(to, "app").Referrers(t.Context(), stored(t, to)[0].Digest)); len(got) != 1 {
+				t.Errorf("referrers: %v", got)
+			}
+			if !bytes.Equal(exported(t, to), archive) {
+				t.Error("the same content gave other bytes")
+			}
+		})
+	}
+}
+
+func TestArchiveIsAnOCILayout(t *testing.T) {
+	dir := t.TempDir()
+	for _, f := range unpack(exported(t, filled(t), "quay.io/t/app:1", "quay.io/t/app:1")) {
+		path := filepath.Join(dir, f.name)
+		_ = os.MkdirAll(filepath.Dir(path), 0o755)
+		if err := os.WriteFile(path, f.data, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	index := must(layout.ImageIndexFromPath(dir))
+	entries := must(index.IndexManifest()).Manifests
+	if len(entries) != 1 || entries[0].Annotations[ociNameKey] != "quay.io/t/app:1" || entries[0].Annotations[originKey] != "stand-in" {
+		t.Fatalf("entries: %v", entries)
+	}
+	if err := validate.Image(must(index.Image(entries[0].Digest))); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestDamagedArchiveChangesNoName(t *testing.T) {
+	archive := exported(t, filled(t))
+	to := emptyKreg(t)
+	push(t, to, "app:1", must(random.Image(16, 1)))
+	before := stored(t, to)
+	refuse := func(what string, input []byte, want string) {
+		t.Helper()
+		if _, err := Import(t.Context(), to, bytes.NewReader(input)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", what, err, want)
+		}
+	}
+	for size := len(archive) - 512; size > 0; size -= 512 * (1 + (len(archive)-size)/4096) {
+		refuse("cut at a block", archive[:size], "truncated or corrupt")
+		refuse("cut in a block", archive[:size+100], "truncated or corrupt")
+	}
+	for i, f := range unpack(archive) {
+		if f.name == layoutFile {
+			continue
+		}
+		files := unpack(archive)
+		files[i].data[len(f.data)-2] ^= 1
+		refuse("a changed bit in "+f.name, pack(files), "truncated or corrupt")
+		refuse("no "+f.name, pack(slices.Delete(files, i, i+1)), "")
+	}
+	edited := func(from, to string) []byte { return bytes.Replace(archive, []byte(from), []byte(to), 1) }
+	refuse("a changed name", edited(nameKey+`":"app:1`, nameKey+`":"app:2`), "truncated or corrupt")
+	refuse("a newer version", edited(versionKey+`":"1`, versionKey+`":"2`), "newer kreg")
+	refuse("another tool's", edited("dev.kreg.export", "dev.some.export"), "kreg load")
+	refuse("text", bytes.Repeat([]byte("text "), 200), "kreg load")
+	refuse("nothing", nil, "truncated")
+	if diff := cmp.Diff(before, stored(t, to)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// BenchmarkExportImport moves 128 MiB between two kregs through a pipe, beside
+// go-containerregistry's copy of the same image.
+func BenchmarkExportImport(b *testing.B) {
+	from, name := emptyKreg(b), imageref.Ref{Repository: "app", Tag: "1"}
+	push(b, from, name.String(), must(random.Image(32<<20, 4)))
+	for method, move := range map[string]func(to *client.Client){
+		"kreg": func(to *client.Client) {
+			contents := must(Gather(b.Context(), from, must(Choose(b.Context(), from, &lockfile.File{}, nil))))
+			r, w := io.Pipe()
+			go func() { w.CloseWithError(contents.Write(b.Context(), w)) }()
+			must(Import(b.Context(), to, r))
+		},
+		"crane": func(to *client.Client) {
+			push(b, to, name.String(), must(remote.Image(from.Reference(name), from.Options(b.Context())...)))
+		},
+	} {
+		b.Run(method, func(b *testing.B) {
+			b.SetBytes(128 << 20)
+			b.ReportAllocs()
+			for b.Loop() {
+				move(emptyKreg(b))
+			}
+		})
+	}
+}

@@ -1,0 +1,86 @@
+package pinning
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/lockfile"
+)
+
+func sha(letter string) string { return "sha256:" + strings.Repeat(letter, 64) }
+
+func pin(name, letter string) imageref.Ref {
+	ref, err := imageref.Home{}.ParseUntagged(name + "@" + sha(letter))
+	if err != nil {
+		panic(err)
+	}
+	return ref
+}
+
+func TestPodsThatPulled(t *testing.T) {
+	var items []string
+	for image, id := range map[string]string{
+		"quay.io/t/app:1":                 "quay.io/t/app@" + sha("a"),
+		"quay.io/t/twin:1":                "quay.io/t/app@" + sha("a"),
+		"quay.io/t/exact:1@" + sha("c"):   "quay.io/t/exact@" + sha("c"),
+		"manager:dev":                     "docker.io/library/manager@" + sha("d"),
+		"localhost:5001/own:1":            "localhost:5001/own@" + sha("e"),
+		"direct.test/t/app:1":             "direct.test/t/app@" + sha("e"),
+		"registry.k8s.io/coredns:1":       sha("e"),
+		"registry.k8s.io/kube-proxy:1.34": "docker.io/library/import-2025-01-01@" + sha("e"),
+		"quay.io/t/pending:1":             "",
+	} {
+		items = append(items, fmt.Sprintf(`{"spec":{"initContainers":[{"name":"c","image":%q}]},"status":{"initContainerStatuses":[{"name":"c","imageID":%q}]}}`, image, id))
+	}
+	pods, err := parsePods([]byte(`{"items":[`+strings.Join(items, ",")+`]}`), imageref.Home{Port: 5001})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := observe(nil, pods, []api.Image{
+		{Name: "quay.io/t/twin:1", Digest: sha("b"), Origin: api.Cached},
+		{Name: "registry.k8s.io/coredns:1", Digest: sha("b"), Origin: api.Cached},
+		{Name: "docker.io/library/manager:dev", Digest: sha("f"), Origin: api.StandIn},
+	}, []string{"direct.test"})
+	want := Usage{
+		Images:   []imageref.Ref{pin("quay.io/t/app:1", "a"), pin("quay.io/t/exact", "c"), pin("quay.io/t/twin:1", "b")},
+		StandIns: []imageref.Ref{pin("manager:dev", "d")},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAddAndTidy(t *testing.T) {
+	at := func(second int64) time.Time { return time.Unix(second, 0) }
+	usage := observe([]api.Pull{
+		{Name: "quay.io/t/new:1", Digest: sha("b"), Source: api.FromNetwork, Last: at(2)},
+		{Name: "quay.io/t/new:1", Digest: sha("a"), Source: api.FromCache, Last: at(1)},
+		{Name: "quay.io/t/new:1", Source: api.Refused, Last: at(3)},
+		{Name: "quay.io/t/new", Digest: sha("b"), Source: api.FromCache},
+		{Name: "quay.io/t/held:1", Digest: sha("b"), Source: api.FromCache},
+		{Name: "quay.io/t/by-digest", Digest: sha("a"), Source: api.FromPin},
+		{Name: "quay.io/t/hidden:1", Digest: sha("b"), Source: api.FromStandIn},
+		{Name: "quay.io/t/refused:1", Source: api.Refused},
+		{Name: "own:1", Digest: sha("a"), Source: api.FromPush},
+	}, nil, nil, nil)
+	f := &lockfile.File{}
+	for _, name := range []string{"held", "by-digest", "hidden", "refused", "unused"} {
+		f.Set(pin("quay.io/t/"+name+":1", "a"))
+	}
+	if diff := cmp.Diff([]Change{{Name: "quay.io/t/new:1", New: sha("b")}}, usage.Add(f)); diff != "" {
+		t.Error(diff)
+	}
+	dropped, err := usage.Tidy(f)
+	if diff := cmp.Diff([]Change{{Name: "quay.io/t/unused:1", Old: sha("a")}}, dropped); diff != "" || err != nil {
+		t.Error(diff, err)
+	}
+	if diff := cmp.Diff([]string{"quay.io/t/hidden:1"}, usage.LeftOut(f)); diff != "" {
+		t.Error(diff)
+	}
+}
