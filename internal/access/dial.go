@@ -30,14 +30,15 @@ type dialer struct {
 func (d *dialer) dial(ctx context.Context, protocol, address string) (net.Conn, error) {
 	direct := net.Dialer{Timeout: 10 * time.Second}
 	host, _, _ := net.SplitHostPort(address)
-	if d.named[host] && isContainerName(host) {
-		// The engine goes first, because DNS can take long to say that it does not know.
+	// The engine goes first for these, because DNS can take long to say that it does not know.
+	engineFirst := d.named[host] && isContainerName(host)
+	if engineFirst {
 		if conn, known, err := d.dialInEngine(ctx, address); known {
 			return conn, err
 		}
 	}
 	conn, err := direct.DialContext(ctx, protocol, address)
-	if _, unknown := errors.AsType[*net.DNSError](err); unknown && d.named[host] && !isContainerName(host) {
+	if _, unknown := errors.AsType[*net.DNSError](err); unknown && d.named[host] && !engineFirst {
 		if conn, known, err := d.dialInEngine(ctx, address); known {
 			return conn, err
 		}
@@ -45,7 +46,7 @@ func (d *dialer) dial(ctx context.Context, protocol, address string) (net.Conn, 
 	return conn, err
 }
 
-// dialInEngine reports false if the engine has no meaning for the host's name.
+// dialInEngine reports false if the host's name means nothing there either.
 func (d *dialer) dialInEngine(ctx context.Context, address string) (conn net.Conn, known bool, err error) {
 	d.connect.Do(func() { d.engine, _ = engine.Connect(context.WithoutCancel(ctx)) })
 	if d.engine == nil {
@@ -53,9 +54,6 @@ func (d *dialer) dialInEngine(ctx context.Context, address string) (conn net.Con
 	}
 	host, port, _ := net.SplitHostPort(address)
 	ip, found := d.containerAddress(ctx, host)
-	if !found && !strings.HasSuffix(host, ".internal") {
-		return nil, false, nil
-	}
 	if found && ip == "" {
 		return nil, true, errors.New("the container " + host + " is not running")
 	}

@@ -8,13 +8,14 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/internal/version"
 )
 
 // Options returns what a command needs to reach upstreams as the daemon would,
-// but with the user's logins. container is the daemon's, or "" if that is unknown.
-func Options(settings api.Settings, logins Logins, container string) upstream.Options {
+// but with the user's logins. home is the daemon's.
+func Options(settings api.Settings, logins Logins, home imageref.Home) upstream.Options {
 	opts := upstream.Options{
 		Upstreams:    map[string]upstream.Upstream{},
 		CAs:          []byte(settings.CAs),
@@ -25,7 +26,10 @@ func Options(settings api.Settings, logins Logins, container string) upstream.Op
 		// No containerd is waiting for this answer.
 		Timeout: 40 * time.Second,
 	}
-	d := &dialer{daemon: container, named: map[string]bool{}}
+	d := &dialer{named: map[string]bool{}}
+	if home.Alias == "" { // Otherwise something else runs the daemon, under a name of its own.
+		d.daemon = home.ContainerName()
+	}
 	opts.Dial = d.dial
 	name := func(host, address string) {
 		hostname := (&url.URL{Host: serverOf(host, address)}).Hostname()
@@ -48,5 +52,5 @@ func Options(settings api.Settings, logins Logins, container string) upstream.Op
 // isContainerName reports whether only an engine is likely to know a host name.
 func isContainerName(hostname string) bool {
 	return hostname != "" && hostname != "localhost" && !strings.ContainsAny(hostname, ".:") ||
-		hostname == "host.docker.internal" || hostname == "host.containers.internal"
+		strings.HasSuffix(hostname, ".kind") || hostname == "host.docker.internal" || hostname == "host.containers.internal"
 }

@@ -3,15 +3,11 @@
 package access
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -29,6 +25,20 @@ import (
 //
 // Only upstreams that are named in one of these ways, and the parent, get a login.
 func Settings(ctx context.Context, stored api.Settings, p *project.Project, flags map[string]string, log logrus.FieldLogger) (api.Settings, error) {
+	return merge(stored, p, flags, func(server string, u project.Upstream, known bool) *api.Credentials {
+		return credentials(ctx, server, u, known, log)
+	})
+}
+
+// Routes is Settings with no logins, so it runs no credential helper.
+func Routes(stored api.Settings, p *project.Project, flags map[string]string) (api.Settings, error) {
+	return merge(stored, p, flags, func(string, project.Upstream, bool) *api.Credentials { return nil })
+}
+
+// loginFinder gives the login for a server; known is whether the daemon has its upstream already.
+type loginFinder func(server string, u project.Upstream, known bool) *api.Credentials
+
+func merge(stored api.Settings, p *project.Project, flags map[string]string, find loginFinder) (api.Settings, error) {
 	settings := stored
 	settings.Upstreams, settings.Overrides = map[string]api.Upstream{}, map[string]string{}
 	maps.Copy(settings.Overrides, stored.Overrides)
@@ -49,13 +59,13 @@ func Settings(ctx context.Context, stored api.Settings, p *project.Project, flag
 	named := namedUpstreams(p, settings.Overrides)
 	for _, host := range slices.Sorted(maps.Keys(named)) {
 		_, known := stored.Upstreams[host]
-		u, err := describe(ctx, host, named[host], known, log)
+		u, err := describe(host, named[host], known, find)
 		if settings.Upstreams[host] = u; err != nil {
 			problems = append(problems, fmt.Errorf("upstream %s: %w", host, err))
 		}
 	}
 	if p.Parent != nil {
-		parent, err := describe(ctx, "", *p.Parent, stored.Parent != nil, log)
+		parent, err := describe("", *p.Parent, stored.Parent != nil, find)
 		if settings.Parent = &parent; err != nil {
 			problems = append(problems, fmt.Errorf("parent: %w", err))
 		}
@@ -80,55 +90,28 @@ func namedUpstreams(p *project.Project, overrides map[string]string) map[string]
 	return named
 }
 
-// describe lets the daemon keep the login of an upstream that it knows when none
-// is found now, so that kreg up in another shell undoes nothing.
-func describe(ctx context.Context, host string, u project.Upstream, known bool, log logrus.FieldLogger) (api.Upstream, error) {
-	described := api.Upstream{URL: u.URL}
+func describe(host string, u project.Upstream, known bool, find loginFinder) (api.Upstream, error) {
 	base, err := upstream.ParseURL(cmp.Or(u.URL, upstream.DefaultURL(host)))
 	if err != nil {
-		return described, err
+		return api.Upstream{}, err
 	}
-	login, err := lookup(ctx, base.Host, u)
+	return api.Upstream{URL: u.URL, Credentials: find(base.Host, u, known)}, nil
+}
+
+// credentials lets the daemon keep the login of an upstream that it knows when
+// none is found now, so that kreg up in another shell undoes nothing.
+func credentials(ctx context.Context, server string, u project.Upstream, known bool, log logrus.FieldLogger) *api.Credentials {
+	login, err := lookup(ctx, server, u)
 	found := login != upstream.Credential{}
 	if err != nil {
-		log.Warnf("found no login for %s: %v", base.Host, err)
+		log.Warnf("found no login for %s: %v", server, err)
 	} else if !found && u.Credentials == project.DockerCredentials {
-		log.Warnf("%s asks for your login to %s, and you have none: run `docker login %[2]s`", project.ConfigFile, upstream.LoginHost(base.Host))
+		log.Warnf("%s asks for your login to %s, and you have none: run `docker login %[2]s`", project.ConfigFile, upstream.LoginHost(server))
 	}
-	if found || !known {
-		described.Credentials = new(api.Credentials(login))
+	if known && !found {
+		return nil
 	}
-	return described, nil
-}
-
-// readCAs keeps only the certificates, since a file may hold a key as well.
-func readCAs(p *project.Project) (string, error) {
-	var all []byte
-	for _, name := range p.CAFiles {
-		data, err := os.ReadFile(p.Path(name))
-		if err != nil {
-			return "", fmt.Errorf("caFiles in %s: %w", project.ConfigFile, err)
-		}
-		certificates := pemCertificates(data)
-		if len(certificates) == 0 {
-			return "", fmt.Errorf("caFiles in %s: %s holds no certificate; give a PEM or DER file", project.ConfigFile, name)
-		}
-		all = append(all, certificates...)
-	}
-	return string(all), nil
-}
-
-func pemCertificates(data []byte) (all []byte) {
-	add := func(der []byte) {
-		if _, err := x509.ParseCertificate(der); err == nil {
-			all = append(all, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
-		}
-	}
-	add(data)
-	for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
-		add(block.Bytes)
-	}
-	return all
+	return new(api.Credentials(login))
 }
 
 func canonicalHost(host string) string {

@@ -12,16 +12,17 @@ import (
 // nodeImage gets a node image into the engine through the registry, and returns
 // the name to give to kind.
 func (inv *invocation) nodeImage(ctx context.Context, c *client.Client, e *engine.Engine, cluster, image string) (string, error) {
-	puller, err := inv.puller(ctx, c)
+	p, err := inv.project()
 	if err != nil {
 		return "", err
 	}
-	if puller.Settings.Offline {
-		puller.Upstreams = nil
+	provider, err := nodeimage.New(ctx, c, e, p, cluster, inv.log)
+	if err != nil {
+		return "", err
 	}
-	puller.Platforms, puller.Progress = pull.Platforms{e.Platform}, inv.progress()
-	defer puller.Progress.Close()
-	return nodeimage.Provider{Engine: e, Puller: puller, Cluster: cluster, Log: inv.log}.Ensure(ctx, image)
+	provider.Puller.Progress = inv.progress()
+	defer provider.Puller.Progress.Close()
+	return provider.Ensure(ctx, image)
 }
 
 // missingLocked names the images of kreg.lock that the registry does not hold whole.

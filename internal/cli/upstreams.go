@@ -29,11 +29,7 @@ func (inv *invocation) upstreamsWith(c *client.Client, settings api.Settings) (*
 	if err != nil {
 		return nil, err
 	}
-	container := c.Home().ContainerName()
-	if inv.external() {
-		container = ""
-	}
-	return upstream.New(access.Options(settings, access.Logins{Project: p, Log: inv.log}, container))
+	return upstream.New(access.Options(settings, access.Logins{Project: p, Log: inv.log}, c.Home()))
 }
 
 // lockFile reads the project's kreg.lock, which is empty if there is none.
@@ -47,16 +43,11 @@ func (inv *invocation) lockFile() (*lockfile.File, error) {
 
 // puller returns one with no platforms and no progress display.
 func (inv *invocation) puller(ctx context.Context, c *client.Client) (*pull.Puller, error) {
-	lock, err := inv.lockFile()
+	p, err := inv.project()
 	if err != nil {
 		return nil, err
 	}
-	settings, err := c.Settings(ctx)
-	if err != nil {
-		return nil, err
-	}
-	upstreams, err := inv.upstreamsWith(c, settings)
-	return &pull.Puller{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: inv.log}, err
+	return pull.New(ctx, c, p, inv.log)
 }
 
 func platformFlag(byDefault string) cli.Flag {

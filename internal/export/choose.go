@@ -3,8 +3,10 @@ package export
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
@@ -40,18 +42,59 @@ func Choose(ctx context.Context, c *client.Client, lock *lockfile.File, names []
 		if len(chosen) > before {
 			continue
 		}
-		// One platform of an index is stored, though not listed.
-		if _, err := artifact.Peek(ctx, artifact.Stored(c, ref.Repository), ref.Digest); ref.Digest == "" || err != nil {
-			return nil, fmt.Errorf("kreg has no image %s; see kreg images, or fetch it with kreg pull", name)
-		}
-		image := Image{Ref: imageref.Ref{Repository: ref.Repository, Digest: ref.Digest}, Origin: api.Pushed}
-		if _, _, ok := ref.Upstream(); ok {
-			image.Origin = api.Cached
+		image, ok := unlisted(ctx, c, ref)
+		if !ok {
+			return nil, fmt.Errorf("kreg has no image %s; see `kreg images`, or fetch it with `kreg pull`", name)
 		}
 		chosen = append(chosen, image)
 	}
+	if chosen, err = withReferences(ctx, c, chosen, all); err != nil {
+		return nil, err
+	}
 	slices.SortFunc(chosen, compare)
 	return slices.Compact(chosen), nil
+}
+
+// withReferences adds those of all that the chosen images cannot do without,
+// such as a catalog's bundles, under each name that they have.
+func withReferences(ctx context.Context, c *client.Client, chosen, all []Image) ([]Image, error) {
+	for i := 0; i < len(chosen); i++ {
+		m, err := artifact.Peek(ctx, artifact.Stored(c, chosen[i].Ref.Repository), chosen[i].Ref.Digest)
+		if errors.Is(err, artifact.ErrNotFound) {
+			continue // Gather reports it.
+		} else if err != nil {
+			return nil, err
+		}
+		for name := range strings.SplitSeq(m.Annotations[api.ReferencesAnnotation], ",") {
+			_, digest, _ := strings.Cut(name, "@")
+			ref, err := imageref.FromString(name)
+			for _, image := range all {
+				if image.Ref.Digest == digest && !slices.Contains(chosen, image) {
+					chosen = append(chosen, image)
+				}
+			}
+			// An image whose tag has moved on is stored, though it may not be listed.
+			if err == nil && !slices.ContainsFunc(chosen, func(image Image) bool { return image.Ref.Digest == digest }) {
+				if image, ok := unlisted(ctx, c, ref); ok {
+					chosen = append(chosen, image)
+				}
+			}
+		}
+	}
+	return chosen, nil
+}
+
+// unlisted finds a manifest that is stored with no name, such as one platform of an index.
+func unlisted(ctx context.Context, c *client.Client, ref imageref.Ref) (Image, bool) {
+	if ref.Digest == "" {
+		return Image{}, false
+	}
+	image := Image{Ref: imageref.Ref{Repository: ref.Repository, Digest: ref.Digest}, Origin: api.Pushed}
+	if _, _, ok := ref.Upstream(); ok {
+		image.Origin = api.Cached
+	}
+	_, err := artifact.Peek(ctx, artifact.Stored(c, ref.Repository), ref.Digest)
+	return image, err == nil
 }
 
 func means(name, image imageref.Ref) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
@@ -47,7 +48,37 @@ func Gather(ctx context.Context, c *client.Client, images []Image) (*Contents, e
 			return nil, err
 		}
 	}
-	return contents, nil
+	var err error
+	contents.entries, err = withTwins(contents.entries)
+	return contents, err
+}
+
+// withTwins repeats each name that has one of Docker's media types as an OCI
+// index. Asked for a name, skopeo 1.9 passes over entries of any other type. An
+// entry that is alone needs no name, and would need one beside a twin.
+func withTwins(entries []entry) ([]entry, error) {
+	var all []entry
+	for _, e := range entries {
+		all = append(all, e)
+		m := *e.manifest
+		switch {
+		case e.role != named || len(entries) == 1:
+			continue
+		case m.MediaType == types.DockerManifestList: // The two have the same fields.
+			m.MediaType = types.OCIImageIndex
+			e.manifest = &m
+		case m.MediaType == types.DockerManifestSchema2:
+			var err error
+			if e.manifest, err = artifact.Index(&m); err != nil {
+				return nil, err
+			}
+		default:
+			continue
+		}
+		e.role = twin
+		all = append(all, e)
+	}
+	return all, nil
 }
 
 // add adds an entry, and the referrers of its manifests unless they are seen.
@@ -67,7 +98,7 @@ func (c *Contents) add(ctx context.Context, source *artifact.Repository, e entry
 		for _, d := range referrers {
 			m, err := artifact.Read(ctx, source, d.Digest.String())
 			if err == nil {
-				err = c.add(ctx, source, entry{Image{Ref: ref.WithDigest(d.Digest.String()), Origin: e.Origin, referrer: true}, m}, seen)
+				err = c.add(ctx, source, entry{Image{Ref: ref.WithDigest(d.Digest.String()), Origin: e.Origin, role: referrer}, m}, seen)
 			}
 			if err != nil && !errors.Is(err, artifact.ErrNotFound) {
 				return err

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,11 +14,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/kreg-dev/kreg/internal/api"
@@ -213,5 +216,48 @@ func BenchmarkExportImport(b *testing.B) {
 				move(emptyKreg(b))
 			}
 		})
+	}
+}
+
+func TestNamedImageBringsItsReferences(t *testing.T) {
+	c, bundle := emptyKreg(t), must(random.Image(16, 1))
+	push(t, c, "bundle:1", bundle)
+	push(t, c, "unrelated:1", must(random.Image(16, 1)))
+	references := "bundle@" + must(bundle.Digest()).String() + ",quay.io/t/absent@sha256:" + strings.Repeat("a", 64)
+	push(t, c, "catalog:1", mutate.Annotations(must(random.Image(16, 1)), map[string]string{api.ReferencesAnnotation: references}).(v1.Image))
+	got := must(Choose(t.Context(), c, &lockfile.File{}, []string{c.Home().Host() + "/catalog:1"}))
+	if len(got) != 2 || got[0].Name().Name != "bundle:1" {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestSkopeoReadsEachKindByName(t *testing.T) {
+	if _, err := exec.LookPath("skopeo"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("needs skopeo")
+	}
+	c, image := emptyKreg(t), must(random.Image(16, 1))
+	entry := mutate.IndexAddendum{Add: image}
+	for name, content := range map[string]remote.Taggable{
+		"docker:1":        image,
+		"list:1":          mutate.AppendManifests(mutate.IndexMediaType(empty.Index, types.DockerManifestList), mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "amd64"}}}),
+		"quay.io/t/oci:1": mutate.AppendManifests(empty.Index, entry),
+	} {
+		if err := remote.Push(c.Reference(must(imageref.FromString(name))), content, c.Options(t.Context(), client.AsPushed)...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	dir := t.TempDir()
+	for name, archive := range map[string][]byte{
+		":docker:1": exported(t, c), ":list:1": exported(t, c), ":quay.io/t/oci:1": exported(t, c), "": exported(t, c, c.Home().Host()+"/docker:1"),
+	} {
+		if err := os.WriteFile(filepath.Join(dir, "a.tar"), archive, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		skopeo := exec.Command("skopeo", "--insecure-policy", "--override-os=linux", "--override-arch=amd64", "copy", "oci-archive:a.tar"+name, "dir:out")
+		skopeo.Dir = dir
+		output, err := skopeo.CombinedOutput()
+		if got, _ := os.ReadFile(filepath.Join(dir, "out", "manifest.json")); err != nil || !bytes.Equal(got, must(image.RawManifest())) {
+			t.Errorf("%q: %v: %s", name, err, output)
+		}
 	}
 }

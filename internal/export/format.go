@@ -33,8 +33,7 @@ const (
 	versionKey = "dev.kreg.export.version"
 	nameKey    = "dev.kreg.name"
 	originKey  = "dev.kreg.origin"
-	// referrerKey marks an entry that is about an image, and has no name of its own.
-	referrerKey = "dev.kreg.referrer"
+	roleKey    = "dev.kreg.role"
 	// The names by which skopeo and containerd know an entry.
 	ociNameKey        = "org.opencontainers.image.ref.name"
 	containerdNameKey = "io.containerd.image.name"
@@ -46,8 +45,19 @@ type Image struct {
 	Ref    imageref.Ref
 	Origin api.Origin
 
-	referrer bool
+	role role
 }
+
+// role is why an entry that is not one of the user's names is in index.json.
+type role string
+
+const (
+	named role = ""
+	// referrer is a signature or the like, about another entry.
+	referrer role = "referrer"
+	// twin repeats the entry before it for older readers; see withTwins.
+	twin role = "twin"
+)
 
 // Name returns the image as the daemon and JSON output spell it.
 func (i Image) Name() api.Name {

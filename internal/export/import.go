@@ -33,6 +33,9 @@ func Import(ctx context.Context, c *client.Client, r io.Reader) ([]Image, error)
 	}
 	var entries []entry
 	for _, image := range in.images {
+		if image.role == twin {
+			continue
+		}
 		m, err := artifact.Read(ctx, in, image.Ref.Digest)
 		if err != nil {
 			return nil, damaged(err)
@@ -45,7 +48,7 @@ func Import(ctx context.Context, c *client.Client, r io.Reader) ([]Image, error)
 		if err := store(ctx, c, e); err != nil {
 			return nil, fmt.Errorf("storing %s: %w", e.Ref, err)
 		}
-		if e.referrer {
+		if e.role != named {
 			continue
 		}
 		images = append(images, e.Image)
@@ -94,7 +97,7 @@ func parseIndex(data []byte) ([]Image, error) {
 		if !slices.Contains([]api.Origin{api.Pushed, api.StandIn, api.Pinned, api.Cached}, origin) {
 			return nil, damaged(fmt.Errorf("%s has the origin %q", ref, origin))
 		}
-		images = append(images, Image{Ref: ref.WithDigest(d.Digest.String()), Origin: origin, referrer: d.Annotations[referrerKey] != ""})
+		images = append(images, Image{Ref: ref.WithDigest(d.Digest.String()), Origin: origin, role: role(d.Annotations[roleKey])})
 	}
 	return images, nil
 }

@@ -90,15 +90,19 @@ func (c *Contents) writeTo(ctx context.Context, path string, flag int, progress 
 
 func (c *Contents) index() ([]byte, error) {
 	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Annotations: map[string]string{versionKey: strconv.Itoa(version)}}
-	named := map[string]bool{}
+	// Other tools see only the first entry of a name, which is what it resolves to.
+	resolvesTo := map[string]Image{}
 	for _, e := range c.entries {
 		annotations := map[string]string{nameKey: e.Name().Name, originKey: string(e.Origin)}
-		switch name := lockfile.Key(e.Ref); {
-		case e.referrer:
-			annotations[referrerKey] = "true"
-		case !named[name]: // Other tools see only what the name resolves to.
-			named[name], annotations[ociNameKey] = true, name
-			if _, _, ok := e.Ref.Upstream(); ok {
+		name := lockfile.Key(e.Ref)
+		if e.role != named {
+			annotations[roleKey] = string(e.role)
+		} else if _, taken := resolvesTo[name]; !taken {
+			resolvesTo[name] = e.Image
+		}
+		if first := resolvesTo[name]; e.role != referrer && first.Ref == e.Ref && first.Origin == e.Origin {
+			annotations[ociNameKey] = name
+			if _, _, ok := e.Ref.Upstream(); ok && e.role == named {
 				annotations[containerdNameKey] = name
 			}
 		}

@@ -17,7 +17,9 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/engine"
 	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/project"
 	"github.com/kreg-dev/kreg/internal/pull"
 )
 
@@ -35,6 +37,19 @@ type Provider struct {
 	Puller  *pull.Puller
 	Cluster string
 	Log     logrus.FieldLogger
+}
+
+// New returns the provider for a cluster of a project on an engine.
+func New(ctx context.Context, c *client.Client, e *engine.Engine, p *project.Project, cluster string, log logrus.FieldLogger) (Provider, error) {
+	puller, err := pull.New(ctx, c, p, log)
+	if err != nil {
+		return Provider{}, err
+	}
+	puller.Platforms = pull.Platforms{e.Platform}
+	if puller.Settings.Offline {
+		puller.Upstreams = nil
+	}
+	return Provider{Engine: e, Puller: puller, Cluster: cluster, Log: log}, nil
 }
 
 // Ensure returns the name under which the engine has an image, which it loads

@@ -1,6 +1,7 @@
 package pull
 
 import (
+	"io"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	_ "github.com/distribution/distribution/v3/registry/auth/htpasswd"
 	"github.com/distribution/distribution/v3/registry/handlers"
 	_ "github.com/distribution/distribution/v3/registry/storage/driver/filesystem"
+	"github.com/sirupsen/logrus"
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/kreg-dev/kreg/internal/api"
@@ -30,6 +32,7 @@ func stockRegistry(t *testing.T) upstream.Upstream {
 		Storage: configuration.Storage{"filesystem": {"rootdirectory": dir}},
 		Auth:    configuration.Auth{"htpasswd": {"realm": "fleet", "path": passwords}},
 	}
+	logrus.SetOutput(io.Discard) // distribution logs each request there.
 	server := httptest.NewServer(handlers.NewApp(t.Context(), config))
 	t.Cleanup(server.Close)
 	return upstream.Upstream{URL: server.URL + "/fleet", Credential: login}
