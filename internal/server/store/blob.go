@@ -102,5 +102,5 @@ func (s *Store) DeleteBlob(ref Ref) error {
 	if err := s.writeFile(s.layerPath(ref, tombstoneFile), nil, fileMode, unsynced); err != nil {
 		return err
 	}
-	return allowMissing(notFound(os.Remove(s.layerPath(ref, "link"))))
+	return removeFile(s.layerPath(ref, "link"))
 }

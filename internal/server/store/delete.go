@@ -49,7 +49,7 @@ func (s *Store) DeleteManifest(ctx context.Context, ref Ref) ([]Name, error) {
 
 func (s *Store) removeRevision(ref Ref) error {
 	defer s.manifests.forget(ref)
-	if err := allowMissing(notFound(os.Remove(s.revisionPath(ref, "link")))); err != nil {
+	if err := removeFile(s.revisionPath(ref, "link")); err != nil {
 		return err
 	}
 	return os.RemoveAll(s.revisionPath(ref, ""))

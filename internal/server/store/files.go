@@ -103,6 +103,8 @@ func (l layout) writeLink(path string, d digest.Digest) error {
 	return l.writeFile(path, []byte(d), fileMode, unsynced)
 }
 
+func removeFile(path string) error { return allowMissing(notFound(os.Remove(path))) }
+
 // listDir returns the sorted names in dir; a missing dir has none.
 func listDir(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)

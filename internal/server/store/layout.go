@@ -12,9 +12,8 @@ type layout struct{ dir string }
 
 // Files that kreg adds to distribution's directories, where distribution ignores them.
 const (
-	cachedFile    = "cached"   // beside a tag's current/: what the upstream last said
-	standingFile  = "standing" // beside a revision's link: why it is stored
-	tombstoneFile = "deleted"  // in place of a layer's link: hides the shared blob
+	cachedFile    = "cached"  // beside a tag's current/: what the upstream last said
+	tombstoneFile = "deleted" // in place of a layer's link: hides the shared blob
 )
 
 func (l layout) statePath(name string) string { return filepath.Join(l.dir, "kreg", name) }

@@ -70,7 +70,7 @@ func (s *Store) SetUpstreamReferrers(subject Ref, referrers []v1.Descriptor) err
 	defer s.change(subject.Repo)()
 	path := s.referrersPath(subject, upstreamReferrersFile)
 	if len(referrers) == 0 {
-		return allowMissing(notFound(os.Remove(path)))
+		return removeFile(path)
 	}
 	data, err := json.Marshal(referrers)
 	if err != nil {

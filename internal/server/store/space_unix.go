@@ -7,9 +7,9 @@ import (
 	"syscall"
 )
 
-// IsFull reports whether err means that the disk, or the user's share of it, is full.
+// IsFull reports whether err means that the disk, or the process's share of it, is full.
 func IsFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
 }
 
 // FreeBytes returns the room left for the data directory.

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 )
 
@@ -18,18 +20,35 @@ const (
 // Pushed reports whether m is the user's own rather than a copy of an upstream's.
 func (m *Manifest) Pushed() bool { return m.standing == pushedByDigest }
 
+// A standing is the name of an empty file beside the revision's link. Such a
+// file needs no block, so names can still be removed when the disk is full.
+func markedStandings() []standing { return []standing{pulledByDigest, released} }
+
 func (s *Store) readStanding(ref Ref) (standing, error) {
-	text, err := os.ReadFile(s.revisionPath(ref, standingFile))
-	return standing(text), allowMissing(notFound(err))
+	for _, mark := range markedStandings() {
+		if _, err := os.Stat(s.revisionPath(ref, string(mark))); !errors.Is(err, fs.ErrNotExist) {
+			return mark, err
+		}
+	}
+	return pushedByDigest, nil
 }
 
 func (s *Store) writeStanding(ref Ref, to standing) error {
 	defer s.manifests.forget(ref)
-	path := s.revisionPath(ref, standingFile)
-	if to == pushedByDigest {
-		return allowMissing(notFound(os.Remove(path)))
+	if to != pushedByDigest {
+		if err := os.WriteFile(s.revisionPath(ref, string(to)), nil, fileMode); err != nil {
+			return err
+		}
 	}
-	return s.writeFile(path, []byte(to), fileMode, unsynced)
+	for _, mark := range markedStandings() {
+		if mark == to {
+			continue
+		}
+		if err := removeFile(s.revisionPath(ref, string(mark))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // setStanding is for a manifest that was just stored. One that was pushed with a
@@ -55,12 +74,7 @@ func (s *Store) release(ref Ref) error {
 	if _, err := readLink(s.revisionPath(ref, "link")); err != nil {
 		return allowMissing(err)
 	}
-	// Removing names is the way out of a full disk, so it must work on one.
-	// Without the mark, the manifest is listed by its digest and can be removed by that.
-	if err := s.writeStanding(ref, released); !IsFull(err) {
-		return err
-	}
-	return nil
+	return s.writeStanding(ref, released)
 }
 
 // KeepPulled makes Prune keep a cached manifest that outlived its tag, now that it is asked for by digest.

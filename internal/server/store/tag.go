@@ -171,7 +171,7 @@ func (s *Store) writeTag(ctx context.Context, key tagKey, from, to Tag) error {
 func (s *Store) writeCached(key tagKey, tag Tag) error {
 	path := s.tagPath(key.repo, key.tag, cachedFile)
 	if tag.Cached == "" {
-		return allowMissing(notFound(os.Remove(path)))
+		return removeFile(path)
 	}
 	data, err := json.Marshal(cachedTag{Digest: tag.Cached, Hidden: tag.Pushed != ""})
 	if err != nil {

@@ -1,0 +1,203 @@
+//go:build unix
+
+package server_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/random"
+	"github.com/opencontainers/go-digest"
+	"github.com/sirupsen/logrus"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/server"
+)
+
+func TestMain(m *testing.M) {
+	logrus.SetOutput(io.Discard) // the stock registry's log
+	if dir := os.Getenv("KREG_TEST_DAEMON_DIR"); dir != "" {
+		runDaemon(dir, os.Getenv("KREG_TEST_DAEMON_QUAY"))
+		return
+	}
+	os.Exit(m.Run())
+}
+
+// runDaemon prints its address and serves. Each line of input, which it echoes,
+// is a size beyond which no file can grow: to the daemon, a disk that is full.
+func runDaemon(dir, quay string) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	s := must(server.New(server.Options{Dir: dir, Overlay: mapped("quay.io", quay)}))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	fmt.Println(listener.Addr())
+	go func() {
+		defer stop() // the test has gone
+		var limit syscall.Rlimit
+		check(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+		for input := bufio.NewScanner(os.Stdin); input.Scan(); fmt.Println(limit.Cur) {
+			must(fmt.Sscan(input.Text(), &limit.Cur))
+			check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+		}
+	}()
+	check(errors.Join(s.Serve(ctx, listener), s.Close()))
+}
+
+type daemon struct {
+	peer
+	cmd    *exec.Cmd
+	input  io.Writer
+	output *bufio.Reader
+}
+
+func startDaemon(t *testing.T, dir string, mock *mockregistry.Server) *daemon {
+	cmd := exec.CommandContext(t.Context(), must(os.Executable()))
+	cmd.Env = append(os.Environ(), "KREG_TEST_DAEMON_DIR="+dir, "KREG_TEST_DAEMON_QUAY="+mock.URL)
+	cmd.Stderr = os.Stderr
+	d := &daemon{cmd: cmd, input: must(cmd.StdinPipe()), output: bufio.NewReader(must(cmd.StdoutPipe()))}
+	check(cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	d.peer = dial(t, strings.TrimSpace(must(d.output.ReadString('\n'))))
+	return d
+}
+
+func (d *daemon) limitFiles(bytes int) {
+	must(fmt.Fprintln(d.input, bytes))
+	must(d.output.ReadString('\n'))
+}
+
+func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
+	t.Parallel()
+	dir, mock := t.TempDir(), mockregistry.Start(t, mockregistry.Options{})
+	var acknowledged sync.Map
+	var started sync.Map
+	for round := range 6 {
+		d := startDaemon(t, dir, mock)
+		progress := make(chan struct{}, 1000)
+		var clients sync.WaitGroup
+		for worker := range 4 {
+			clients.Go(func() {
+				for i := 0; ; i++ {
+					image := must(random.Image(64<<10, 2))
+					name := fmt.Sprintf("t/app:%d-%d-%d", round, worker, i)
+					var err error
+					if worker%2 == 0 {
+						started.Store(name, nil)
+						err = d.tryPush(name, image)
+					} else {
+						check(mock.Put(name, image))
+						name = "quay.io/" + name
+						_, err = d.tryPull(name)
+					}
+					if err != nil {
+						return
+					}
+					acknowledged.Store(name, image)
+					progress <- struct{}{}
+				}
+			})
+		}
+		for range 3 {
+			<-progress
+		}
+		time.Sleep(rand.N(30 * time.Millisecond))
+		check(d.cmd.Process.Kill())
+		_ = d.cmd.Wait()
+		clients.Wait()
+	}
+
+	k := start(t, server.Options{Dir: dir, Overlay: api.Settings{Offline: true}})
+	wantEqual(t, "abandoned files", filesIn(dir, "kreg/tmp"), nil)
+	wantEqual(t, "stand-ins", must(k.Status(t.Context())).StandIns, []string{})
+	for _, path := range filesIn(dir, "docker/registry/v2/blobs") {
+		wantEqual(t, "digest of "+path, digest.FromBytes(must(os.ReadFile(path))).Encoded(), filepath.Base(filepath.Dir(path)))
+	}
+	k.prune(api.Prune{})
+	for name, image := range acknowledged.Range {
+		k.wantPull(name.(string), image.(digester))
+	}
+	for name := range started.Range {
+		if _, err := k.tryPull(name.(string)); err != nil {
+			wantError(t, err, "MANIFEST_UNKNOWN") // a push that was cut is whole or absent
+		}
+	}
+}
+
+func TestFullDiskIsExplainedAndSurvived(t *testing.T) {
+	t.Parallel()
+	dir, mock := t.TempDir(), mockregistry.Start(t, mockregistry.Options{})
+	d := startDaemon(t, dir, mock)
+	kept, dropped, large := newImage(), newImage(), must(random.Image(1<<20, 1))
+	d.push("app:kept", kept)
+	d.push("app:dropped", dropped)
+	cached := mock.Image("t/app:1")
+	d.wantPull("quay.io/t/app:1", cached)
+
+	for _, room := range []int{100 << 10, 0} {
+		d.limitFiles(room)
+		wantError(t, d.tryPush("app:kept", large), "is full", "kreg prune")
+		d.wantPull("app:kept", kept)
+		d.wantPull("quay.io/t/app:1", cached)
+	}
+	missing := mock.Image("t/app:2")
+	_, err := d.tryPull("quay.io/t/app:2")
+	wantError(t, err, "is full")
+	must(d.Remove(t.Context(), api.Removal{Names: []string{"app:dropped"}}))
+	wantEqual(t, "manifests pruned on a full disk", must(d.Prune(t.Context(), api.Prune{})).Manifests, 1)
+
+	d.limitFiles(1 << 30)
+	d.push("app:kept", large)
+	d.wantPull("app:kept", large)
+	d.wantPull("quay.io/t/app:2", missing)
+	eventually(t, "no partial file is left", func() bool { return len(filesIn(dir, "kreg/tmp")) == 0 })
+}
+
+func TestSIGTERMLetsTransfersFinish(t *testing.T) {
+	t.Parallel()
+	dir, mock := t.TempDir(), mockregistry.Start(t, mockregistry.Options{})
+	d := startDaemon(t, dir, mock)
+	layer, content := firstLayer(mock.Image("t/app:1"))
+	release := make(chan struct{})
+	mock.Fail(mockregistry.Fault{Path: layer, StallAfter: 10, Release: release})
+	download := d.open(d.request("GET", "/v2/quay.io/t/app/blobs/"+layer, nil))
+	defer download.Body.Close()
+
+	blob := digest.FromString("before after").String()
+	body, sender := io.Pipe()
+	status := make(chan int)
+	go func() {
+		resp := d.open(d.request("POST", "/v2/app/blobs/uploads/?digest="+blob, body))
+		resp.Body.Close()
+		status <- resp.StatusCode
+	}()
+	must(io.WriteString(sender, "before "))
+	eventually(t, "both transfers have begun", func() bool { return len(filesIn(dir, "kreg/tmp")) >= 2 })
+
+	check(d.cmd.Process.Signal(syscall.SIGTERM))
+	time.Sleep(50 * time.Millisecond)
+	must(io.WriteString(sender, "after"))
+	check(sender.Close())
+	wantEqual(t, "status of the upload", <-status, 201)
+	eventually(t, "the daemon stops listening", func() bool {
+		conn, err := net.Dial("tcp", d.Address())
+		return err != nil || conn.Close() != nil
+	})
+	close(release)
+	wantEqual(t, "download", must(io.ReadAll(download.Body)), content)
+	check(d.cmd.Wait())
+	start(t, server.Options{Dir: dir}).want(200, "GET", "/v2/app/blobs/"+blob, "")
+}

@@ -1,0 +1,148 @@
+package server_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/random"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/server"
+	"github.com/kreg-dev/kreg/internal/server/cache"
+)
+
+func TestLayerFlowsWhileItDownloads(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{})
+	index := mock.Index("t/app:1", "linux/amd64", "linux/arm64")
+	platform := func(i int) v1.Image { return must(index.Image(must(index.IndexManifest()).Manifests[i].Digest)) }
+	layer, content := firstLayer(platform(0))
+	release := make(chan struct{})
+	mock.Fail(mockregistry.Fault{Path: layer, StallAfter: 100, Release: release})
+
+	k.want(200, "GET", "/v2/quay.io/t/app/manifests/1", "")
+	k.want(200, "GET", "/v2/quay.io/t/app/manifests/"+digestOf(platform(0)), "")
+	wantEqual(t, "blobs fetched for manifests", mock.Count("", "/blobs/"), 0)
+
+	path := "/v2/quay.io/t/app/blobs/" + layer
+	first := k.open(k.request("GET", path, nil))
+	head := make([]byte, 100)
+	must(io.ReadFull(first.Body, head))
+	wantEqual(t, "first bytes", head, content[:100])
+	check(first.Body.Close()) // the download must outlive this client
+
+	wantEqual(t, "a range of what has come", k.want(206, "GET", path, "", "Range", "bytes=10-19").body, string(content[10:20]))
+	resumed := k.open(k.request("GET", path, nil, "Range", "bytes=100-"))
+	defer resumed.Body.Close()
+	close(release)
+	wantEqual(t, "the rest", must(io.ReadAll(resumed.Body)), content[100:])
+
+	k.wantPull("quay.io/t/app:1", index)
+	wantEqual(t, "downloads of the slow layer", mock.Count("GET", layer), 1)
+	other, _ := firstLayer(platform(1))
+	wantEqual(t, "downloads for the other platform", mock.Count("", other), 0)
+}
+
+func TestWrongBlobIsNeitherCompletedNorStored(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{})
+	image := must(random.Image(1<<20, 1))
+	check(mock.Put("t/app:1", image))
+	layer, _ := firstLayer(image)
+	mock.Fail(mockregistry.Fault{Path: layer, Corrupt: true})
+
+	resp := k.open(k.request("GET", "/v2/quay.io/t/app/blobs/"+layer, nil))
+	defer resp.Body.Close()
+	if _, err := io.ReadAll(resp.Body); err == nil && resp.StatusCode == http.StatusOK {
+		t.Fatal("received the whole of a corrupt blob")
+	}
+	k.want(404, "HEAD", "/v2/quay.io/t/app/blobs/"+layer, "")
+	eventually(t, "the download's file is gone", func() bool { return len(filesIn(k.opts.Dir, "kreg/tmp")) == 0 })
+
+	mock.Heal()
+	k.wantPull("quay.io/t/app:1", image)
+}
+
+func TestBlobOfUnknownLengthStreams(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{})
+	image := must(random.Image(600<<10, 1))
+	check(mock.Put("t/app:1", image))
+	layer, content := firstLayer(image)
+	mock.Fail(mockregistry.Fault{Path: layer, Header: map[string]string{"Content-Length": ""}})
+	got := k.want(200, "GET", "/v2/quay.io/t/app/blobs/"+layer, "")
+	wantEqual(t, "Content-Length", got.header.Get("Content-Length"), "")
+	if !bytes.Equal([]byte(got.body), content) {
+		t.Fatalf("got %d bytes, want %d", len(got.body), len(content))
+	}
+}
+
+func TestGoingOfflineEndsDownloads(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{})
+	layer, _ := firstLayer(mock.Image("t/app:1"))
+	mock.Fail(mockregistry.Fault{Path: layer, StallAfter: 10})
+	resp := k.open(k.request("GET", "/v2/quay.io/t/app/blobs/"+layer, nil))
+	defer resp.Body.Close()
+	k.goOffline()
+	_, err := io.ReadAll(resp.Body)
+	wantError(t, err, "EOF")
+	wantEqual(t, "attempts", mock.Count("GET", layer), 1)
+}
+
+func TestParentIsAskedFirst(t *testing.T) {
+	t.Parallel()
+	origin := mockregistry.Start(t, mockregistry.Options{})
+	parent := mockregistry.Start(t, mockregistry.Options{Username: "ci", Password: "secret"})
+	settings := mapped("quay.io", origin.URL)
+	settings.Parent = &api.Upstream{URL: parent.URL + "/fleet", Credentials: &api.Credentials{Username: "ci", Password: "secret"}}
+	k := start(t, server.Options{Overlay: settings})
+
+	k.wantPull("quay.io/t/app:1", parent.Image("fleet/quay.io/t/app:1"))
+	wantEqual(t, "requests past the parent", origin.Count("", ""), 0)
+	k.wantPull("quay.io/t/app:2", origin.Image("t/app:2"))
+	for _, req := range origin.Requests() {
+		wantEqual(t, "login sent upstream", req.Header.Get("Authorization"), "")
+	}
+
+	parent.Reset()
+	k.goOffline()
+	k.want(404, "GET", "/v2/quay.io/t/app/manifests/3", "")
+	wantEqual(t, "requests to the parent while offline", parent.Count("", ""), 0)
+}
+
+func TestPullGoesOnWithoutAFailingParent(t *testing.T) {
+	t.Parallel()
+	for i, fault := range []mockregistry.Fault{
+		{Status: 500},
+		{Status: 403},
+		{Drop: true},
+		{Path: "/manifests/", Corrupt: true},
+		{Path: "/blobs/", CutAfter: 50},
+		{Path: "/blobs/", Corrupt: true},
+	} {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			origin := mockregistry.Start(t, mockregistry.Options{})
+			parent := mockregistry.Start(t, mockregistry.Options{IgnoreRange: true})
+			settings := mapped("quay.io", origin.URL)
+			settings.Parent = &api.Upstream{URL: parent.URL}
+			k := start(t, server.Options{Overlay: settings})
+			image := origin.Image("t/app:1")
+			check(parent.Put("quay.io/t/app:1", image))
+			parent.Fail(fault)
+			if fault.Corrupt {
+				_, _ = k.tryPull("quay.io/t/app:1") // wrong bytes may have been passed on, which a client retries
+			}
+			k.wantPull("quay.io/t/app:1", image)
+			if parent.Count("", "") == 0 {
+				t.Fatal("the parent was not asked")
+			}
+		})
+	}
+}
