@@ -13,6 +13,9 @@ type Status struct {
 	Pins    int    `json:"pins"`
 	// StandIns are the upstream names that a pushed image stands in for.
 	StandIns []string `json:"standIns"`
+	// Filling counts the downloads from upstreams that are in progress or about
+	// to start. While it is not zero, a cached image may lack layers.
+	Filling int `json:"filling"`
 	// FreeBytes is the room left on the data's file system.
 	FreeBytes uint64 `json:"freeBytes"`
 }

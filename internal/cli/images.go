@@ -11,7 +11,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
 func imagesCommand() *cli.Command {
@@ -53,11 +52,11 @@ func runImages(ctx context.Context, inv *invocation) error {
 
 // podName turns a name of the daemon's API into the one that pods and commands take.
 func podName(home imageref.Home, name string) string {
-	parsed, err := store.ParseName(name)
+	parsed, err := imageref.FromString(name)
 	if err != nil {
 		return name
 	}
-	return home.Format(imageref.Ref{Repository: parsed.Repo, Tag: parsed.Tag})
+	return home.Format(parsed)
 }
 
 func briefDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }

@@ -56,7 +56,7 @@ func runRm(ctx context.Context, inv *invocation) error {
 			moved = append(moved, ref)
 		}
 	}
-	_ = moved
+	inv.forgetTags(ctx, c, moved...)
 	if len(removed) == 0 {
 		inv.log.Info("There was nothing to remove.")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
@@ -45,11 +46,7 @@ func serveCommand() *cli.Command {
 }
 
 func runServe(ctx context.Context, inv *invocation) (err error) {
-	find := project.Find
-	if inv.flags.IsSet("project") {
-		find = project.Load
-	}
-	p, err := find(cmp.Or(inv.flags.String("project"), "."), os.LookupEnv)
+	p, err := inv.project()
 	if err != nil {
 		return err
 	}
@@ -119,9 +116,26 @@ func serveSettings(ctx context.Context, inv *invocation, p *project.Project) (ap
 		}
 		urls[host] = url
 	}
-	settings := api.Settings{Upstreams: map[string]api.Upstream{}}
-	for host, url := range urls {
-		settings.Upstreams[host] = api.Upstream{URL: url}
+	withFlags := *p
+	if url := inv.flags.String("parent"); url != "" {
+		withFlags.Parent = &project.Upstream{URL: url}
+	}
+	if withFlags.Parent != nil && os.Getenv("KREG_PARENT_USERNAME") != "" {
+		withFlags.Parent = &project.Upstream{URL: withFlags.Parent.URL, UsernameEnv: "KREG_PARENT_USERNAME", PasswordEnv: "KREG_PARENT_PASSWORD"}
+	}
+	settings, err := access.Settings(ctx, api.Settings{}, &withFlags, urls, inv.log)
+	if err != nil {
+		return settings, err
+	}
+	for _, path := range inv.flags.StringSlice("ca-file") {
+		if path == "" {
+			continue
+		}
+		certificates, err := access.ReadCertificates(path)
+		if err != nil {
+			return settings, fmt.Errorf("--ca-file: %w", err)
+		}
+		settings.CAs += certificates
 	}
 	settings.Offline = inv.flags.Bool("offline")
 	settings.AllowedHosts = words(inv.flags.StringSlice("allow-host"))

@@ -48,6 +48,9 @@ func start(t *testing.T, opts server.Options) *kreg {
 	if opts.Cache.Patience == 0 {
 		opts.Cache.Patience = time.Minute // so that a loaded machine changes no answer
 	}
+	if opts.Cache.HeadStart == 0 {
+		opts.Cache.HeadStart = time.Hour
+	}
 	s := must(server.New(opts))
 	listener := httptest.NewServer(s)
 	k := &kreg{peer: dial(t, listener.Listener.Addr().String()), opts: opts, stop: func() {

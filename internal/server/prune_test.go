@@ -165,6 +165,24 @@ func TestPruneSparesAPushInProgress(t *testing.T) {
 	k.want(201, "PUT", "/v2/app/manifests/1", manifestOf(skipped, uploaded, open))
 }
 
+func TestPruneNeverBreaksAnIndexThatIsBeingPushed(t *testing.T) {
+	t.Parallel()
+	k := start(t, server.Options{})
+	child, build := manifestOf(k.upload("app", "child")), manifestOf(k.upload("app", "build"))
+	path := func(manifest string) string { return "/v2/app/manifests/" + digest.FromString(manifest).String() }
+	k.want(201, "PUT", path(child), child)
+	k.want(201, "PUT", "/v2/app/manifests/1", indexOf(child))
+	k.want(201, "PUT", "/v2/app/manifests/1", build)
+	k.rm("app:1")
+
+	k.want(200, "HEAD", path(child), "")
+	k.want(200, "HEAD", path(build), "")
+	k.prune(api.Prune{})
+	k.want(201, "PUT", "/v2/app/manifests/1", indexOf(child))
+	k.want(200, "GET", path(child), "")
+	wantText(t, k.want(400, "PUT", "/v2/app/manifests/2", indexOf(build)).body, "push again")
+}
+
 func TestPruneBesidePushesAndPulls(t *testing.T) {
 	t.Parallel()
 	k, mock := startCache(t, cache.Options{})

@@ -13,8 +13,10 @@ const (
 	headerTimeout  = 20 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
-	// ShutdownGrace is how long transfers may go on once the daemon is told to stop.
-	ShutdownGrace = 30 * time.Second
+	// shutdownGrace is how long transfers may go on once the daemon is told to stop.
+	shutdownGrace = 30 * time.Second
+	// fillGrace is the part of that for the downloads that no client waits for.
+	fillGrace = 10 * time.Second
 )
 
 // Serve answers on listener until ctx ends, and then lets transfers finish.
@@ -34,13 +36,16 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 
 	s.log.Info("stopping")
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), ShutdownGrace)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
 	s.oci.Drain(grace)
 	err := server.Shutdown(grace)
 	if errors.Is(err, context.DeadlineExceeded) {
-		s.log.Warnf("cutting the transfers that did not finish within %s", ShutdownGrace)
+		s.log.Warnf("cutting the transfers that did not finish within %s", shutdownGrace)
 		return server.Close()
 	}
+	fills, cancel := context.WithTimeout(grace, fillGrace)
+	defer cancel()
+	s.cache.Drain(fills)
 	return err
 }

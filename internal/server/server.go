@@ -40,6 +40,7 @@ type Options struct {
 type Server struct {
 	*control.Control
 	oci   *oci.Handler
+	cache *cache.Cache
 	other *http.ServeMux
 	log   logrus.FieldLogger
 	close func() error
@@ -63,7 +64,7 @@ func New(opts Options) (*Server, error) {
 		return nil, errors.Join(err, st.Close())
 	}
 	ca := cache.New(st, log, opts.Cache)
-	s := &Server{oci: oci.New(st, ca, pulls, log, opts.UploadIdle), other: http.NewServeMux(), log: log}
+	s := &Server{cache: ca, oci: oci.New(st, ca, pulls, log, opts.UploadIdle), other: http.NewServeMux(), log: log}
 	s.close = sync.OnceValue(func() error {
 		ca.Close()
 		s.oci.Close()

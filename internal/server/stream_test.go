@@ -2,10 +2,15 @@ package server_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"runtime"
 	"testing"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/random"
@@ -46,6 +51,43 @@ func TestLayerFlowsWhileItDownloads(t *testing.T) {
 	wantEqual(t, "downloads of the slow layer", mock.Count("GET", layer), 1)
 	other, _ := firstLayer(platform(1))
 	wantEqual(t, "downloads for the other platform", mock.Count("", other), 0)
+}
+
+func TestImageIsCompletedWhenANodeSkipsWhatItHas(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{HeadStart: time.Nanosecond})
+	index, image := mock.Index("t/app:index", "linux/s390x", "linux/"+runtime.GOARCH), mock.Image("t/app:image")
+	platform := func(i int) v1.Image { return must(index.Image(must(index.IndexManifest()).Manifests[i].Digest)) }
+	k.want(200, "HEAD", "/v2/t/app/manifests/index?ns=quay.io", "")
+	k.want(200, "GET", "/v2/t/app/manifests/image?ns=quay.io", "")
+	eventually(t, "the fills end", func() bool { return must(k.Status(t.Context())).Filling == 0 })
+	wantEqual(t, "blob downloads", mock.Count("GET", "/blobs/"), 6)
+	wantEqual(t, "requests for the other platform", mock.Count("", digestOf(platform(0))), 0)
+
+	k.goOffline()
+	k.wantPull("quay.io/t/app:image", image)
+	k.wantPull("quay.io/t/app@"+digestOf(platform(1)), platform(1))
+}
+
+func TestStoppingCompletesOnlyThePlatformThatTheNodeChose(t *testing.T) {
+	t.Parallel()
+	mock := mockregistry.Start(t, mockregistry.Options{})
+	index := mock.Index("t/app:1", "linux/s390x", "linux/"+runtime.GOARCH)
+	chosen := must(index.Image(must(index.IndexManifest()).Manifests[0].Digest))
+	dir := t.TempDir()
+	s := must(server.New(server.Options{Dir: dir, Overlay: mapped("quay.io", mock.URL), Cache: cache.Options{HeadStart: time.Hour}}))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	ctx, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() { stopped <- errors.Join(s.Serve(ctx, listener), s.Close()) }()
+	node := dial(t, listener.Addr().String())
+	node.want(200, "HEAD", "/v2/t/app/manifests/1?ns=quay.io", "")
+	node.want(200, "GET", "/v2/t/app/manifests/"+digestOf(chosen)+"?ns=quay.io", "")
+	stop()
+	check(<-stopped)
+
+	wantEqual(t, "blob downloads", mock.Count("GET", "/blobs/"), 3)
+	start(t, server.Options{Dir: dir, Overlay: api.Settings{Offline: true}}).wantPull("quay.io/t/app@"+digestOf(chosen), chosen)
 }
 
 func TestWrongBlobIsNeitherCompletedNorStored(t *testing.T) {

@@ -32,6 +32,8 @@ type Options struct {
 	Freshness time.Duration
 	// Patience is how long a pull of a cached tag waits for the upstream's answer.
 	Patience time.Duration
+	// HeadStart is how long a node may pull before the rest of its image is fetched.
+	HeadStart time.Duration
 }
 
 // Query is a read of one repository.
@@ -51,6 +53,11 @@ type Cache struct {
 	pins    atomic.Pointer[pinSet]
 	work    sync.WaitGroup
 
+	completing atomic.Int32
+	fillSlots  chan struct{}
+	hurry      chan struct{} // closed to end every head start
+	hurryOnce  sync.Once
+
 	mu        sync.Mutex
 	closed    bool
 	hangUp    context.CancelFunc
@@ -61,7 +68,13 @@ type Cache struct {
 func New(s *store.Store, log logrus.FieldLogger, opts Options) *Cache {
 	opts.Freshness = cmp.Or(opts.Freshness, 3*time.Minute)
 	opts.Patience = cmp.Or(opts.Patience, 1500*time.Millisecond)
-	c := &Cache{store: s, log: log, opts: opts, downloads: map[digest.Digest]*download{}}
+	opts.HeadStart = cmp.Or(opts.HeadStart, 2*time.Second)
+	c := &Cache{
+		store: s, log: log, opts: opts,
+		fillSlots: make(chan struct{}, backgroundFills),
+		hurry:     make(chan struct{}),
+		downloads: map[digest.Digest]*download{},
+	}
 	c.SetPins(nil)
 	return c
 }

@@ -75,9 +75,9 @@ func (c *Cache) fetch(ctx context.Context, n *network, k key, run func(context.C
 	return c.store.Manifest(store.Ref{Repo: k.repo, Digest: l.digest})
 }
 
-// fetchTag stores the manifest of an upstream's tag, but leaves the cached tag
-// alone. It asks by HEAD first, since only a GET counts against a pull quota.
-func (c *Cache) fetchTag(ctx context.Context, n *network, repo, tag string) (digest.Digest, error) {
+// fetchTag returns the manifest of an upstream's tag. It asks by HEAD first,
+// since only a GET counts against a pull quota.
+func (c *Cache) fetchTag(ctx context.Context, n *network, repo, tag string) (*store.Manifest, error) {
 	var m *store.Manifest
 	_, err := n.ask(ctx, repo, func(ctx context.Context, from *upstream.Repository) error {
 		head, err := from.Head(ctx, tag)
@@ -92,10 +92,7 @@ func (c *Cache) fetchTag(ctx context.Context, n *network, repo, tag string) (dig
 		m, err = getManifest(ctx, from, tag, digest.Canonical)
 		return err
 	})
-	if err != nil {
-		return "", err
-	}
-	return m.Digest, c.keep(ctx, repo, m, store.Pinned)
+	return m, err
 }
 
 func (c *Cache) fetchDigest(ctx context.Context, n *network, ref store.Ref, origin store.Origin) (digest.Digest, error) {
@@ -122,12 +119,12 @@ func getManifest(ctx context.Context, from *upstream.Repository, reference strin
 	return m, nil
 }
 
-// keep stores an upstream's manifest, unless it is there.
-func (c *Cache) keep(ctx context.Context, repo string, m *store.Manifest, origin store.Origin) error {
-	if _, err := c.store.Manifest(store.Ref{Repo: repo, Digest: m.Digest}); err == nil {
+// keep stores an upstream's manifest, and points cached tags at it.
+func (c *Cache) keep(ctx context.Context, repo string, m *store.Manifest, origin store.Origin, tags ...string) error {
+	if _, err := c.stored(repo, m.Digest); err == nil && len(tags) == 0 {
 		return nil
 	}
-	err := c.store.PutManifest(ctx, repo, m, origin)
+	err := c.store.PutManifest(ctx, repo, m, origin, tags...)
 	if errors.Is(err, store.ErrInvalidManifest) {
 		return UpstreamError{err}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -33,10 +34,15 @@ type network struct {
 	mu      sync.Mutex
 	lookups map[key]*lookup
 	trouble map[string]time.Time
+	// completed says when each image was last checked for missing parts.
+	completed map[store.Ref]time.Time
 }
 
 func newNetwork(ctx context.Context, client *upstream.Client, log logrus.FieldLogger) *network {
-	return &network{ctx: ctx, client: client, log: log, lookups: map[key]*lookup{}, trouble: map[string]time.Time{}}
+	return &network{
+		ctx: ctx, client: client, log: log,
+		lookups: map[key]*lookup{}, trouble: map[string]time.Time{}, completed: map[store.Ref]time.Time{},
+	}
 }
 
 func (n *network) origin(repo string) *upstream.Repository {

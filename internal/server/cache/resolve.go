@@ -51,9 +51,14 @@ func (c *Cache) Tag(ctx context.Context, q Query, tag string) (Answer, error) {
 		return Answer{}, noNetwork
 	}
 	m, err := c.fetch(ctx, n, key{q.Repo, tag}, func(ctx context.Context) (digest.Digest, error) {
-		return c.fetchTag(ctx, n, q.Repo, tag)
+		m, err := c.fetchTag(ctx, n, q.Repo, tag)
+		if err != nil {
+			return "", err
+		}
+		return m.Digest, c.keep(ctx, q.Repo, m, store.Cached, tag)
 	})
 	if err == nil {
+		// The lookup may have been a check of the tag before it was removed, which sets no tag.
 		err = c.store.SetTag(ctx, store.Name{Repo: q.Repo, Tag: tag, Digest: m.Digest, Origin: store.Cached})
 	}
 	return Answer{Manifest: m, Source: api.FromNetwork}, err
@@ -119,11 +124,14 @@ func (c *Cache) revalidate(ctx context.Context, n *network, k key, cached *store
 		// Another digest than these two was stored after the lookup.
 		return time.Since(l.started) < c.opts.Freshness && (l.known == cached.Digest || l.digest == cached.Digest)
 	}, func(ctx context.Context) (digest.Digest, error) {
-		d, err := c.fetchTag(ctx, n, k.repo, k.reference)
-		if err != nil && n.ctx.Err() == nil {
+		m, err := c.fetchTag(ctx, n, k.repo, k.reference)
+		if err == nil {
+			return m.Digest, c.keep(ctx, k.repo, m, store.Pinned)
+		}
+		if n.ctx.Err() == nil {
 			c.log.Warnf("serving the cached %s: %v", imageref.Ref{Repository: k.repo, Tag: k.reference}, err)
 		}
-		return d, err
+		return "", err
 	})
 	if !l.finished() && !c.await(ctx, n, k.repo, l) || l.err != nil || l.digest == cached.Digest {
 		return asIs

@@ -79,6 +79,7 @@ func (c *Control) Status(ctx context.Context) (api.Status, error) {
 		Project:   pins.Project,
 		Pins:      len(pins.Images),
 		StandIns:  make([]string, len(standIns)),
+		Filling:   c.cache.Filling(),
 		FreeBytes: free,
 	}
 	for i, name := range standIns {

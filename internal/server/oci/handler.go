@@ -134,10 +134,13 @@ func (q *request) location(resource string) string {
 }
 
 // mayBePush reports whether q could be a client asking what it has to upload.
-// Such a client gives up on any answer but yes and no. A mirror's clients only pull.
+// Such a client gives up on any answer but yes and no. Nodes only pull.
 func (q *request) mayBePush() bool {
-	return q.Method == http.MethodHead && !q.query.Has("ns") && q.Header.Get(api.ClusterHeader) == ""
+	return q.Method == http.MethodHead && !q.fromNode()
 }
+
+// fromNode reports whether q comes from a container runtime that uses kreg as a mirror.
+func (q *request) fromNode() bool { return q.query.Has("ns") || q.Header.Get(api.ClusterHeader) != "" }
 
 // pull describes q for the record, and reports whether it belongs there.
 func (q *request) pull(tag string, d digest.Digest) (record.Request, bool) {
@@ -147,6 +150,6 @@ func (q *request) pull(tag string, d digest.Digest) (record.Request, bool) {
 		Tag:     tag,
 		Digest:  d,
 		// containerd resolves the name that it was given by HEAD, and fetches what that leads to by GET.
-		Named: tag != "" || q.Method == http.MethodHead && q.query.Has("ns"),
+		Named: tag != "" || q.Method == http.MethodHead && q.fromNode(),
 	}, q.Header.Get(api.RecordHeader) != "false"
 }

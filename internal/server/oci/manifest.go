@@ -52,6 +52,9 @@ func (h *Handler) getManifest(w http.ResponseWriter, q *request) error {
 	if tag != "" {
 		answer, err = h.cache.Tag(q.Context(), q.cacheQuery(), tag)
 	} else {
+		if q.mayBePush() {
+			h.store.ClaimManifest(store.Ref{Repo: q.repo, Digest: d})
+		}
 		answer, err = h.cache.Digest(q.Context(), q.cacheQuery(), d)
 	}
 	pull, recorded := q.pull(tag, d)
@@ -67,6 +70,9 @@ func (h *Handler) getManifest(w http.ResponseWriter, q *request) error {
 
 	m := answer.Manifest
 	h.store.Touch(q.repo, m)
+	if q.fromNode() {
+		h.cache.Complete(q.cacheQuery(), answer)
+	}
 	if answer.Source == api.FromNetwork && pull.Named {
 		h.log.Infof("fetched %s", q.describe(tag, m.Digest))
 	}

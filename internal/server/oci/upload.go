@@ -23,6 +23,7 @@ func (h *Handler) startUpload(w http.ResponseWriter, q *request) error {
 	if q.query.Get("digest-algorithm") == "sha512" || strings.HasPrefix(q.query.Get("digest"), "sha512:") {
 		algo = digest.SHA512
 	}
+	h.store.BeginUpload(q.repo)
 	s, err := h.uploads.open(q.repo, h.store.NewWriter(algo))
 	if err != nil {
 		return err

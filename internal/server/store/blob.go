@@ -69,7 +69,7 @@ func (s *Store) ClaimBlob(ref Ref) (Blob, error) {
 	if err != nil {
 		return Blob{}, err
 	}
-	s.claims.add(Ref{ref.Repo, blob.file})
+	s.claims.add(Ref{ref.Repo, blob.file}, askLifetime)
 	return s.Blob(ref) // a sweep may have come first
 }
 
@@ -84,7 +84,7 @@ func (s *Store) MountBlob(ref Ref, from string) error {
 	if err != nil {
 		return err
 	}
-	s.claims.add(Ref{ref.Repo, blob.file})
+	s.claims.add(Ref{ref.Repo, blob.file}, pushLifetime)
 	return s.writeLink(s.layerPath(ref, "link"), blob.file)
 }
 
@@ -98,7 +98,7 @@ func (s *Store) DeleteBlob(ref Ref) error {
 	}
 	defer s.blobs.forget(ref)
 	s.changed.add(ref.Repo)
-	s.claims.settle(Ref{ref.Repo, blob.file})
+	s.claims.settle(ref.Repo, blob.file)
 	if err := s.writeFile(s.layerPath(ref, tombstoneFile), nil, fileMode, unsynced); err != nil {
 		return err
 	}

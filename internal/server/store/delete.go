@@ -14,6 +14,7 @@ func (s *Store) DeleteManifest(ctx context.Context, ref Ref) ([]Name, error) {
 		return nil, err
 	}
 	s.changed.add(ref.Repo)
+	s.children.settle(ref.Repo, ref.Digest)
 
 	names, err := s.names(ref.Repo)
 	if err != nil {

@@ -28,15 +28,6 @@ func (s *Store) Images(ctx context.Context, pins []Name) ([]Image, error) {
 	return images, nil
 }
 
-// DiskUsage returns the bytes of all stored blobs.
-func (s *Store) DiskUsage(ctx context.Context) (total int64, err error) {
-	blobs, err := s.surveyBlobs(ctx)
-	for _, size := range blobs {
-		total += size
-	}
-	return total, err
-}
-
 // roots returns the names that keep stored manifests.
 func (all *survey) roots(pins []Name) []Name {
 	var roots []Name

@@ -50,11 +50,24 @@ func (s *Store) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 			return Pruned{}, err
 		}
 	}
-	kept, evicted := all.mark(opts)
+	kept, evicted := all.mark(opts, s.claimedChildren(all))
 	// Half a sweep would leave children that pass for images pushed by digest.
 	result, err := s.sweep(context.WithoutCancel(ctx), all, kept, evicted, opts.DryRun)
 	result.Evicted = evicted
 	return result, err
+}
+
+// claimedChildren returns the manifests that a push in progress counts on. The
+// earlier builds of a tag are not spared, or looking at one would keep it.
+func (s *Store) claimedChildren(all *survey) (claimed []Name) {
+	for name, repo := range all.repos {
+		for d, rev := range repo.revisions {
+			if rev.attached && rev.standing == pushedByDigest && s.children.has(Ref{name, d}) {
+				claimed = append(claimed, Name{Repo: name, Digest: d})
+			}
+		}
+	}
+	return claimed
 }
 
 // marks counts the names that keep each manifest and blob.
@@ -64,10 +77,10 @@ type marks struct {
 	size      int64
 }
 
-func (all *survey) mark(opts PruneOptions) (kept *marks, evicted []Image) {
+func (all *survey) mark(opts PruneOptions, claimed []Name) (kept *marks, evicted []Image) {
 	kept = &marks{manifests: map[Ref]int{}, blobs: make(map[digest.Digest]int, len(all.blobs))}
 	var cachedTags []Name
-	for _, root := range all.roots(opts.Pins) {
+	for _, root := range append(all.roots(opts.Pins), claimed...) {
 		if root.Origin == Cached && root.Tag != "" {
 			cachedTags = append(cachedTags, root)
 		} else {

@@ -39,7 +39,8 @@ type Store struct {
 	// that must see none half done: a sweep, a deletion, a batch of names.
 	writes   sync.RWMutex
 	tagLocks tagLocks
-	claims   claims
+	claims   *claims
+	children *claims // on the manifests that an index is about to list
 	pruning  sync.Mutex
 	changed  changeLog
 
@@ -59,6 +60,8 @@ func Open(dir string) (*Store, error) {
 	}
 	s := &Store{
 		layout:    layout{dir: dir},
+		claims:    newClaims(),
+		children:  newClaims(),
 		blobs:     newMemo[Ref](1<<20, func(Blob) int { return 0 }),
 		manifests: newMemo[Ref](6<<20, (*Manifest).footprint),
 		tags:      newMemo[tagKey](3<<20, func(Tag) int { return 0 }),
@@ -82,9 +85,6 @@ func Open(dir string) (*Store, error) {
 
 // Close releases the data directory.
 func (s *Store) Close() error { return s.lock.Close() }
-
-// Dir returns the absolute path of the data directory.
-func (s *Store) Dir() string { return s.dir }
 
 func (s *Store) checkVersion() (found bool, err error) {
 	path := s.statePath("version")

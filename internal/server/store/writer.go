@@ -143,7 +143,7 @@ func (w *Writer) Commit(ref Ref, origin Origin) error {
 		return err
 	}
 	if origin == Pushed {
-		s.claims.add(ref)
+		s.claims.add(ref, pushLifetime)
 	}
 	return s.writeLink(s.layerPath(ref, "link"), ref.Digest)
 }
