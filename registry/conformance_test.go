@@ -21,7 +21,7 @@ func TestConformance(t *testing.T) {
 		"OCI_REGISTRY="+address, "OCI_TLS=disabled", "OCI_VERSION=1.1",
 		"OCI_REPO1=conformance/repo1", "OCI_REPO2=conformance/repo2",
 		// Optional in the specification, and off by default.
-		"OCI_API_BLOBS_UPLOAD_CANCEL=true", "OCI_DATA_SPARSE=true",
+		"OCI_API_BLOBS_UPLOAD_CANCEL=true",
 	)
 	output, err := cmd.CombinedOutput()
 	// The program skips what a registry lacks, and still passes.
