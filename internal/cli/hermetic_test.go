@@ -15,8 +15,8 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/client/clienttest"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testkreg"
 )
 
 // The scripts of hermetic runs have these commands as well:
@@ -31,7 +31,7 @@ func TestHermeticScripts(t *testing.T) {
 	params.Cmds["fresh-kreg"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		settings, err := world(ts).client.Settings(context.Background())
 		ts.Check(err)
-		world(ts).client = clienttest.Start(t, api.Settings{Upstreams: settings.Upstreams, Overrides: settings.Overrides})
+		world(ts).client = testkreg.With(t, api.Settings{Upstreams: settings.Upstreams, Overrides: settings.Overrides})
 		ts.Setenv("KREG_REGISTRY", world(ts).client.Address())
 		ts.Setenv("LOCAL", world(ts).client.Home().Host())
 	}

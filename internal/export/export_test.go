@@ -26,10 +26,10 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/client/clienttest"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testkreg"
 )
 
 func must[T any](v T, err error) T {
@@ -39,7 +39,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func emptyKreg(t testing.TB) *client.Client { return clienttest.Start(t, api.Settings{Offline: true}) }
+func emptyKreg(t testing.TB) *client.Client { return testkreg.With(t, api.Settings{Offline: true}) }
 
 func push(t testing.TB, c *client.Client, name string, image v1.Image) {
 	t.Helper()
@@ -56,7 +56,7 @@ func filled(t *testing.T) *client.Client {
 	quay.Index("t/multi:1", "linux/amd64", "linux/arm64")
 	quay.Image("t/app:1")
 	settings := api.Settings{Upstreams: map[string]api.Upstream{"quay.io": {URL: quay.URL}}}
-	c := clienttest.Start(t, settings)
+	c := testkreg.With(t, settings)
 	for _, name := range []string{"quay.io/t/multi:1", "quay.io/t/app:1"} {
 		if err := validate.Image(must(remote.Image(c.Reference(must(imageref.FromString(name))), c.Options(t.Context())...))); err != nil {
 			t.Fatal(err)

@@ -11,11 +11,11 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client/clienttest"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/pull"
+	"github.com/kreg-dev/kreg/internal/testkreg"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -41,7 +41,7 @@ func TestEnsure(t *testing.T) {
 	digest, tag := hash.String(), "kindest/node:v1"
 	loaded, exact := "docker.io/kindest/node:kreg-"+hash.Hex[:32], tag+"@"+digest
 	online, _ := upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"docker.io": {URL: hub.URL}}})
-	c := clienttest.Start(t, api.Settings{Offline: true})
+	c := testkreg.With(t, api.Settings{Offline: true})
 	log, _ := test.NewNullLogger()
 	pinned := &lockfile.File{Images: []imageref.Ref{{Repository: "docker.io/kindest/node", Tag: "v1", Digest: digest}}}
 

@@ -11,6 +11,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testkreg"
 )
 
 func sha(letter string) string { return "sha256:" + strings.Repeat(letter, 64) }
@@ -82,5 +84,17 @@ func TestAddAndTidy(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{"quay.io/t/hidden:1"}, usage.LeftOut(f)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestVetDropsWhatNobodyOffers(t *testing.T) {
+	quay := mockregistry.Start(t, mockregistry.Options{})
+	hash, _ := quay.Image("t/node:1").Digest()
+	offered, pinned := pin("quay.io/t/node:1", "a").WithDigest(hash.String()), pin("quay.io/t/node:pinned", "b")
+	k := testkreg.Start(t, map[string]string{"quay.io": quay.URL})
+	u := Usage{Images: []imageref.Ref{offered, pin("quay.io/t/node:local", "a"), pinned}}
+	reasons := u.Vet(t.Context(), k.Client, &lockfile.File{Images: []imageref.Ref{pinned}}, k.Upstreams)
+	if diff := cmp.Diff([]imageref.Ref{offered, pinned}, u.Images); diff != "" || len(reasons) != 1 {
+		t.Error(diff, reasons)
 	}
 }

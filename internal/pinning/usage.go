@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -71,7 +72,7 @@ func observe(pulls []api.Pull, pods []PodImage, stored []api.Image, direct []str
 	var u Usage
 	for _, key := range slices.Sorted(maps.Keys(uses)) {
 		switch use := uses[key]; {
-		case use.source == api.FromStandIn || use.source == api.FromPush:
+		case use.source == api.FromStandIn || use.source == api.FromPush || use.ref.Tag == "" && onlyPushed(stored, use.ref):
 			u.StandIns = append(u.StandIns, use.ref)
 		case unserved(use.source) || use.ref.Digest == "":
 			u.Unserved = append(u.Unserved, use.ref)
@@ -82,12 +83,28 @@ func observe(pulls []api.Pull, pods []PodImage, stored []api.Image, direct []str
 	return u
 }
 
+// onlyPushed reports whether kreg has ref's digest from a push, and from no upstream.
+func onlyPushed(stored []api.Image, ref imageref.Ref) (pushed bool) {
+	for _, image := range stored {
+		if image.Digest != ref.Digest {
+			continue
+		}
+		if have, err := imageref.FromString(image.Name); err != nil || have.Repository != ref.Repository {
+			continue
+		}
+		if pushed = image.Origin == api.StandIn || image.Origin == api.Pushed; !pushed {
+			return false
+		}
+	}
+	return pushed
+}
+
 func unserved(source api.Source) bool { return source == api.Refused || source == api.Failed }
 
-// Vet moves to StandIns the unpinned images that kreg does not hold and that
-// their upstream does not know either, such as a node image built locally. A
-// pin for one could never be fetched.
-func (u *Usage) Vet(ctx context.Context, c *client.Client, lock *lockfile.File, upstreams *upstream.Client) {
+// Vet removes the unpinned images that kreg does not hold and that their upstream
+// does not offer either, such as a node image built locally, and says why. A pin
+// for one could not be fetched.
+func (u *Usage) Vet(ctx context.Context, c *client.Client, lock *lockfile.File, upstreams *upstream.Client) (reasons []error) {
 	u.Images = slices.DeleteFunc(u.Images, func(ref imageref.Ref) bool {
 		if _, pinned := lock.Lookup(ref); pinned {
 			return false
@@ -96,10 +113,12 @@ func (u *Usage) Vet(ctx context.Context, c *client.Client, lock *lockfile.File, 
 			return false
 		}
 		host, path, _ := ref.Upstream()
-		if _, err := upstreams.Repository(host, path).Head(ctx, ref.Digest); !errors.Is(err, upstream.ErrNotFound) {
+		_, err := upstreams.Repository(host, path).Head(ctx, ref.Digest)
+		if !errors.Is(err, upstream.ErrNotFound) && !errors.Is(err, upstream.ErrDenied) {
 			return false
 		}
-		u.StandIns = append(u.StandIns, ref)
+		reasons = append(reasons, fmt.Errorf("leaving out %s, which its registry does not offer: %w", name(ref), err))
 		return true
 	})
+	return reasons
 }

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client/clienttest"
+	"github.com/kreg-dev/kreg/internal/testkreg"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -71,7 +71,7 @@ func TestFleetOutlivesItsUpstreams(t *testing.T) {
 	ahead.quay.Stop()
 	ahead.Lock, ahead.Platforms = first.Lock, nil
 	must(ahead.pull(t, first.Lock.Refs()...))
-	onDemand := clienttest.Start(t, api.Settings{
+	onDemand := testkreg.With(t, api.Settings{
 		Upstreams: ahead.Settings.Upstreams,
 		Parent:    &api.Upstream{URL: parent.URL, Credentials: new(api.Credentials(parent.Credential))},
 	})

@@ -15,10 +15,10 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/client/clienttest"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testkreg"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -52,7 +52,7 @@ func newRig(t *testing.T, parent upstream.Upstream) rig {
 	settings := api.Settings{Offline: true, Upstreams: map[string]api.Upstream{"quay.io": {URL: quay.URL}}}
 	log, hook := test.NewNullLogger()
 	return rig{quay: quay, log: hook, Puller: &Puller{
-		Kreg:      clienttest.Start(t, settings),
+		Kreg:      testkreg.With(t, settings),
 		Upstreams: must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: quay.URL}}, Parent: parent})),
 		Settings:  settings,
 		Lock:      &lockfile.File{},
@@ -223,7 +223,7 @@ func TestOnlineDaemonHelpsWithItsOwnLogin(t *testing.T) {
 	r := newRig(t, upstream.Upstream{})
 	r.Upstreams = must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: private.URL}}}))
 	r.Settings = api.Settings{Upstreams: map[string]api.Upstream{"quay.io": {URL: private.URL, Credentials: &api.Credentials{Username: "me", Password: "pw"}}}}
-	r.Kreg = clienttest.Start(t, r.Settings)
+	r.Kreg = testkreg.With(t, r.Settings)
 	must(r.pull(t, ref("quay.io/t/app:1")))
 	private.Stop()
 	wantWhole(t, r.Kreg, ref("quay.io/t/app:1"))
