@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"maps"
-		"slices"
 
 	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
@@ -27,47 +24,16 @@ func (inv *invocation) adoptSettings(ctx context.Context, c *client.Client, runt
 	if err != nil {
 		return err
 	}
-	if !sameRoutes(stored, api.Settings{}) {
-		if !sameRoutes(stored, want) {
+	if !daemon.SameRoutes(stored, api.Settings{}) {
+		if !daemon.SameRoutes(stored, want) {
 			inv.log.Warn("the registry's upstream settings differ from kreg.yaml's: run `kreg up` to apply them")
 		}
 		return nil
 	}
-	if err := checkReachable(want, runtime); err != nil {
+	if err := daemon.CheckReachable(want, runtime); err != nil {
 		return err
 	}
 	return c.SetSettings(ctx, want)
-}
-
-// sameRoutes reports whether two settings send pulls the same way.
-func sameRoutes(a, b api.Settings) bool {
-	return maps.Equal(upstreamURLs(a), upstreamURLs(b)) && slices.Equal(a.Direct, b.Direct) && a.CAs == b.CAs
-}
-
-// upstreamURLs returns the URL of each named upstream, and of the parent.
-func upstreamURLs(settings api.Settings) map[string]string {
-	urls := map[string]string{}
-	for host, upstream := range settings.Upstreams {
-		urls[host] = upstream.URL
-	}
-	if settings.Parent != nil {
-		urls["the parent"] = settings.Parent.URL
-	}
-	return urls
-}
-
-// checkReachable refuses an upstream that a container would look for in itself.
-func checkReachable(settings api.Settings, runtime daemon.Runtime) error {
-	urls := upstreamURLs(settings)
-	for _, host := range slices.Sorted(maps.Keys(urls)) {
-		if runtime == daemon.Container && daemon.IsLoopbackURL(urls[host]) {
-			return fmt.Errorf(`%s is mapped to %s, but inside the registry's container that address is the container itself. Use one of:
-  - the name of a container on the kind network, such as http://my-mock:5000
-  - an address of this machine that containers reach: the kind network's gateway, or host.docker.internal on Docker Desktop
-  - `+"`kreg up --runtime process`, if no cluster needs the registry", host, urls[host])
-		}
-	}
-	return nil
 }
 
 // mergeSettings lays kreg.yaml, and then the --upstream flags, over stored.

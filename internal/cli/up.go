@@ -49,7 +49,7 @@ func runUp(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	options.Check = func(runtime daemon.Runtime) error { return checkReachable(asked, runtime) }
+	options.Check = func(runtime daemon.Runtime) error { return daemon.CheckReachable(asked, runtime) }
 	c, info, err := inv.bringUp(ctx, options)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, ups
 	if inv.flags.IsSet("offline") || inv.flags.Bool("online") {
 		settings.Offline = inv.flags.Bool("offline")
 	}
-	if err := checkReachable(settings, runtime); err != nil {
+	if err := daemon.CheckReachable(settings, runtime); err != nil {
 		return err
 	}
 	return c.SetSettings(ctx, settings)

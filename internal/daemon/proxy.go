@@ -19,7 +19,7 @@ func ProxyVariables(e *engine.Engine) (variables, unreachable []string) {
 		value := cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name)), configured[name])
 		switch {
 		case value == "", name == "NO_PROXY" && len(variables) == 0:
-		case name != "NO_PROXY" && IsLoopbackURL(value):
+		case name != "NO_PROXY" && isLoopbackURL(value):
 			unreachable = append(unreachable, name)
 		default:
 			variables = append(variables, name+"="+value)
@@ -28,9 +28,9 @@ func ProxyVariables(e *engine.Engine) (variables, unreachable []string) {
 	return variables, unreachable
 }
 
-// IsLoopbackURL reports whether an address, with or without its scheme, would
+// isLoopbackURL reports whether an address, with or without its scheme, would
 // mean the container itself inside a container.
-func IsLoopbackURL(address string) bool {
+func isLoopbackURL(address string) bool {
 	if !strings.Contains(address, "://") {
 		address = "//" + address
 	}
