@@ -18,6 +18,8 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/engine"
+	"github.com/kreg-dev/kreg/internal/nodeimage"
+	"github.com/kreg-dev/kreg/internal/project"
 	"github.com/kreg-dev/kreg/internal/statedir"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
@@ -113,13 +115,24 @@ func (c *Cluster) start(ctx context.Context, options ClusterOptions) error {
 		return err
 	}
 	c.Kubeconfig, c.Registry = filepath.Join(dir, "kubeconfig"), m.Registry.Home().Host()
+	p := &project.Project{Dir: dir}
+	if options.Port != 0 {
+		// The node image is pinned in the lock of the project that the test is in.
+		if p, err = project.Find(".", os.LookupEnv); err != nil {
+			return err
+		}
+	}
+	images, err := nodeimage.New(ctx, m.Registry, e, p, c.Name, log)
+	if err != nil {
+		return err
+	}
 	made, _, err := m.Create(ctx, cluster.CreateOptions{
 		Name:       c.Name,
 		Config:     config,
 		Image:      cmp.Or(options.Image, os.Getenv("KREG_NODE_IMAGE")),
 		Kubeconfig: c.Kubeconfig,
 		Wait:       readyTimeout,
-		NodeImage:  func(ctx context.Context, name, image string) (string, error) { return nodeImage(ctx, m, name, image) },
+		NodeImage:  func(ctx context.Context, _, image string) (string, error) { return images.Ensure(ctx, image) },
 	})
 	if err != nil {
 		return err

@@ -12,12 +12,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/daemon"
 	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/lockfile"
-	"github.com/kreg-dev/kreg/internal/nodeimage"
 	"github.com/kreg-dev/kreg/internal/project"
-	"github.com/kreg-dev/kreg/internal/pull"
 	"github.com/kreg-dev/kreg/internal/statedir"
-	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 func (c *Cluster) startRegistry(ctx context.Context, m *cluster.Manager, options ClusterOptions) (*client.Client, error) {
@@ -67,31 +63,4 @@ func freePort() (int, error) {
 		return 0, fmt.Errorf("finding a free port: %w", err)
 	}
 	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
-}
-
-// nodeImage gets a node image into the engine through the registry, at the
-// digest that the registry has it pinned to.
-func nodeImage(ctx context.Context, m *cluster.Manager, cluster, image string) (string, error) {
-	settings, err := m.Registry.Settings(ctx)
-	if err != nil {
-		return "", err
-	}
-	pins, err := m.Registry.Pins(ctx)
-	if err != nil {
-		return "", err
-	}
-	puller := &pull.Puller{Kreg: m.Registry, Settings: settings, Lock: &lockfile.File{}, Platforms: pull.Platforms{m.Engine.Platform}, Log: m.Log}
-	for _, pin := range pins.Images {
-		if ref, err := (imageref.Home{}).ParseUntagged(pin.Name); err == nil {
-			puller.Lock.Set(ref.WithDigest(pin.Digest))
-		}
-	}
-	if !settings.Offline {
-		logins := access.Logins{Project: &project.Project{}, Log: m.Log}
-		if puller.Upstreams, err = upstream.New(access.Options(settings, logins, m.Registry.Home().ContainerName())); err != nil {
-			return "", err
-		}
-		defer puller.Upstreams.Close()
-	}
-	return nodeimage.Provider{Engine: m.Engine, Puller: puller, Cluster: cluster, Log: m.Log}.Ensure(ctx, image)
 }

@@ -20,15 +20,16 @@ func (inv *invocation) adoptSettings(ctx context.Context, c *client.Client, runt
 	if err != nil {
 		return err
 	}
+	if !daemon.SameRoutes(stored, api.Settings{}) {
+		want, err := access.Routes(stored, p, nil)
+		if err == nil && !daemon.SameRoutes(stored, want) {
+			inv.log.Warn("the registry's upstream settings differ from kreg.yaml's: run `kreg up` to apply them")
+		}
+		return err
+	}
 	want, err := inv.mergeSettings(ctx, stored, nil)
 	if err != nil {
 		return err
-	}
-	if !daemon.SameRoutes(stored, api.Settings{}) {
-		if !daemon.SameRoutes(stored, want) {
-			inv.log.Warn("the registry's upstream settings differ from kreg.yaml's: run `kreg up` to apply them")
-		}
-		return nil
 	}
 	if err := daemon.CheckReachable(want, runtime); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/daemon"
@@ -45,7 +46,11 @@ func runUp(ctx context.Context, inv *invocation) error {
 	if _, _, err := inv.pins(); err != nil {
 		return err
 	}
-	asked, err := inv.mergeSettings(ctx, api.Settings{}, upstreams)
+	p, err := inv.project()
+	if err != nil {
+		return err
+	}
+	asked, err := access.Routes(api.Settings{}, p, upstreams)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,8 @@
+// Command hello is the quickstart's workload.
+package main
+
+import "fmt"
+
+func main() {
+	fmt.Println("hello from a pod")
+}
