@@ -67,6 +67,7 @@ func surviveOutage(t *testing.T, c *kindCluster, newCluster func() *kindCluster)
 	c.says(t, byTag, "from quay")
 	c.says(t, pod{image: byTag.image, node: c.controlPlane()}, "from quay")
 	c.says(t, byDigest, "by digest")
+	c.awaitFills(t)
 	top := must(tagged.Manifest())(t).Layers[1].Digest.String()
 	if n := quay.count(t, http.MethodGet, top); n != 1 {
 		t.Errorf("two nodes made the upstream send a layer %d times", n)

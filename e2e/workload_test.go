@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/engine"
 	"github.com/kreg-dev/kreg/internal/layer"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -69,6 +70,14 @@ func (r *rig) toEngine(t *testing.T, tag string, image v1.Image) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.attempt(t, "docker", "rmi", tag) })
+}
+
+// awaitFills waits until the registry has completed the images that nodes pulled.
+func (r *rig) awaitFills(t *testing.T) {
+	t.Helper()
+	if err := client.Local(r.port).AwaitFills(t.Context(), func() {}); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // sidecar is a container of testprog on the kind network.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -61,6 +62,11 @@ func runUp(ctx context.Context, inv *invocation) error {
 	}
 	if err := inv.checkPins(ctx, c); err != nil {
 		return err
+	}
+	if inv.flags.Bool("offline") {
+		if err := inv.finishFills(ctx, c); err != nil {
+			return err
+		}
 	}
 	if err := inv.changeSettings(ctx, c, upstreams, info.Runtime); err != nil {
 		return err
@@ -125,6 +131,18 @@ func (inv *invocation) bringUp(ctx context.Context, options daemon.Options) (*cl
 	}
 	info, err := d.Up(ctx, options)
 	return d.Client(), info, err
+}
+
+// finishFills gives the downloads that going offline would end a while to finish.
+func (inv *invocation) finishFills(ctx context.Context, c *client.Client) error {
+	patience, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	err := c.AwaitFills(patience, func() { inv.log.Info("Waiting for downloads in progress") })
+	if err != nil && ctx.Err() == nil && patience.Err() != nil {
+		inv.log.Warn("going offline ends downloads that are still in progress")
+		return nil
+	}
+	return err
 }
 
 func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, upstreams map[string]string, runtime daemon.Runtime) error {
