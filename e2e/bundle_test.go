@@ -21,19 +21,27 @@ func TestAPIServerAcceptsPublishedBundles(t *testing.T) {
 		c.kubectl(t, "create", "namespace", name)
 		t.Cleanup(func() { c.kubectl(t, "delete", "namespace", name, "--wait=false") })
 	}
+	// Modes share most objects, the large CRDs among them, so each is sent once.
+	sent := map[string]bool{}
 	for name, dir := range bundles {
 		dir = must(filepath.Abs(dir))(t)
 		for mode, targets := range corpus.Modes(must(bundle.FromFS(os.DirFS(dir)))(t).CSV, namespace) {
-			t.Run(name+"/"+string(mode), func(t *testing.T) {
-				t.Parallel()
-				manifests := c.kreg(t, "bundle", "convert", dir, "-n", namespace, "--target-namespace", strings.Join(targets, ","), "--omit-custom-kinds")
-				accepted := c.input(manifests).run(t, "kubectl", "--context", c.context(), "apply", "--server-side", "--dry-run=server", "-f", "-")
-				if got, want := strings.Count(accepted, "(server dry run)"), strings.Count(manifests, "\nkind: "); got != want || got == 0 {
-					t.Errorf("%d of %d objects were accepted:\n%s", got, want, accepted)
+			manifests := c.kreg(t, "bundle", "convert", dir, "-n", namespace, "--target-namespace", strings.Join(targets, ","),
+				"--omit-custom-kinds", "--cert-dir", "certs")
+			var fresh []string
+			for object := range strings.SplitSeq(strings.TrimPrefix(manifests, "---\n"), "\n---\n") {
+				if !sent[object] {
+					sent[object], fresh = true, append(fresh, object)
 				}
-			})
+			}
+			c.write(t, filepath.Join("converted", name+"-"+string(mode)+".yaml"), strings.Join(fresh, "\n---\n")+"\n")
 		}
 	}
+	accepted := c.kubectl(t, "apply", "--server-side", "--dry-run=server", "-f", "converted")
+	if got := strings.Count(accepted, "(server dry run)"); got != len(sent) {
+		t.Errorf("%d of %d objects were accepted:\n%s", got, len(sent), accepted)
+	}
+	t.Logf("%d objects from %d conversions", len(sent), len(must(os.ReadDir(filepath.Join(c.dir, "converted")))(t)))
 }
 
 func TestConvertedOperatorServesWebhooks(t *testing.T) {
