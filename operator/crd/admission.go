@@ -67,15 +67,16 @@ func (a *admission) prune(obj *unstructured.Unstructured) []string {
 // exists already, so it is judged as an update, and any other as a create.
 func (a *admission) admit(ctx context.Context, obj *unstructured.Unstructured) (pruned []string, problems field.ErrorList) {
 	exists := obj.GetUID() != ""
-	if a.hasStatus && !exists {
-		delete(obj.Object, "status")
+	dropStatus := func() {
+		if a.hasStatus && !exists {
+			delete(obj.Object, "status")
+		}
 	}
+	dropStatus() // A create ignores the status that it is sent,
 	pruned = a.prune(obj)
 	defaulting.PruneNonNullableNullsWithoutDefaults(obj.Object, a.schema)
 	defaulting.Default(obj.Object, a.schema)
-	if a.hasStatus && !exists {
-		delete(obj.Object, "status")
-	}
+	dropStatus() // and one that defaulting makes.
 
 	problems = slices.Concat(
 		validation.ValidateCustomResource(nil, obj.Object, a.validator),

@@ -35,13 +35,13 @@ type Release struct {
 // Findings are ordered by upgrade, then by CRD.
 func Compare(releases ...Release) []Finding {
 	var findings []Finding
-	stored := storageHistory{}
+	stored, patterns := storageHistory{}, patternVerdicts{}
 	for i := 1; i < len(releases); i++ {
 		from, to := releases[i-1], releases[i]
 		stored.record(from)
 		byName := func(a, b *definition) int { return cmp.Compare(a.Name, b.Name) }
 		for _, before := range slices.SortedFunc(slices.Values(from.CRDs), byName) {
-			r := report{base: Finding{CRD: before.Name, From: from.Name, To: to.Name}}
+			r := report{base: Finding{CRD: before.Name, From: from.Name, To: to.Name}, patterns: patterns}
 			r.definition(before, to.successor(before), stored)
 			findings = append(findings, r.findings...)
 		}

@@ -77,6 +77,7 @@ func escapeControls(s string) string {
 type report struct {
 	base     Finding
 	findings []Finding
+	patterns patternVerdicts
 }
 
 func (r *report) add(severity Severity, check, path, message, before, after string) {

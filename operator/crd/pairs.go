@@ -36,7 +36,7 @@ func (r *report) versionPairs(before, after *definition) {
 // they did not take before.
 func (r *report) versionPair(before, after *definition, source, target *apiVersion) []Finding {
 	diff := func(from, to *schema) []Finding {
-		pair := report{base: r.base}
+		pair := report{base: r.base, patterns: r.patterns}
 		pair.base.Version = target.Name
 		pair.schemas(from, to)
 		return pair.findings

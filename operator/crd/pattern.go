@@ -7,21 +7,39 @@ import (
 	"github.com/kreg-dev/kreg/operator/crd/internal/regexpdiff"
 )
 
+// patternVerdicts remembers what patternVerdict said of an old and a new pattern.
+// One edit to a shared type, such as a quantity, shows in thousands of fields.
+type patternVerdicts map[[2]string]string
+
 func (r *report) pattern(n *node) {
 	was, is := n.before.Pattern, n.after.Pattern
 	if is == "" || is == was {
 		return
 	}
-	verb := "changed"
-	switch example, found, err := regexpdiff.Example(was, is); {
-	case errors.Is(err, regexpdiff.ErrTooComplex):
-	case err != nil:
-		r.add(Breaking, "pattern", n.path(), "pattern is not valid: "+err.Error(), was, is)
-		return
-	case !found:
-		return
-	default:
-		verb = fmt.Sprintf("no longer matches %q", example)
+	verdict, known := r.patterns[[2]string{was, is}]
+	if !known {
+		verdict = patternVerdict(was, is)
 	}
-	r.tightened(n, "pattern", verb, was, is)
+	if r.patterns != nil {
+		r.patterns[[2]string{was, is}] = verdict
+	}
+	if verdict != "" {
+		r.add(Breaking, "pattern", n.path(), "pattern "+verdict, was, is)
+	}
+}
+
+// patternVerdict says what is wrong with a change of pattern, or "" if it is safe.
+func patternVerdict(was, is string) string {
+	example, found, err := regexpdiff.Example(was, is)
+	switch {
+	case err != nil && !errors.Is(err, regexpdiff.ErrTooComplex):
+		return "is not valid: " + err.Error()
+	case err == nil && !found:
+		return ""
+	case was == "":
+		return "added"
+	case found:
+		return fmt.Sprintf("no longer matches %q", example)
+	}
+	return "changed"
 }

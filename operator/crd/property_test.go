@@ -19,7 +19,7 @@ var seeds = flag.Uint64("seeds", 3000, "how many schema changes the property tes
 func TestSafeChangesKeepObjects(t *testing.T) {
 	var safe, breaking, confirmed uint64
 	for seed := range *seeds {
-		g := generator{rand.New(rand.NewPCG(seed, 0))} //nolint:gosec // The seed makes a failure repeatable.
+		g := generator{rand.New(rand.NewPCG(seed, 0))}
 		before := g.schema(2)
 		after := *before.DeepCopy()
 		for range 1 + g.IntN(2) {

@@ -32,7 +32,7 @@ func (m automaton) step(from state, last, r rune) state {
 	if from == matched {
 		return matched
 	}
-	pending := []uint32{uint32(m.Start)} //nolint:gosec // An index into Inst.
+	pending := []uint32{uint32(m.Start)}
 	for pc := range slices.Chunk([]byte(from), 4) {
 		pending = append(pending, binary.BigEndian.Uint32(pc))
 	}
