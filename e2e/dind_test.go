@@ -140,5 +140,5 @@ func TestDockerInDocker(t *testing.T) {
 	}
 	contains(t, output, "no login")
 	contains(t, job.sh(t, "kubectl logs locked; kubectl logs built"), "locked\nbuilt")
-	job.sh(t, "test -s kreg-images.tar")
+	job.sh(t, "test -s kreg-images.tar; kreg doctor")
 }

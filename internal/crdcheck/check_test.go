@@ -20,6 +20,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
+	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -220,6 +221,10 @@ func TestCharts(t *testing.T) {
 	run(t, "helm", "repo", "add", "local", url)
 	same(t, check(t, Options{}, "helm:local/c@1.0.0", "new"), missing+stale)
 	has(t, check(t, Options{}, "helm:local/c@2.0.0", "new"), "error: rendering the chart local/c@2.0.0")
+
+	oci := "oci://" + strings.TrimPrefix(mockregistry.Start(t, mockregistry.Options{}).URL, "http://") + "/charts"
+	run(t, "helm", "push", "--plain-http", "c-1.0.0.tgz", oci)
+	same(t, check(t, Options{}, oci+"/c@1.0.0", "new"), missing+stale)
 
 	t.Setenv("PATH", "")
 	has(t, check(t, Options{}, "old", "new"), "helm is not on PATH")

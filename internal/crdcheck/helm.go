@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/operator/crd"
 )
 
@@ -23,6 +24,11 @@ func (o *reader) renderChart(ctx context.Context, name string) (source, error) {
 		dir = name
 	} else if at := strings.LastIndex(name, "@"); err != nil && at > 0 && !strings.ContainsAny(name[at:], ":/") {
 		chart, args = name[:at], append(args, "--version="+name[at+1:])
+	}
+	if rest, isOCI := strings.CutPrefix(chart, "oci://"); isOCI {
+		if host, _, _ := strings.Cut(rest, "/"); strings.HasPrefix(upstream.DefaultURL(host), "http://") {
+			args = append(args, "--plain-http")
+		}
 	}
 	for _, file := range o.HelmValues {
 		args = append(args, "--values="+file)

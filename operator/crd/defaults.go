@@ -20,6 +20,9 @@ func (r *report) defaults(n *node) {
 		r.add(Warning, "default", n.path(), "default added, which existing objects will take", was, is)
 	case after == nil:
 		r.add(Breaking, "default", n.path(), "default removed", was, is)
+	case strings.HasPrefix(n.path()+".", "status.") && !n.defaultMayInvalidate():
+		// No manifest relies on it, since only controllers write the status.
+		r.add(Warning, "default", n.path(), "default changed", was, is)
 	default:
 		r.add(Breaking, "default", n.path(), "default changed", was, is)
 	}

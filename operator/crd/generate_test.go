@@ -135,7 +135,7 @@ func (g generator) fieldEdits(s *schema) []func() {
 			has := func() string { return pick(g, "", "!") + "has(self." + addField() + ")" }
 			text := pick(g, has(), has()+" || "+has(), "!("+has()+" && "+has()+")")
 			if len(s.XValidations) > 0 {
-				text = s.XValidations[0].Rule + pick(g, " || ", " && ") + text
+				text = pick(g, s.XValidations[0].Rule+pick(g, " || ", " && ")+text, text+" ? ("+s.XValidations[0].Rule+") : true", text)
 			}
 			s.XValidations = []rule{{Rule: text}}
 		},

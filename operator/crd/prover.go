@@ -47,14 +47,6 @@ type prover struct {
 	facts []expression
 }
 
-func (p *prover) assume(e expression) {
-	p.facts = append(p.facts, e)
-	if operator, operands := e.call(); operator == operators.LogicalAnd {
-		p.assume(operands[0])
-		p.assume(operands[1])
-	}
-}
-
 func (p *prover) holds(e expression) bool {
 	if slices.ContainsFunc(p.facts, func(fact expression) bool { return entails(fact, e) }) {
 		return true
@@ -89,15 +81,27 @@ func (p *prover) fails(e expression) bool {
 	return ok && (of == "self" || of == "oldSelf") && p.node.isNew(name)
 }
 
-// entails tells whether e is fact, or fact with more alternatives.
+// entails tells whether e is fact, with alternatives added or demands dropped.
 func entails(fact, e expression) bool {
-	if operator, operands := fact.call(); operator == operators.LogicalOr {
-		return entails(operands[0], e) && entails(operands[1], e)
+	factOp, f := fact.call()
+	op, x := e.call()
+	switch {
+	case factOp == operators.LogicalOr:
+		return entails(f[0], e) && entails(f[1], e)
+	case op == operators.LogicalAnd:
+		return entails(fact, x[0]) && entails(fact, x[1])
+	case op == operators.LogicalOr && (entails(fact, x[0]) || entails(fact, x[1])):
+		return true
+	case factOp == operators.LogicalAnd:
+		return entails(f[0], e) || entails(f[1], e)
+	case factOp == operators.Conditional && op == factOp:
+		return same(f[0], x[0]) && entails(f[1], x[1]) && entails(f[2], x[2])
 	}
-	if operator, operands := e.call(); operator == operators.LogicalOr {
-		return entails(fact, operands[0]) || entails(fact, operands[1])
-	}
-	a, errA := parser.Unparse(fact.Expr, fact.source)
-	b, errB := parser.Unparse(e.Expr, e.source)
-	return errA == nil && errB == nil && a == b
+	return same(fact, e)
+}
+
+func same(a, b expression) bool {
+	textA, errA := parser.Unparse(a.Expr, a.source)
+	textB, errB := parser.Unparse(b.Expr, b.source)
+	return errA == nil && errB == nil && textA == textB
 }

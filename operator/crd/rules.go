@@ -60,7 +60,7 @@ func (n *node) meets(v rule) bool {
 			continue
 		}
 		if e, ok := parseRule(old.Rule); ok {
-			p.assume(e)
+			p.facts = append(p.facts, e)
 		}
 	}
 	e, ok := parseRule(v.Rule)

@@ -103,6 +103,7 @@ func TestSafeSchemaChanges(t *testing.T) {
 		"rule removed":                  {str + celRules("self != 'a'"), str},
 		"rule reformatted":              {str + celRules("self != 'a'"), str + `x-kubernetes-validations: [{rule: "self!=\n \"a\"", message: other}]`},
 		"rule gains an alternative":     {str + celRules("self == 'a' || self == 'b'"), str + celRules("self == 'c' || self == 'b' || self == 'a'")},
+		"rule's branch loosened":        {str + celRules("self != '' ? self == 'a' : true"), str + celRules("self != '' ? self == 'a' || self == 'b' : true")},
 		"rule split":                    {str + celRules("self != 'a' && self != 'b'"), str + celRules("self != 'b'", "self != 'a'")},
 		"rule about a new field":        {hasA, hasAB + celRules("!(has(self.a) && has(self.b))", "has(self.b) ? self.b != '' : true")},
 	} {
@@ -111,6 +112,15 @@ func TestSafeSchemaChanges(t *testing.T) {
 				t.Error(got)
 			}
 		})
+	}
+}
+
+func TestStatusDefaultIsOnlyAWarning(t *testing.T) {
+	withStatus := func(value string) Release {
+		return widgets(t, "", versions(strings.Replace(versionWith("v1", storage, str+"default: "+value), "{f:", "{status:", 1)))
+	}
+	if got := lines(Compare(withStatus("a"), withStatus("b"))); got != `warning: v1 status: default changed: "a" -> "b" [default]` {
+		t.Error(got)
 	}
 }
 
