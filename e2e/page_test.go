@@ -5,7 +5,6 @@ package e2e
 import (
 	"image"
 	"image/png"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,9 +28,7 @@ func TestPage(t *testing.T) {
 	push(t, r.host+"/manager:dev", workload(t, "pushed"))
 	must(crane.Manifest(r.host + "/quay.io/t/app:1"))(t)
 	r.kreg(t, "up", "--offline")
-	if resp := must(http.Get("http://" + r.host + "/v2/quay.io/t/other/manifests/2"))(t); resp.Body.Close() != nil || resp.StatusCode != http.StatusNotFound {
-		t.Fatalf("offline, a miss gave %s", resp.Status)
-	}
+	contains(t, r.run(t, suite.testprog, "get", "http://"+r.host+"/v2/quay.io/t/other/manifests/2"), "404")
 	const markup = `<b id="bold">x</b>`
 	if err := client.Local(r.port).AddPulls(t.Context(), []api.Pull{{Name: "quay.io/t/app:3", Source: api.Failed, Reason: markup}}); err != nil {
 		t.Fatal(err)

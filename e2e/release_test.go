@@ -44,6 +44,22 @@ func doesMainJob(t *testing.T, kreg string) {
 	contains(t, r.run(t, kreg, "status"), releaseTag)
 }
 
+// installByAction runs the action's installer from clone, and returns the folder that it adds to PATH.
+func installByAction(t *testing.T, clone *rig, inputs ...string) string {
+	t.Helper()
+	temp := t.TempDir()
+	pathFile := filepath.Join(temp, "path")
+	arch := map[string]string{"amd64": "X64", "arm64": "ARM64"}[runtime.GOARCH]
+	clone.with("GITHUB_ACTION_PATH="+clone.dir, "GITHUB_PATH="+pathFile, "RUNNER_TEMP="+temp, "RUNNER_OS=Linux", "RUNNER_ARCH="+arch).
+		with(inputs...).run(t, filepath.Join(clone.dir, "scripts/action/install.sh"))
+	return strings.TrimSpace(string(must(os.ReadFile(pathFile))(t)))
+}
+
+func TestActionBuildsFromSource(t *testing.T) {
+	clone := taggedClone(t)
+	contains(t, clone.run(t, filepath.Join(installByAction(t, clone, "INPUT_VERSION="), "kreg"), "version"), releaseTag)
+}
+
 func TestReleaseArchive(t *testing.T) {
 	clone := taggedClone(t)
 	need(t, "goreleaser")
@@ -62,14 +78,9 @@ func TestReleaseArchive(t *testing.T) {
 	clone.run(t, "goreleaser", "release", "--skip=publish,announce", "--config", native)
 
 	// The action's installer checks the archive's name and checksum.
-	downloads, temp := t.TempDir(), t.TempDir()
+	downloads := t.TempDir()
 	clone.run(t, "mv", "dist", filepath.Join(downloads, releaseTag))
-	pathFile := filepath.Join(temp, "path")
-	clone.with("GITHUB_ACTION_PATH="+clone.dir, "GITHUB_PATH="+pathFile, "RUNNER_TEMP="+temp, "RUNNER_OS=Linux",
-		"RUNNER_ARCH="+map[string]string{"amd64": "X64", "arm64": "ARM64"}[runtime.GOARCH],
-		"INPUT_VERSION="+releaseTag, "INPUT_DOWNLOAD_URL=file://"+downloads,
-	).run(t, filepath.Join(clone.dir, "scripts/action/install.sh"))
-	unpacked := strings.TrimSpace(string(must(os.ReadFile(pathFile))(t)))
+	unpacked := installByAction(t, clone, "INPUT_VERSION="+releaseTag, "INPUT_DOWNLOAD_URL=file://"+downloads)
 	if err := os.RemoveAll(clone.dir); err != nil {
 		t.Fatal(err)
 	}

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"testing"
 
@@ -60,9 +59,7 @@ func TestServiceImage(t *testing.T) {
 	service := startService(t, r, suite.kreg, libraries(t, r), "-e", "KREG_UPSTREAM=quay.io="+quay.url)
 	push(t, r.host+"/app:1", workload(t, "pushed"))
 	contains(t, service.kreg(t, "status"), "started by something else", quay.url)
-	if page := must(http.Get("http://" + r.host))(t); page.Body.Close() != nil || page.StatusCode != http.StatusOK {
-		t.Errorf("the page gave %s", page.Status)
-	}
+	contains(t, r.run(t, suite.testprog, "get", "http://"+r.host), "200 OK", "docker pull "+r.host+"/app:1")
 
 	t.Run("a cluster reaches it", func(t *testing.T) {
 		full(t)

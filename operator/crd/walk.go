@@ -102,7 +102,8 @@ func (r *report) addedField(n *node) {
 		r.walk(n)
 		return
 	}
-	if preserves(n.parent.before) && !(typeOf(n.after) == anyType && preserves(n.after) && n.after.Nullable) {
+	takesAnything := typeOf(n.after) == anyType && preserves(n.after) && n.after.Nullable
+	if preserves(n.parent.before) && !takesAnything {
 		r.add(Warning, "field-added", n.path(), "new field where any value was kept before", anyType, typeOf(n.after))
 	}
 	if n.after.Default != nil && n.defaultMayInvalidate() {

@@ -46,7 +46,7 @@ fi
 dir=$(mktemp -d "$RUNNER_TEMP/kreg.XXXXXX")
 if [[ $version == source ]]; then
   command -v go >/dev/null || fail 'building kreg needs Go; add actions/setup-go, or set version to a release'
-  CGO_ENABLED=0 GOTOOLCHAIN=auto GOWORK=off GOFLAGS='' go -C "$GITHUB_ACTION_PATH" build -o "$dir/" .
+  CGO_ENABLED=0 GOTOOLCHAIN=auto GOWORK=off GOFLAGS='' go -C "$GITHUB_ACTION_PATH" build -trimpath -o "$dir/" .
 elif [[ $version =~ $release ]]; then
   download "$version"
 else
