@@ -17,7 +17,7 @@ func StoreCached(ctx context.Context, c *client.Client, m *Manifest, ref imagere
 	if err != nil {
 		return err
 	}
-	return writer{pusher: pusher, mount: true}.write(ctx, c.Reference(ref), m)
+	return writer{pusher: pusher}.write(ctx, c.Reference(ref), m)
 }
 
 // StoreBlob writes one blob ahead of its manifest. It does not open a blob that
@@ -27,7 +27,7 @@ func StoreBlob(ctx context.Context, c *client.Client, repository string, blob Bl
 	if err != nil {
 		return err
 	}
-	return writer{pusher: pusher, sent: sent, mount: true}.upload(ctx, c.Repository(repository).Digest(blob.Digest.String()), blob)
+	return writer{pusher: pusher, sent: sent}.upload(ctx, c.Repository(repository).Digest(blob.Digest.String()), blob)
 }
 
 // All returns m and the manifests below it, each before its children.

@@ -29,7 +29,7 @@ func Store(ctx context.Context, c *client.Client, m *Manifest, sent io.Writer, n
 	if err != nil {
 		return err
 	}
-	w := writer{pusher: pusher, sent: sent, mount: true}
+	w := writer{pusher: pusher, sent: sent}
 	for _, ref := range names {
 		if err := w.write(ctx, c.Reference(ref), m); err != nil {
 			return err
@@ -46,7 +46,6 @@ func Push(ctx context.Context, pusher *remote.Pusher, m *Manifest, sent io.Write
 type writer struct {
 	pusher *remote.Pusher
 	sent   io.Writer
-	mount  bool
 }
 
 // write puts the manifest last, so that a failure leaves ref as it was.
@@ -75,10 +74,6 @@ func (w writer) upload(ctx context.Context, ref name.Reference, blob Blob) error
 	layer, err := partial.CompressedToLayer(blobLayer{ctx, blob, w.sent})
 	if err != nil {
 		return err
-	}
-	if w.mount {
-		// kreg mounts from its whole store, whichever repository is named.
-		layer = &remote.MountableLayer{Layer: layer, Reference: ref}
 	}
 	err = w.pusher.Upload(ctx, ref.Context(), layer)
 	if failure, ok := errors.AsType[*transport.Error](err); ok && len(failure.Errors) > 0 && failure.Errors[0].Code == transport.DigestInvalidErrorCode {

@@ -13,6 +13,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/retag"
 )
 
+var errTagTaken = errors.New("exists with the digest")
+
 // choose returns the full names of the images to publish.
 func (p *Publisher) choose(ctx context.Context, names []string) ([]string, error) {
 	if len(names) == 0 {
@@ -96,7 +98,7 @@ func (p *Publisher) planOne(ctx context.Context, name string) (step, error) {
 	case there == s.Digest:
 		s.Action = Skip
 	case there != "" && !p.Overwrite:
-		return s, fmt.Errorf("%s exists with the digest %s, and this image has %s; use another tag, or move it with --overwrite", s.Name, there, s.Digest)
+		return s, fmt.Errorf("%s %w %s, and this image has %s; use another tag, or move it with --overwrite", s.Name, errTagTaken, there, s.Digest)
 	case there != "":
 		s.Action, s.Previous = Overwrite, there
 	}

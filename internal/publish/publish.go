@@ -131,5 +131,12 @@ func (p *Publisher) plan(ctx context.Context, names []string) ([]step, error) {
 		}
 		planned[s.destination] = s
 	}
+	for _, catalog := range catalogs {
+		bundles, err := p.planBundles(ctx, catalog, images)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("cannot publish the bundles of %s: %w", catalog.Source, err))
+		}
+		images = append(images, bundles...)
+	}
 	return append(images, catalogs...), errors.Join(problems...)
 }

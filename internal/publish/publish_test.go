@@ -3,6 +3,7 @@ package publish
 import (
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -133,5 +134,28 @@ func TestOperatorContentThatNamesLocalhost(t *testing.T) {
 		case ghcr.Count(http.MethodPut, "") > 0:
 			t.Error("an image was pushed although another was refused")
 		}
+	}
+}
+
+func TestCatalogTakesOnlyItsOwnBundlesAlong(t *testing.T) {
+	p, ghcr := setUp(t, mockregistry.Options{})
+	bundle := map[string]string{bundleLabel: "registry+v1"}
+	ghcr.Image("o/a-bundle:v2")
+	var references []string
+	for name, labels := range map[string]map[string]string{
+		"ghcr.io/o/a-bundle:v1": bundle, "ghcr.io/o/a-bundle:v2": bundle, "ghcr.io/other/b-bundle:v1": bundle, "ghcr.io/o/operand:v1": nil,
+	} {
+		references = append(references, retag.WithoutTag(name)+"@"+p.put(t, name, imageWith(t, labels, "f", name)).Digest.String())
+	}
+	catalog := imageWith(t, map[string]string{catalogLabel: "/configs"}, "configs/c.json", "{}")
+	p.put(t, "ghcr.io/o/catalog:1", must(catalog.Annotate(map[string]string{referencesAnnotation: strings.Join(references, ",")})))
+	var got []string
+	for _, result := range must(p.Publish(t.Context(), []string{"ghcr.io/o/catalog:1"})) {
+		got = append(got, result.Name)
+	}
+	slices.Sort(got[:len(got)-1])
+	// The tag v2 is taken, so that bundle goes by digest alone.
+	if want := []string{"ghcr.io/o/a-bundle", "ghcr.io/o/a-bundle:v1", "ghcr.io/o/catalog:1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
