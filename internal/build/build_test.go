@@ -1,6 +1,7 @@
 package build
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"debug/elf"
@@ -146,6 +147,22 @@ func TestBinaryOnABase(t *testing.T) {
 		if _, err := f.try(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestFilesLeaveTheBasesDirectoriesAlone(t *testing.T) {
+	f := setUp(t, map[string]string{"kreg.yaml": "images: [{name: a, base: quay.io/t/base, files: {/home/app/: f}}]", "f": "x"})
+	lower := must(layer.New(layer.File{Path: "bin", Link: "usr/bin"}, layer.File{Path: "home/app", Dir: true, Keep: &layer.Attributes{Mode: 0o700, UID: 7}}))
+	must(0, f.quay.Put("t/base:latest", must(layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{}, lower))))
+	top := must(must(f.get(f.build("it is not in the registry")).Image()).Layers())[1]
+	entries := tar.NewReader(must(top.Uncompressed()))
+	must(entries.Next())
+	if h := must(entries.Next()); h.Name != "home/app/" || h.Mode != 0o700 || h.Uid != 7 {
+		t.Errorf("got %+v", h)
+	}
+	f.write("kreg.yaml", "images: [{name: a, base: quay.io/t/base, files: {/bin/f: f}}]")
+	if _, err := f.try(); err == nil || !strings.Contains(err.Error(), "put them under /usr/bin") {
+		t.Errorf("got %v", err)
 	}
 }
 

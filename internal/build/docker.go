@@ -29,7 +29,7 @@ func (s *dockerfileSource) runDocker(ctx context.Context, text []byte) (string, 
 	// The tag keeps the last build, and so the classic builder's cache, in the
 	// engine. The lock keeps another kreg from moving it until it has been read.
 	id := hashOf([]byte(s.Project.Dir + "\n" + s.name))[len("sha256:"):][:16]
-	tag := "localhost/kreg-build:" + id
+	tag := fmt.Sprintf("localhost/kreg-build-%d:%s", s.Client.Home().Port, id)
 	lock := flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("kreg-build-%d-%s.lock", os.Getuid(), id)))
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
 		return "", err

@@ -84,33 +84,42 @@ func (s *filesSource) build(ctx context.Context) (*artifact.Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	var added []artifact.Blob
-	var diffIDs []v1.Hash
-	for _, files := range s.layers {
-		blob, diffID, err := layerOf(files)
-		if err != nil {
-			return nil, err
-		}
-		added, diffIDs = append(added, blob), append(diffIDs, diffID)
-	}
 	var images []*artifact.Manifest
 	for _, base := range bases {
-		s.configure(base.config, diffIDs)
-		config, err := json.Marshal(base.config)
+		m, err := s.buildOn(ctx, base)
 		if err != nil {
 			return nil, err
 		}
-		m, err := artifact.New(artifact.BlobOf(types.OCIConfigJSON, config), slices.Concat(base.layers, added))
-		if err != nil {
-			return nil, err
-		}
-		m.Platform = base.config.Platform()
 		images = append(images, m)
 	}
 	if len(images) == 1 {
 		return images[0], nil
 	}
 	return artifact.Index(images...)
+}
+
+func (s *filesSource) buildOn(ctx context.Context, base base) (*artifact.Manifest, error) {
+	layers := slices.Clone(base.layers)
+	var diffIDs []v1.Hash
+	for _, files := range s.layers {
+		dirs, err := baseDirectories(ctx, base.layers, files)
+		if err != nil {
+			return nil, fmt.Errorf("base %s: %w", s.image.Base, err)
+		}
+		blob, diffID, err := layerOf(slices.Concat(files, dirs))
+		if err != nil {
+			return nil, err
+		}
+		layers, diffIDs = append(layers, blob), append(diffIDs, diffID)
+	}
+	s.configure(base.config, diffIDs)
+	config, err := json.Marshal(base.config)
+	if err != nil {
+		return nil, err
+	}
+	m, err := artifact.New(artifact.BlobOf(types.OCIConfigJSON, config), layers)
+	m.Platform = base.config.Platform()
+	return m, err
 }
 
 // configure changes a base's configuration as the same lines of a Dockerfile would.

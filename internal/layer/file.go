@@ -22,6 +22,14 @@ type File struct {
 	Link       string // the target of a symbolic link
 	Dir        bool   // a directory; needed only for one that is empty
 	Executable bool   // mode 0755 rather than 0644
+	// Keep, on a directory, repeats what a lower layer says of it.
+	Keep *Attributes
+}
+
+// Attributes are a directory's permissions and owner.
+type Attributes struct {
+	Mode     int64
+	UID, GID int
 }
 
 // Tree lists the file or directory at source as it would lie at target in an
@@ -73,7 +81,9 @@ func arrange(files []File) ([]File, error) {
 		if other, ok := byPath[f.Path]; ok && (!other.Dir || !f.Dir) {
 			return fmt.Errorf("two files would be at /%s in the image; give one of them another path", f.Path)
 		}
-		byPath[f.Path] = f
+		if byPath[f.Path].Keep == nil {
+			byPath[f.Path] = f
+		}
 		return nil
 	}
 	for _, f := range files {
@@ -104,8 +114,9 @@ func (f File) write(tw *tar.Writer) error {
 	switch {
 	case f.Dir:
 		header.Name, header.Typeflag, header.Mode = f.Path+"/", tar.TypeDir, 0o755
-		if f.Path == "tmp" {
-			// A layer's directory replaces the mode of the base image's.
+		if f.Keep != nil {
+			header.Mode, header.Uid, header.Gid = f.Keep.Mode, f.Keep.UID, f.Keep.GID
+		} else if f.Path == "tmp" {
 			header.Mode = 0o1777
 		}
 	case f.Link != "":
