@@ -1,0 +1,121 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// method is one way to get an image from the engine to the nodes.
+type method struct {
+	name, image string
+	command     []string
+	// policy is the cheapest with which a moved tag gives the new image.
+	policy         corev1.PullPolicy
+	first, rebuilt []time.Duration
+}
+
+// timeToReady measures from the command until a pod is Ready on each of two nodes.
+func (b *bench) timeToReady(ctx context.Context) (err error) {
+	if err := b.run(ctx, b.kreg, "cluster", "create", "--name", b.name, "--workers", "1", "--wait", "5m"); err != nil {
+		return err
+	}
+	defer func() {
+		err = errors.Join(err, b.run(context.Background(), b.kreg, "cluster", "delete", "--name", b.name), b.removeImages())
+	}()
+	for _, condition := range [][]string{{"--for=condition=Ready", "nodes", "--all"}, {"--for=create", "serviceaccount/default"}} {
+		if err := b.run(ctx, append([]string{"kubectl", "wait", "--timeout=5m"}, condition...)...); err != nil {
+			return err
+		}
+	}
+	kind := &method{name: "kind load docker-image", image: b.name + ":kind", command: []string{"kind", "load", "docker-image", "--name", b.name}, policy: corev1.PullIfNotPresent}
+	push := &method{name: "docker push", image: fmt.Sprintf("localhost:%d/%s:push", b.port, b.name), command: []string{"docker", "push"}, policy: corev1.PullAlways}
+	methods := []*method{
+		kind, push,
+		{name: "kreg load", image: b.name + ":kreg", command: []string{b.kreg, "load"}, policy: corev1.PullIfNotPresent},
+		{name: "kreg load, by docker save", image: b.name + ":save", command: []string{"env", "KREG_ALWAYS_SAVE=1", b.kreg, "load"}, policy: corev1.PullIfNotPresent},
+	}
+	for range b.rounds {
+		for _, m := range methods {
+			if err := b.round(ctx, m); err != nil {
+				return err
+			}
+		}
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "200 MB base, 20 MB top; medians\tfirst load\tspeed vs push\trebuilt top\tspeed vs push\tspeed vs kind\n")
+	for _, m := range methods {
+		first, rebuilt := median(m.first).Seconds(), median(m.rebuilt).Seconds()
+		fmt.Fprintf(table, "%s\t%.2f s\t%.2fx\t%.2f s\t%.2fx\t%.2fx\n", m.name,
+			first, median(push.first).Seconds()/first, rebuilt, median(push.rebuilt).Seconds()/rebuilt, median(kind.rebuilt).Seconds()/rebuilt)
+	}
+	return table.Flush()
+}
+
+// round loads a new image, and then three rebuilds of its top layer.
+func (b *bench) round(ctx context.Context, m *method) error {
+	base := b.name + ":base"
+	if err := b.addLayer(ctx, base, b.base, 200*megabyte); err != nil {
+		return err
+	}
+	for n := range 4 {
+		if err := b.addLayer(ctx, m.image, base, 20*megabyte); err != nil {
+			return err
+		}
+		start := time.Now()
+		if err := b.run(ctx, append(m.command, m.image)...); err != nil {
+			return err
+		}
+		sent := time.Since(start)
+		if err := b.runPods(ctx, m); err != nil {
+			return err
+		}
+		took := time.Since(start)
+		if n == 0 {
+			m.first = append(m.first, took)
+		} else {
+			m.rebuilt = append(m.rebuilt, took)
+		}
+		fmt.Fprintf(os.Stderr, "%s, build %d: sent after %.2f s, Ready after %.2f s\n", m.name, n+1, sent.Seconds(), took.Seconds())
+		if err := b.run(ctx, "kubectl", "delete", "pods", "--all"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) runPods(ctx context.Context, m *method) error {
+	var pods bytes.Buffer
+	for _, node := range []string{b.name + "-control-plane", b.name + "-worker"} {
+		err := json.NewEncoder(&pods).Encode(corev1.Pod{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+			ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(rand.Text())},
+			Spec: corev1.PodSpec{
+				NodeName:                      node,
+				TerminationGracePeriodSeconds: new(int64(1)),
+				Containers:                    []corev1.Container{{Name: "main", Image: m.image, ImagePullPolicy: m.policy, Command: []string{"sleep", "600"}}},
+			},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	create := b.command(ctx, "kubectl", "create", "--validate=false", "-f", "-")
+	create.Stdin = &pods
+	if err := wait(create); err != nil {
+		return err
+	}
+	return b.run(ctx, "kubectl", "wait", "--for=condition=Ready", "pods", "--all", "--timeout=3m")
+}
