@@ -108,6 +108,8 @@ func describeMismatch(value any, t reflect.Type, err error) string {
 	switch {
 	case want == got || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return err.Error()
+	case t == reflect.TypeFor[[]byte]():
+		return "want base64 text"
 	case want == "a string" && (got == "a number" || got == "a boolean"):
 		return fmt.Sprintf("want a string, got %s; put the value in quotes", got)
 	}

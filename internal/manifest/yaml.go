@@ -52,23 +52,6 @@ func libraryDocuments(data []byte, name string) ([]Document, error) {
 	}
 }
 
-func syntaxError(data []byte, name string, err error) error {
-	number := 0
-	for line := range bytes.Lines(data) {
-		number++
-		if bytes.HasPrefix(line, []byte("<<<<<<< ")) {
-			return &Error{File: name, Line: number, Message: "merge conflict marker; resolve the conflict"}
-		}
-	}
-	fault := &Error{File: name}
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if _, err := fmt.Sscanf(cause, "line %d:", &fault.Line); err == nil {
-		_, cause, _ = strings.Cut(cause, ": ")
-	}
-	fault.Message = "invalid YAML: " + cause
-	return fault
-}
-
 // itemLines returns the line of each item of a sequence or a List.
 func itemLines(node *yaml.Node) []int {
 	if items := child(node, "items"); items != nil {

@@ -52,6 +52,8 @@ type saved struct {
 	csv     manifest.Object
 	crds    map[*apiextensionsv1.CustomResourceDefinition]manifest.Object
 	objects map[*unstructured.Unstructured]manifest.Object
+	// incomplete is set when a manifest could not be read.
+	incomplete bool
 	// others are carried into the image unread, such as scorecard tests.
 	others map[string][]byte
 }

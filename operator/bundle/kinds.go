@@ -3,6 +3,10 @@ package bundle
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -38,6 +42,25 @@ func lookUpKind(kind schema.GroupKind) (info kindInfo, allowed bool) {
 		return kindInfo{}, false
 	}
 	return info, info.group == kind.Group
+}
+
+// typeOfKind returns a value to decode a kind into, so as to check its fields.
+func typeOfKind(kind string) runtime.Object {
+	switch kind {
+	case "ConfigMap":
+		return &corev1.ConfigMap{}
+	case "Secret":
+		return &corev1.Secret{}
+	case "Service":
+		return &corev1.Service{}
+	case "ServiceAccount":
+		return &corev1.ServiceAccount{}
+	case "Role", "ClusterRole":
+		return &rbacv1.ClusterRole{}
+	case "RoleBinding", "ClusterRoleBinding":
+		return &rbacv1.ClusterRoleBinding{}
+	}
+	return &metav1.PartialObjectMetadata{}
 }
 
 // installRank orders kinds so that each object finds what it needs. Webhooks

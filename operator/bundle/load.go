@@ -188,10 +188,10 @@ func (l *loader) readManifests() {
 	}
 	_ = workers.Wait()
 
-	b, unread := l.bundle, false
+	b := l.bundle
 	for _, p := range parsed {
 		l.problems = append(l.problems, p.problems...)
-		unread = unread || len(p.problems) > 0
+		b.saved.incomplete = b.saved.incomplete || len(p.problems) > 0
 		for i, crd := range p.crds {
 			b.CRDs, b.saved.crds[crd] = append(b.CRDs, crd), p.crdFrom[i]
 		}
@@ -203,7 +203,7 @@ func (l *loader) readManifests() {
 			}
 		}
 	}
-	if b.saved.csv.Unstructured == nil && !unread {
+	if b.saved.csv.Unstructured == nil && !b.saved.incomplete {
 		l.problems.add(Error, manifestsDir, errors.New("no file holds a ClusterServiceVersion; a bundle needs exactly one"))
 	}
 }

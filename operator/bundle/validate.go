@@ -142,9 +142,8 @@ func (b *Bundle) checkObjects(problems *Problems) {
 			at.field("metadata.name").refusef("%s %s is also in %s; keep one", kind, name, fileOf(b.saved.objects[first]))
 		}
 		seen[[2]string{kind, name}] = object
-		if _, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", "labels"); err != nil {
-			at.field("metadata.labels").refusef("every value must be a string; put numbers and booleans in quotes")
-		}
+		at.doc.Value = object.Object
+		problems.add(Error, at.doc.File, at.doc.Decode(typeOfKind(kind)))
 	}
 }
 

@@ -18,7 +18,9 @@ func (b *Bundle) checkOwnedCRDs(csv place) {
 		at := csv.field("spec.customresourcedefinitions.owned").index(i)
 		crd := b.crd(owned.Name)
 		if crd == nil {
-			at.field("name").refusef("the bundle has no CRD %q; add it to manifests/", owned.Name)
+			if !b.saved.incomplete {
+				at.field("name").refusef("the bundle has no CRD %q; add it to manifests/", owned.Name)
+			}
 			continue
 		}
 		if !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == owned.Version }) {

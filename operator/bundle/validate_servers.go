@@ -127,15 +127,26 @@ func (b *Bundle) checkPorts(csv place) {
 			at.refusef("port %d of %s leads to both %s and %s; give each target a containerPort of its own", port.Port, deployment, &other, &port.TargetPort)
 		}
 		targets[key] = port.TargetPort
-		if d := b.deployment(deployment); d != nil && port.TargetPort.Type == intstr.String &&
-			!slices.ContainsFunc(containers(&d.Spec.Template.Spec), func(c *corev1.Container) bool { return hasPort(c, port.TargetPort.StrVal) }) {
-			at.field("targetPort").errorf("no container of %s has a port named %q", deployment, port.TargetPort.StrVal)
-		}
+		b.checkTargetPort(at.field("targetPort"), deployment, port)
 	}
 	for i, w := range b.CSV.Spec.WebhookDefinitions {
 		check(csv.field("spec.webhookdefinitions").index(i), w.DeploymentName, webhookPort(w))
 	}
 	for i, api := range b.CSV.Spec.APIServiceDefinitions.Owned {
 		check(csv.field("spec.apiservicedefinitions.owned").index(i), api.DeploymentName, servicePort(api.ContainerPort))
+	}
+}
+
+func (b *Bundle) checkTargetPort(at place, deployment string, port corev1.ServicePort) {
+	named := func(c *corev1.Container) bool { return hasPort(c, port.TargetPort.StrVal) }
+	switch target, d := port.TargetPort, b.deployment(deployment); {
+	case target.Type == intstr.Int:
+		if target.IntVal != port.Port && len(validation.IsValidPortNum(target.IntValue())) > 0 {
+			at.refusef("%d is not a port", target.IntVal)
+		}
+	case target.IntValue() != 0:
+		at.refusef("%q in quotes is the name of a port; remove the quotes", target.StrVal)
+	case d != nil && !slices.ContainsFunc(containers(&d.Spec.Template.Spec), named):
+		at.errorf("no container of %s has a port named %q", deployment, target.StrVal)
 	}
 }
