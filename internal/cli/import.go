@@ -43,6 +43,8 @@ func runImport(ctx context.Context, inv *invocation) error {
 		in, size = file, info.Size()
 	} else if name = "standard input"; isTerminal(in) {
 		return usageErrorf("standard input is the terminal; pipe the archive in, or name a file")
+	} else {
+		in = interruptible(ctx, in)
 	}
 	c, err := inv.registry(ctx)
 	if err != nil {
@@ -66,4 +68,15 @@ func runImport(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	return printArchived(inv, c, images)
+}
+
+// interruptible returns r's bytes until ctx ends, even if r is a silent pipe.
+func interruptible(ctx context.Context, r io.Reader) io.Reader {
+	out, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(w, r)
+		w.CloseWithError(err)
+	}()
+	return out
 }

@@ -112,6 +112,9 @@ func pullRequests(inv *invocation, p *project.Project) ([]pull.Request, error) {
 	if _, err := os.Stat(p.LockPath()); err != nil {
 		return nil, errors.New("there is no kreg.lock to pull: name images or --manifests, or run your tests and then `kreg lock`")
 	}
+	if len(lock.Refs()) == 0 {
+		inv.log.Warnf("%s pins nothing; run your tests and then `kreg lock`", p.LockPath())
+	}
 	for _, ref := range lock.Refs() {
 		requests = append(requests, pull.Request{Ref: ref})
 	}

@@ -67,6 +67,7 @@ func runReport(ctx context.Context, inv *invocation) error {
 	for _, problem := range r.Problems {
 		lines = append(lines, "  "+problem.Name+" "+problem.Message)
 	}
+	lines = append(lines, "These stay in the record until `kreg report --reset`.")
 	return errors.New(strings.Join(lines, "\n"))
 }
 

@@ -91,7 +91,7 @@ func (o *origins) Manifest(ctx context.Context, digest string) (raw []byte, err 
 		return err
 	})
 	if errors.Is(err, artifact.ErrNotFound) {
-		err = fmt.Errorf("the upstream does not have this digest; if it is a pin, move it with kreg lock --update: %s", err.Error())
+		err = fmt.Errorf("the upstream does not have this digest; if it is a pin, move it with `kreg lock --update`: %s", err.Error())
 	}
 	return raw, err
 }

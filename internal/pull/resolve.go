@@ -3,6 +3,7 @@ package pull
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
@@ -10,7 +11,7 @@ import (
 )
 
 // ErrOffline means that something is not stored, and the Puller has no Upstreams.
-var ErrOffline = errors.New("it is not stored, and kreg is offline; fetch it with kreg pull, or bring it with kreg import")
+var ErrOffline = errors.New("it is not stored, and kreg is offline; fetch it with `kreg pull`, or bring it with `kreg import`")
 
 // resolve finds the digest of a tag in the daemon's order: the parent, the
 // upstream, and when these fail the cache.
@@ -26,8 +27,11 @@ func (p *Puller) resolve(ctx context.Context, ref imageref.Ref) (string, error) 
 	failure := ErrOffline
 	if p.Upstreams != nil {
 		d, err := p.Upstreams.Repository(host, path).Head(ctx, ref.Tag)
-		if err == nil || errors.Is(err, upstream.ErrNotFound) {
-			return d.Digest.String(), err
+		if err == nil {
+			return d.Digest.String(), nil
+		}
+		if errors.Is(err, upstream.ErrNotFound) {
+			return "", fmt.Errorf("%w; check the name and the tag", err)
 		}
 		failure = err
 	}
