@@ -65,6 +65,9 @@ func (inv *invocation) gather(ctx context.Context, c *client.Client, names []str
 	if err != nil {
 		return nil, err
 	}
+	if err := c.AwaitFills(ctx, func() { inv.log.Info("Waiting for downloads in progress") }); err != nil {
+		return nil, err
+	}
 	images, err := export.Choose(ctx, c, puller.Lock, names)
 	if err != nil {
 		return nil, err
