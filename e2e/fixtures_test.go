@@ -1,0 +1,86 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kreg-dev/kreg/internal/mockregistry"
+)
+
+func TestLoad(t *testing.T) {
+	c := shared(t)
+	name := unique() + ":dev"
+	t.Cleanup(func() { c.kreg(t, "rm", name) })
+	c.toEngine(t, name, workload(t, "first"))
+	byDigest := c.kreg(t, "load", name)
+	c.says(t, pod{image: name}, "first")
+	c.says(t, pod{image: c.host + "/" + name, policy: corev1.PullAlways}, "first")
+
+	// The node has the tag, and would not ask again if it had not been told.
+	c.run(t, "docker", "rmi", name)
+	must(0, must(connectEngine())(t).LoadImage(t.Context(), name, workload(t, "rebuilt")))(t)
+	rebuilt := c.try(t, "load", name, "--verbose")
+	t.Log(rebuilt.stderr)
+	c.says(t, pod{image: name}, "rebuilt")
+	c.says(t, pod{image: byDigest, node: c.controlPlane()}, "first")
+
+	// An empty registry gets the same digest whichever way the image is read.
+	c.run(t, "docker", "save", "-o", "saved.tar", name)
+	for _, source := range []string{name, "saved.tar"} {
+		fresh := newRig(t).in(c.dir).with("KREG_ALWAYS_SAVE=1")
+		if got := fresh.kreg(t, "load", source); got != strings.TrimSpace(rebuilt.stdout) {
+			t.Errorf("loading %s gave %s, want %s", source, got, rebuilt.stdout)
+		}
+	}
+}
+
+func TestBuildDockerfile(t *testing.T) {
+	c := shared(t)
+	quay := c.startUpstream(t, mockregistry.Options{})
+	base := workload(t, "base")
+	quay.put(t, "fixtures/base:1", base)
+	c.kreg(t, "up", "--upstream", "quay.io="+quay.url)
+	c.kreg(t, "report", "--reset")
+	t.Cleanup(func() {
+		c.in(t.TempDir()).kreg(t, "up", "--upstream", "quay.io=", "--takeover")
+		c.removeBuilds(t)
+	})
+	name := c.host + "/" + unique() + ":1"
+	c.write(t, "kreg.yaml", "images: [{name: '"+name+"', context: app, target: final, args: {TAG: '1'}}]")
+	c.write(t, "app/Dockerfile", "ARG TAG\r\nFROM quay.io/fixtures/base:$TAG AS final\r\nCOPY message /\r\nFROM unused.invalid/stage\r\n")
+
+	for _, buildKit := range []string{"0", "1"} {
+		builder := c.with("DOCKER_BUILDKIT=" + buildKit)
+		if buildKit == "1" && c.attempt(t, "docker", "buildx", "version").code != 0 && strings.Contains(builder.attempt(t, "docker", "build", "--help").stderr, "buildx") {
+			t.Log("this docker has no BuildKit")
+			continue
+		}
+		c.write(t, "app/message", "BuildKit "+buildKit)
+		built := builder.kreg(t, "build")
+		c.says(t, pod{image: name}, "BuildKit "+buildKit)
+		again := builder.try(t, "build")
+		contains(t, again.stderr+again.stdout, "is up to date", built)
+	}
+
+	c.kreg(t, "lock")
+	lock := string(must(os.ReadFile(filepath.Join(c.dir, "kreg.lock")))(t))
+	if contains(t, lock, "quay.io/fixtures/base:1@"+digestOf(t, base)); strings.Count(lock, "fixtures/base") != 1 {
+		t.Errorf("the base is pinned more than once:\n%s", lock)
+	}
+}
+
+// removeBuilds removes what kreg build left in the engine for this registry.
+func (r *rig) removeBuilds(t *testing.T) {
+	t.Helper()
+	for _, image := range strings.Fields(r.run(t, "docker", "images", "--format", "{{.Repository}}:{{.Tag}}")) {
+		if strings.HasPrefix(image, "localhost/kreg-build-"+strings.TrimPrefix(r.host, "localhost:")+":") {
+			r.attempt(t, "docker", "rmi", image)
+		}
+	}
+}
