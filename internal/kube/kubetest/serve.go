@@ -97,7 +97,7 @@ func (s *Server) route(r *http.Request) (any, *apierrors.StatusError) {
 		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: parts[0]}, ref.Name)
 	case r.Method == http.MethodPatch:
 		return s.patch(obj, r)
-	case r.Method == http.MethodDelete && len(obj.GetFinalizers()) > 0:
+	case r.Method == http.MethodDelete && (len(obj.GetFinalizers()) > 0 || !s.emptyCRD(obj)):
 		obj.SetDeletionTimestamp(new(metav1.Now()))
 		s.store(obj)
 	case r.Method == http.MethodDelete:
@@ -105,6 +105,24 @@ func (s *Server) route(r *http.Request) (any, *apierrors.StatusError) {
 	}
 	obj.SetAPIVersion(ref.APIVersion)
 	return obj, nil
+}
+
+// emptyCRD removes the objects of a CRD, and reports whether none is left:
+// those with finalizers stay. Any other object counts as empty.
+func (s *Server) emptyCRD(obj *unstructured.Unstructured) bool {
+	group, _, _ := unstructured.NestedString(obj.Object, "spec", "group")
+	kind, _, _ := unstructured.NestedString(obj.Object, "spec", "names", "kind")
+	empty := true
+	for _, other := range s.Objects() {
+		switch ref := kube.RefOf(other); {
+		case ref.GroupKind() != schema.GroupKind{Group: group, Kind: kind}:
+		case len(other.GetFinalizers()) > 0:
+			empty = false
+		default:
+			s.remove(ref)
+		}
+	}
+	return empty
 }
 
 func (s *Server) list(ref kube.Ref, selector string) (any, *apierrors.StatusError) {

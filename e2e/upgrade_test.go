@@ -1,0 +1,186 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kreg-dev/kreg/internal/upgrade/report"
+)
+
+// copyUpgradeExample copies a file or directory of examples/upgrade to a new
+// name, and replaces pairs of old and new text in it.
+func (r *rig) copyUpgradeExample(t *testing.T, from, to string, oldnew ...string) {
+	t.Helper()
+	example := os.DirFS(repoPath(t, "examples", "upgrade"))
+	err := fs.WalkDir(example, from, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			text := strings.NewReplacer(oldnew...).Replace(string(must(fs.ReadFile(example, path))(t)))
+			r.write(t, filepath.Join(to, must(filepath.Rel(from, path))(t)), text)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// upgradeTest runs `kreg upgrade test` in the cluster, and returns its paths.
+func (c *kindCluster) upgradeTest(t *testing.T, args ...string) []report.Path {
+	t.Helper()
+	got := c.try(t, append([]string{"upgrade", "test", "-o", "json", "--context", c.context(), "--namespace", unique()}, args...)...)
+	t.Log(got.stderr)
+	result := decode[report.Report](t, got.stdout)
+	if (got.code == 0) != (result.Status == report.Passed) {
+		t.Errorf("the test %s, and kreg exited with %d", result.Status, got.code)
+	}
+	return result.Paths
+}
+
+func passes(t *testing.T, path report.Path) {
+	t.Helper()
+	if path.Status != report.Passed {
+		t.Errorf("the path %s %s: %+v", path.Name, path.Status, path.Failure())
+	}
+}
+
+// failsAt checks that a path failed in its last hop, at that step alone.
+func failsAt(t *testing.T, path report.Path, step report.StepName, causes ...string) {
+	t.Helper()
+	failed := slices.DeleteFunc(slices.Clone(path.Steps), func(s report.Step) bool { return s.Status != report.Failed })
+	if len(failed) != 1 || failed[0].Name != step || failed[0].Hop != len(path.Releases)-1 {
+		t.Fatalf("the path %s should fail at %s, and its failures are %+v", path.Name, step, failed)
+	}
+	t.Log(failed[0].Error)
+	contains(t, failed[0].Error, causes...)
+}
+
+func TestUpgradeExampleByBundle(t *testing.T) {
+	need(t, "make")
+	c := shared(t)
+	c.copyUpgradeExample(t, ".", ".")
+	out := c.run(t, "make", "test-bundles", "FLAGS=--junit junit.xml --context "+c.context())
+	t.Log(out)
+	contains(t, out, "0.2.0 (previous-minor)", "0.3.0 (latest)", "1 passed, 0 failed")
+	contains(t, c.run(t, "cat", "junit.xml"), `name="latest: checks: the webhook refuses a large widget"`, `failures="0" skipped="0"`)
+	left := c.kubectl(t, "get", "namespaces,crds,clusterroles,validatingwebhookconfigurations", "-o", "name")
+	if strings.Contains(left, "widget-operator") || strings.Contains(left, "namespace/widgets") {
+		t.Errorf("the path left objects behind:\n%s", left)
+	}
+}
+
+func TestUpgradeExampleByHelmInItsOwnCluster(t *testing.T) {
+	full(t)
+	need(t, "make")
+	need(t, "helm")
+	r, prefix := newRig(t), unique()
+	r.copyUpgradeExample(t, ".", ".")
+	r.kreg(t, "up", "--offline")
+	out := r.run(t, "make", "test", "FLAGS=--cluster-prefix "+prefix)
+	t.Log(out)
+	contains(t, out, "0.1.0 (previous-minor)", "0.2.0 (latest)", "1 passed, 0 failed")
+	if clusters := r.run(t, "kind", "get", "clusters"); strings.Contains(clusters, prefix+"-") {
+		t.Errorf("the path's cluster is among: %s", clusters)
+	}
+}
+
+func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
+	full(t)
+	cluster := shared(t)
+	for _, tc := range []struct {
+		flag   string
+		step   report.StepName
+		causes []string
+	}{
+		{"--crash=0.2.0", report.Ready, []string{"gave up on Deployment", "keeps crashing: exit code 1", "0.2.0 was made with --crash"}},
+		{"--never-ready=0.2.0", report.Ready, []string{"timed out", "readiness probe", "event Unhealthy", "0.2.0 was made with --never-ready"}},
+		{"--break-crd=0.2.0", report.CRDCheck, []string{"spec.size", "/sample"}},
+		{"--break-crd=0.2.0=drop-version", report.CRDCheck, []string{"v1", "stored"}},
+		{"--change-selector=0.2.0", report.Upgrade, []string{"the selector of Deployment", "immutable"}},
+	} {
+		t.Run(tc.flag, func(t *testing.T) {
+			t.Parallel()
+			c, name := &kindCluster{cluster.in(t.TempDir()), cluster.name}, unique()
+			c.kreg(t, "fake-operator", "create", "--name", name, "--output-dir", "bundles", tc.flag)
+			c.copyUpgradeExample(t, "samples.yaml", "samples.yaml", "widget-operator", name)
+			args := []string{"--from", "bundles/0.1.0", "--to", "bundles/0.2.0", "--samples", "samples.yaml"}
+			if strings.HasPrefix(tc.flag, "--never-ready") {
+				args = append(args, "--timeout", "45s")
+			}
+			path := c.upgradeTest(t, args...)[0]
+			failsAt(t, path, tc.step, tc.causes...)
+			contains(t, c.run(t, "sh", "-c", `cd "$0" && cat cause.txt events.txt objects.yaml logs/*`, path.Artifacts),
+				tc.causes[0], "ScalingReplicaSet", "kind: Widget", "version 0.1.0 is watching")
+		})
+	}
+}
+
+func TestUpgradeNamesWhatHelmLeavesStale(t *testing.T) {
+	full(t)
+	need(t, "helm")
+	c, name := shared(t), unique()
+	c.kreg(t, "fake-operator", "create", "--name", name, "--versions", "0.3.0")
+	rename := []string{"widget-operator", name, "localhost:5001", c.host}
+	c.copyUpgradeExample(t, "chart", "old", rename...)
+	c.copyUpgradeExample(t, "chart", "new", append(rename, "size: {type: integer}", "size: {type: integer}\n                colour: {type: string}")...)
+	c.copyUpgradeExample(t, "chart/crds/widgets.yaml", "new/crds/gadgets.yaml", append(rename, "widgets", "gadgets", "Widget", "Gadget")...)
+	c.write(t, "kreg-upgrade.yaml", `
+releases:
+  - {name: old, helm: old}
+  - {name: new, helm: new}
+  - {name: new with its CRDs, helm: new, applyCRDs: true, checks: [{name: left alone, notRestarted: Deployment/`+name+`}]}
+paths: [[old, new], [old, new with its CRDs]]
+`)
+	paths := c.upgradeTest(t)
+	failsAt(t, paths[0], report.StaleCRDs, "widgets."+name+".example.com is stale: it lacks v1 spec.colour", "gadgets."+name+".example.com is missing")
+	passes(t, paths[1])
+}
+
+// The first path ends with a sample that has a finalizer, under a CRD whose
+// conversion Service is gone.
+func TestUpgradePathStartsCleanAfterAWreck(t *testing.T) {
+	full(t)
+	c, name := shared(t), unique()
+	c.kreg(t, "fake-operator", "create", "--name", name, "--webhooks", "all", "--finalizer", "--output-dir", ".")
+	c.copyUpgradeExample(t, "samples.yaml", "samples.yaml", "widget-operator", name)
+	c.write(t, "kreg-upgrade.yaml", `
+releases:
+  - {name: old, bundle: ./0.1.0}
+  - {name: wreck, bundle: ./0.2.0, before: ["kubectl delete service,deployment --all; exit 3"]}
+  - {name: dev, bundle: ./0.2.0}
+paths: [[old, wreck], [old, dev]]
+samples: [samples.yaml]
+checks: [{name: held, object: Widget/sample, field: metadata.finalizers}]
+`)
+	paths := c.upgradeTest(t)
+	failsAt(t, paths[0], report.Before, "exit status 3")
+	passes(t, paths[1])
+}
+
+// The fake operator's image stands in for the real one; the rest is as published.
+func TestUpgradeOfCertUtilsFailsOnItsSelector(t *testing.T) {
+	full(t)
+	corpus := os.Getenv("KREG_CORPUS")
+	if corpus == "" {
+		t.Skip("needs published bundles in KREG_CORPUS")
+	}
+	c, name := shared(t), unique()
+	c.kreg(t, "fake-operator", "create", "--name", name)
+	for _, version := range []string{"1.0.5", "1.0.6"} {
+		c.write(t, version+"/all.yaml", c.kreg(t, "bundle", "convert", filepath.Join(corpus, "cert-utils-operator", version), "--namespace", name, "--omit-custom-kinds"))
+		c.write(t, version+"/kustomization.yaml", fmt.Sprintf(`
+resources: [all.yaml]
+images: [{name: quay.io/redhat-cop/cert-utils-operator, newName: "%s/%s", newTag: v0.1.0}]
+patches:
+  - patch: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: cert-utils-operator-controller-manager, namespace: %[2]s}, spec: {template: {spec: {containers: [{name: manager, command: null, args: null}]}}}}"
+`, c.host, name))
+	}
+	failsAt(t, c.upgradeTest(t, "--from", "1.0.5", "--to", "1.0.6")[0], report.Upgrade,
+		"the selector of Deployment "+name+"/cert-utils-operator-controller-manager changed from control-plane=controller-manager")
+}

@@ -1,0 +1,7 @@
+apiVersion: widget-operator.example.com/v1
+kind: Widget
+metadata:
+  name: sample
+spec:
+  message: hello
+  size: 3
