@@ -72,6 +72,7 @@ func (inv *invocation) upgradeClusters(p *plan.Plan) (c *upgradeClusters, err er
 	c = &upgradeClusters{inv: inv, options: cluster.CreateOptions{
 		Name:  inv.flags.String("cluster-prefix"),
 		Image: cmp.Or(inv.flags.String("node-image"), p.Cluster.Image, os.Getenv("KREG_NODE_IMAGE")),
+		Wait:  p.Timeout, // so that a set-up command finds a node that is ready
 	}}
 	if p.Cluster.Config != "" {
 		if c.config, err = os.ReadFile(p.Path(p.Cluster.Config)); err != nil {

@@ -92,6 +92,12 @@ func TestKeepInASharedClusterStopsLaterPaths(t *testing.T) {
 	}
 }
 
+func TestARunningOperatorIsNotOverwritten(t *testing.T) {
+	w := newWorld(t)
+	w.Put("{apiVersion: apps/v1, kind: Deployment, metadata: {name: manager, namespace: upgrade-test}}")
+	wantVerdict(t, w.run(t.Context(), twoReleases)[0], "1: install", "already has the operator's Deployment upgrade-test/manager")
+}
+
 func TestAnExistingClusterMustBeNamed(t *testing.T) {
 	opts := newWorld(t).opts
 	opts.Kube.Context = ""

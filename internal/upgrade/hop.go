@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +58,15 @@ func (r *pathRun) render(ctx context.Context, hop int) (err error) {
 func (r *pathRun) install(ctx context.Context, hop int) error {
 	if err := r.render(ctx, hop); err != nil {
 		return err
+	}
+	for _, ref := range kube.RefsOf(r.rendered.Objects) {
+		ref.Namespace = cmp.Or(ref.Namespace, r.Plan.Namespace)
+		if r.cluster != "" || !kube.IsWorkload(ref) {
+			continue
+		}
+		if _, err := r.kube.Get(ctx, ref); err == nil {
+			return fmt.Errorf("%s already has the operator's %s, so the path would not start clean: drop --context, or uninstall the operator", r.kube.Context, ref)
+		}
 	}
 	return r.deploy(ctx, hop)
 }

@@ -3,10 +3,13 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/source"
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
@@ -23,9 +26,6 @@ func (f Fetcher) fetchBundle(ctx context.Context, s plan.Source, r *Release) err
 	if err != nil {
 		return err
 	}
-	if err := b.Validate().Err(); b.CSV == nil {
-		return err
-	}
 	c := &converted{bundle: b, opts: bundle.Options{
 		TargetNamespaces: s.Bundle.TargetNamespaces,
 		Certs:            bundle.CertProvider(s.Bundle.Certs),
@@ -33,13 +33,15 @@ func (f Fetcher) fetchBundle(ctx context.Context, s plan.Source, r *Release) err
 		// With one CA for all releases, the old pod stays trusted during a rollout.
 		CertDir: filepath.Join(f.Dir, "certs"),
 	}}
+	// A bundle that cannot be converted should not cost a cluster to find out.
+	if _, err := c.render(ctx, &Target{Namespace: f.Plan.Namespace}); err != nil {
+		return source.Blame(r.Location, err)
+	}
 	r.Version, r.method = cmp.Or(r.Version, b.CSV.Spec.Version.String()), c
 	if s.Image != nil {
 		c.image, c.replaces = r.Fill(s.Image.Name), s.Image.Replaces
 	}
-	// A bundle that cannot be converted should not cost a cluster to find out.
-	_, err = c.render(ctx, &Target{Namespace: f.Plan.Namespace})
-	return err
+	return nil
 }
 
 func (c *converted) render(_ context.Context, t *Target) (*Rendered, error) {
@@ -52,12 +54,15 @@ func (c *converted) render(_ context.Context, t *Target) (*Rendered, error) {
 	if c.image != "" {
 		err = replaceImage(result.Objects, c.image, c.replaces)
 	}
-	return &Rendered{Objects: result.Objects, Warnings: result.Warnings}, err
+	return &Rendered{Objects: result.Objects}, err
 }
 
 // deploy removes what only the last bundle had, as OLM would.
 func (c *converted) deploy(ctx context.Context, t *Target, r *Rendered) ([]kube.Ref, error) {
 	refs, err := t.Apply(ctx, r.Objects)
+	if errors.Is(err, kube.ErrNotServed) {
+		return nil, fmt.Errorf("%w: install its CRD in a setup step, or leave it out with the bundle's omitCustomKinds", err)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,6 @@ type Rendered struct {
 	CRDs    []*apiextensionsv1.CustomResourceDefinition
 	// InstallOnly are the Objects from a chart's crds/, which Helm never upgrades.
 	InstallOnly []*unstructured.Unstructured
-	Warnings    []string
 }
 
 // Fetch chooses the version of s and reads or downloads it.
