@@ -88,8 +88,11 @@ func TestConvertedOperatorServesWebhooks(t *testing.T) {
 	ca, roles := state()
 
 	c.kreg(t, "bundle", "convert", "bundles/0.2.0", "-n", name, "--cert-dir", "certs", "--output-dir", "out")
-	contains(t, c.kubectl(t, "apply", "--server-side", "-k", "out", "--prune", "-l", selector,
-		"--prune-allowlist", "rbac.authorization.k8s.io/v1/ClusterRole", "--prune-allowlist", "rbac.authorization.k8s.io/v1/ClusterRoleBinding"), "pruned")
+	// This is the recipe in docs/bundles.md.
+	contains(t, c.with("NS="+name, "SELECTOR="+selector).run(t, "sh", "-ec", `
+		kubectl apply --server-side -k out -o name > applied
+		kubectl get -n "$NS" -l "$SELECTOR" -o name clusterroles,clusterrolebindings,roles,rolebindings,deployments |
+			grep -vxFf applied | xargs -r kubectl delete -n "$NS"`), "deleted")
 	serves("second", "0.2.0")
 	if newCA, newRoles := state(); ca == "" || newCA != ca || newRoles != roles {
 		t.Errorf("the upgrade changed the CA (%t), or left %d cluster roles where there were %d", newCA != ca, newRoles, roles)
