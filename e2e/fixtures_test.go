@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -56,11 +57,7 @@ func TestBuildDockerfile(t *testing.T) {
 	c.write(t, "app/Dockerfile", "ARG TAG\r\nFROM quay.io/fixtures/base:$TAG AS final\r\nCOPY message /\r\nFROM unused.invalid/stage\r\n")
 
 	for _, buildKit := range []string{"0", "1"} {
-		builder := c.with("DOCKER_BUILDKIT=" + buildKit)
-		if buildKit == "1" && c.attempt(t, "docker", "buildx", "version").code != 0 && strings.Contains(builder.attempt(t, "docker", "build", "--help").stderr, "buildx") {
-			t.Log("this docker has no BuildKit")
-			continue
-		}
+		builder := c.with("DOCKER_BUILDKIT="+buildKit, "PATH="+c.buildKitClient(t)+string(os.PathListSeparator)+os.Getenv("PATH"))
 		c.write(t, "app/message", "BuildKit "+buildKit)
 		built := builder.kreg(t, "build")
 		c.says(t, pod{image: name}, "BuildKit "+buildKit)
@@ -73,6 +70,20 @@ func TestBuildDockerfile(t *testing.T) {
 	if contains(t, lock, "quay.io/fixtures/base:1@"+digestOf(t, base)); strings.Count(lock, "fixtures/base") != 1 {
 		t.Errorf("the base is pinned more than once:\n%s", lock)
 	}
+}
+
+// buildKitClient returns the first folder on PATH whose docker can use BuildKit.
+// From version 23 that takes the buildx plugin.
+func (r *rig) buildKitClient(t *testing.T) string {
+	t.Helper()
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if docker, err := exec.LookPath(filepath.Join(dir, "docker")); err == nil &&
+			strings.Contains(r.with("DOCKER_BUILDKIT=1").attempt(t, docker, "build", "--help").stdout, "--secret") {
+			return dir
+		}
+	}
+	need(t, "docker-buildx")
+	return ""
 }
 
 // removeBuilds removes what kreg build left in the engine for this registry.

@@ -50,9 +50,14 @@ func syntaxProblem(name string, text []byte, err error) Problems {
 		p.Message = match[2]
 	}
 	hint := "check the indentation, and quote values that hold special characters"
-	if tab := regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`).FindIndex(text); tab != nil {
-		p.Line = 1 + bytes.Count(text[:tab[0]], []byte("\n"))
-		hint = "indent with spaces, not tabs"
+	for _, cause := range []struct{ pattern, hint string }{
+		{`(?m)^ *\t+ *[^\s#]`, "indent with spaces, not tabs"},
+		{`(?m)(^ *|[:-])\x{a0}`, "replace the no-break spaces with plain ones"},
+		{"(?m)^```", "remove the Markdown fence"},
+	} {
+		if at := regexp.MustCompile(cause.pattern).FindIndex(text); at != nil {
+			p.Line, hint = 1+bytes.Count(text[:at[0]], []byte("\n")), cause.hint
+		}
 	}
 	p.Message = "not valid YAML: " + p.Message + "; " + hint
 	return Problems{p}

@@ -80,6 +80,7 @@ func TestProblems(t *testing.T) {
 		"repeated":    {"port: 1\n---\nport: 2", `f.yaml:3: key "port" is already set on line 1`},
 		"conflict":    {"port: 1\r\n<<<<<<< HEAD\r\n", "f.yaml:2: unresolved merge conflict"},
 		"tab":         {"servers:\n\ta: u", "f.yaml:2: not valid YAML"},
+		"pasted":      {"port:\u00a01\noffline: true", "replace the no-break spaces"},
 		"shape":       {"servers: [a]", `f.yaml:1: servers: expected "key: value" lines, found a list`},
 		"newer":       {"future: 1\nversion: 2", "f.yaml:2: version: the file has version 2, and this kreg reads up to version 1; upgrade kreg"},
 		"Latin-1":     {"port: 1\n# caf\xe9", "f.yaml:2: the text is not UTF-8"},
