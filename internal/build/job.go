@@ -95,6 +95,11 @@ func (j *job) produce(ctx context.Context, ready *artifact.Manifest) (err error)
 			return err
 		}
 	}
+	if source, ok := j.source.(companions); ok {
+		if err := source.storeCompanions(ctx); err != nil {
+			return err
+		}
+	}
 	if err := artifact.Store(ctx, j.Client, m, nil, j.refs...); err != nil {
 		return err
 	}

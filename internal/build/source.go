@@ -21,6 +21,12 @@ type source interface {
 	build(ctx context.Context) (*artifact.Manifest, error)
 }
 
+// companions is a source that stores further images beside its own.
+type companions interface {
+	// storeCompanions runs before the image is stored, whether built or fetched.
+	storeCompanions(ctx context.Context) error
+}
+
 func newSource(j *job) (source, error) {
 	switch kind := j.image.Kind(); kind {
 	case project.KindDockerfile:
