@@ -97,9 +97,10 @@ func TestFailedBatchIsUndone(t *testing.T) {
 	one, two := newImage(), newImage()
 	k.push("app:1", one)
 	k.push("app:2", two)
-	obstacle := filepath.Join(k.opts.Dir, "docker/registry/v2/repositories/app/_manifests/tags/blocked/index")
-	check(os.MkdirAll(filepath.Dir(obstacle), 0o755))
-	check(os.WriteFile(obstacle, nil, 0o644))
+	// A dangling symbolic link reads as a missing tag, and cannot be written through.
+	if err := os.Symlink("nowhere", filepath.Join(k.opts.Dir, "docker/registry/v2/repositories/app/_manifests/tags/blocked")); err != nil {
+		t.Skip(err)
+	}
 	var names []api.Name
 	for _, tag := range []string{"1", "new", "blocked"} {
 		names = append(names, api.Name{Name: "app:" + tag, Digest: digestOf(two), Origin: api.Pushed})

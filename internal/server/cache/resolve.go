@@ -59,7 +59,7 @@ func (c *Cache) Tag(ctx context.Context, q Query, tag string) (Answer, error) {
 	})
 	if err == nil {
 		// The lookup may have been a check of the tag before it was removed, which sets no tag.
-		err = c.store.SetTag(ctx, store.Name{Repo: q.Repo, Tag: tag, Digest: m.Digest, Origin: store.Cached})
+		err = c.store.SetTag(store.Name{Repo: q.Repo, Tag: tag, Digest: m.Digest, Origin: store.Cached})
 	}
 	return Answer{Manifest: m, Source: api.FromNetwork}, err
 }
@@ -137,7 +137,7 @@ func (c *Cache) revalidate(ctx context.Context, n *network, k key, cached *store
 		return asIs
 	}
 	m, err := c.stored(k.repo, l.digest)
-	if err != nil || c.store.SetTag(ctx, store.Name{Repo: k.repo, Tag: k.reference, Digest: l.digest, Origin: store.Cached}) != nil {
+	if err != nil || c.store.SetTag(store.Name{Repo: k.repo, Tag: k.reference, Digest: l.digest, Origin: store.Cached}) != nil {
 		return asIs
 	}
 	return Answer{Manifest: m, Source: api.FromNetwork}

@@ -20,7 +20,7 @@ func (c *Control) Remove(ctx context.Context, removal api.Removal) ([]api.Remove
 	}
 	all := []api.Removed{}
 	for _, name := range names {
-		removed, err := c.remove(ctx, name)
+		removed, err := c.remove(name)
 		if errors.Is(err, store.ErrNotFound) {
 			continue // with an earlier name's manifest, or by another request
 		}
@@ -90,9 +90,9 @@ func (c *Control) checkRemovable(text string, name store.Name) error {
 	return fmt.Errorf("%s is not stored; `kreg images` lists what is", text)
 }
 
-func (c *Control) remove(ctx context.Context, name store.Name) ([]store.Name, error) {
+func (c *Control) remove(name store.Name) ([]store.Name, error) {
 	if name.Digest == "" {
-		removed, err := c.store.Untag(ctx, name.Repo, name.Tag)
+		removed, err := c.store.Untag(name.Repo, name.Tag)
 		return []store.Name{removed}, err
 	}
 	ref := store.Ref{Repo: name.Repo, Digest: name.Digest}
@@ -100,7 +100,7 @@ func (c *Control) remove(ctx context.Context, name store.Name) ([]store.Name, er
 	if m, err := c.store.Manifest(ref); err == nil && !m.Pushed() && isUpstream(name) {
 		untagged.Origin = store.Cached
 	}
-	tags, err := c.store.DeleteManifest(ctx, ref)
+	tags, err := c.store.DeleteManifest(ref)
 	if len(tags) == 0 {
 		return []store.Name{untagged}, err
 	}

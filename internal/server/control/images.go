@@ -55,7 +55,7 @@ func describeName(name store.Name) api.Name {
 
 // SetNames points all of the names at stored manifests, or none. A pinned name
 // is stored as a cached one, since pins come only from a project.
-func (c *Control) SetNames(ctx context.Context, names []api.Name) error {
+func (c *Control) SetNames(_ context.Context, names []api.Name) error {
 	var tags []store.Name
 	for _, sent := range names {
 		name, err := parseName(sent.Name, sent.Digest)
@@ -74,7 +74,7 @@ func (c *Control) SetNames(ctx context.Context, names []api.Name) error {
 		}
 		tags = append(tags, name)
 	}
-	err := c.store.SetTags(ctx, tags)
+	err := c.store.SetTags(tags)
 	if errors.Is(err, store.ErrNotFound) {
 		return invalidf("%w; push it first. No name was changed", err)
 	}

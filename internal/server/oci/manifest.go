@@ -198,9 +198,9 @@ func (h *Handler) deleteManifest(w http.ResponseWriter, q *request) error {
 		return err
 	}
 	if tag != "" {
-		_, err = h.store.Untag(q.Context(), q.repo, tag)
+		_, err = h.store.Untag(q.repo, tag)
 	} else {
-		_, err = h.store.DeleteManifest(q.Context(), store.Ref{Repo: q.repo, Digest: d})
+		_, err = h.store.DeleteManifest(store.Ref{Repo: q.repo, Digest: d})
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		return miss(q, errcode.ErrorCodeManifestUnknown, q.describe(tag, d), err)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,8 +12,7 @@ const batchFile = "batch.json"
 
 // SetTags sets all of the names or none, even if the daemon is killed meanwhile.
 // A name without a tag only needs its manifest to be stored.
-func (s *Store) SetTags(ctx context.Context, names []Name) error {
-	ctx = context.WithoutCancel(ctx)
+func (s *Store) SetTags(names []Name) error {
 	s.writes.Lock()
 	defer s.writes.Unlock()
 
@@ -39,19 +37,19 @@ func (s *Store) SetTags(ctx context.Context, names []Name) error {
 	if err := s.WriteState(batchFile, names); err != nil {
 		return err
 	}
-	err := s.applyBatch(ctx, names)
+	err := s.applyBatch(names)
 	if err != nil {
 		for _, name := range slices.Backward(undo) {
-			err = errors.Join(err, s.setTag(ctx, name))
+			err = errors.Join(err, s.setTag(name))
 		}
 	}
 	return errors.Join(err, os.Remove(s.statePath(batchFile)))
 }
 
-func (s *Store) applyBatch(ctx context.Context, names []Name) error {
+func (s *Store) applyBatch(names []Name) error {
 	for _, name := range names {
 		s.changed.add(name.Repo)
-		if err := s.setTag(ctx, name); err != nil {
+		if err := s.setTag(name); err != nil {
 			return err
 		}
 	}
@@ -64,7 +62,7 @@ func (s *Store) finishBatch() error {
 	if err := s.ReadState(batchFile, &names); err != nil || names == nil {
 		return err
 	}
-	if err := s.applyBatch(context.Background(), names); err != nil {
+	if err := s.applyBatch(names); err != nil {
 		return err
 	}
 	return os.Remove(s.statePath(batchFile))

@@ -1,13 +1,12 @@
 package store
 
 import (
-	"context"
 	"os"
 )
 
 // DeleteManifest removes a manifest from its repository, with the tags that
 // name it, which it returns. Prune frees the bytes.
-func (s *Store) DeleteManifest(ctx context.Context, ref Ref) ([]Name, error) {
+func (s *Store) DeleteManifest(ref Ref) ([]Name, error) {
 	s.writes.Lock()
 	defer s.writes.Unlock()
 	if _, err := readLink(s.revisionPath(ref, "link")); err != nil {
@@ -27,7 +26,7 @@ func (s *Store) DeleteManifest(ctx context.Context, ref Ref) ([]Name, error) {
 		}
 		removed = append(removed, name)
 		name.Digest = ""
-		if err := s.setTag(ctx, name); err != nil {
+		if err := s.setTag(name); err != nil {
 			return nil, err
 		}
 	}

@@ -23,18 +23,6 @@ const (
 	unsynced durability = false
 )
 
-// inDir runs create, making dir first only if create finds it missing.
-func inDir(dir string, create func() error) error {
-	err := create()
-	if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := makeDir(dir); err != nil {
-		return err
-	}
-	return create()
-}
-
 // makeDir is os.MkdirAll without the stat of each level.
 func makeDir(dir string) error {
 	err := os.Mkdir(dir, dirMode)
@@ -49,35 +37,42 @@ func makeDir(dir string) error {
 	return err
 }
 
-func (l layout) createTemp(mode fs.FileMode) (f *os.File, err error) {
-	err = inDir(l.tempDir(), func() error {
-		f, err = os.OpenFile(filepath.Join(l.tempDir(), rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
-		return err
-	})
-	return f, err
-}
-
-func moveFile(from, to string) error {
-	if err := makeDir(filepath.Dir(to)); err != nil {
-		return err
+// createIn makes a file with a random name in dir, and dir if it is missing.
+func createIn(dir string, mode fs.FileMode) (*os.File, error) {
+	path := filepath.Join(dir, "."+rand.Text())
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return f, err
 	}
-	return os.Rename(from, to)
+	if err := makeDir(dir); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 }
 
 // writeFile replaces path in one step, so that no reader sees part of data.
 func (l layout) writeFile(path string, data []byte, mode fs.FileMode, sync durability) error {
-	f, err := l.createTemp(mode)
+	// Links are many and tiny. Made in place, they queue neither for the
+	// temporary directory nor for the kernel's one lock on renames between directories.
+	dir := filepath.Dir(path)
+	if sync {
+		dir = l.tempDir()
+	}
+	f, err := createIn(dir, mode)
 	if err != nil {
 		return err
 	}
 	if _, err = f.Write(data); err == nil && sync {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = moveFile(f.Name(), path)
+	if err = errors.Join(err, f.Close()); err == nil && sync {
+		err = makeDir(filepath.Dir(path))
+	}
+	if err == nil {
+		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {
-		_ = os.Remove(f.Name()) // or the next start does
+		_ = os.Remove(f.Name()) // the first error matters more
 	}
 	return err
 }

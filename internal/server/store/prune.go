@@ -51,8 +51,7 @@ func (s *Store) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 		}
 	}
 	kept, evicted := all.mark(opts, s.claimedChildren(all))
-	// Half a sweep would leave children that pass for images pushed by digest.
-	result, err := s.sweep(context.WithoutCancel(ctx), all, kept, evicted, opts.DryRun)
+	result, err := s.sweep(all, kept, evicted, opts.DryRun)
 	result.Evicted = evicted
 	return result, err
 }

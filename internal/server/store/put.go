@@ -43,7 +43,7 @@ func (s *Store) PutManifest(ctx context.Context, repo string, m *Manifest, origi
 		return err
 	}
 	for _, tag := range tags {
-		if err := s.setTag(ctx, Name{Repo: repo, Tag: tag, Digest: m.Digest, Origin: origin}); err != nil {
+		if err := s.setTag(Name{Repo: repo, Tag: tag, Digest: m.Digest, Origin: origin}); err != nil {
 			return err
 		}
 	}

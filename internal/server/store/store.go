@@ -1,6 +1,6 @@
 // Package store keeps blobs, manifests and tags in distribution's on-disk
-// layout. distribution validates and writes manifests and tags; this package
-// adds streaming blob writes, reads from memory, cached tags and clean-up.
+// layout. distribution validates and writes manifests; this package adds
+// streaming blob writes, reads from memory, cached tags and clean-up.
 //
 // Callers pass only names that CheckRepository, CheckTag and ParseDigest
 // accept, which is what keeps every path inside the data directory.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 
@@ -10,12 +9,12 @@ import (
 
 // sweep removes what is not kept: names, then manifests, then blobs, so that a
 // crash never leaves a name without its content.
-func (s *Store) sweep(ctx context.Context, all *survey, kept *marks, evicted []Image, dryRun bool) (Pruned, error) {
+func (s *Store) sweep(all *survey, kept *marks, evicted []Image, dryRun bool) (Pruned, error) {
 	var result Pruned
 	if !dryRun {
 		defer s.listings.forgetAll()
 		for _, image := range evicted {
-			if err := s.setTag(ctx, Name{Repo: image.Repo, Tag: image.Tag, Origin: Cached}); err != nil {
+			if err := s.setTag(Name{Repo: image.Repo, Tag: image.Tag, Origin: Cached}); err != nil {
 				return result, err
 			}
 		}
@@ -77,25 +76,6 @@ func (s *Store) sweepRepo(name string, repo *repoSurvey, doomed []digest.Digest,
 		for _, file := range repo.revisions[d].files {
 			if kept.blobs[file] == 0 {
 				if err := os.RemoveAll(s.layerPath(Ref{name, file}, "")); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return s.sweepHistory(name, repo, kept)
-}
-
-// sweepHistory shortens distribution's list of the digests that each tag has had.
-func (s *Store) sweepHistory(name string, repo *repoSurvey, kept *marks) error {
-	for _, tag := range repo.names {
-		dir := s.tagPath(name, tag.Tag, "index")
-		history, err := listDigests(dir)
-		if err != nil {
-			return err
-		}
-		for _, d := range history {
-			if kept.manifests[Ref{name, d}] == 0 {
-				if err := os.RemoveAll(filepath.Join(dir, digestPath(d))); err != nil {
 					return err
 				}
 			}

@@ -1,15 +1,12 @@
 package store
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"hash/crc32"
 	"os"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
-	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
@@ -87,16 +84,16 @@ func (s *Store) readTag(key tagKey) (Tag, error) {
 }
 
 // SetTag points a tag at a stored manifest.
-func (s *Store) SetTag(ctx context.Context, name Name) error {
+func (s *Store) SetTag(name Name) error {
 	defer s.change(name.Repo)()
 	if _, err := s.Manifest(Ref{name.Repo, name.Digest}); err != nil {
 		return err
 	}
-	return s.setTag(ctx, name)
+	return s.setTag(name)
 }
 
 // Untag removes a tag's pushed digest or, if it has none, its cached one. It returns what it removed.
-func (s *Store) Untag(ctx context.Context, repo, tag string) (Name, error) {
+func (s *Store) Untag(repo, tag string) (Name, error) {
 	defer s.change(repo)()
 	key := tagKey{repo, tag}
 	defer s.tagLocks.lock(key)()
@@ -111,21 +108,21 @@ func (s *Store) Untag(ctx context.Context, repo, tag string) (Name, error) {
 	if removed.Digest == "" {
 		return Name{}, ErrNotFound
 	}
-	return removed, s.writeTag(ctx, key, old, old.with("", removed.Origin))
+	return removed, s.writeTag(key, old, old.with("", removed.Origin))
 }
 
 // setTag removes the name if its digest is empty.
-func (s *Store) setTag(ctx context.Context, name Name) error {
+func (s *Store) setTag(name Name) error {
 	key := tagKey{name.Repo, name.Tag}
 	defer s.tagLocks.lock(key)()
 	old, err := s.readTag(key)
 	if err != nil {
 		return err
 	}
-	return s.writeTag(ctx, key, old, old.with(name.Digest, name.Origin))
+	return s.writeTag(key, old, old.with(name.Digest, name.Origin))
 }
 
-func (s *Store) writeTag(ctx context.Context, key tagKey, from, to Tag) error {
+func (s *Store) writeTag(key tagKey, from, to Tag) error {
 	if from == to {
 		return nil
 	}
@@ -141,17 +138,21 @@ func (s *Store) writeTag(ctx context.Context, key tagKey, from, to Tag) error {
 			}
 		}
 	}
-	repository, err := s.repository(ctx, key.repo)
-	if err != nil {
-		return err
+	err := s.writeTagFiles(key, to)
+	if err != nil && from == (Tag{}) {
+		_ = s.writeTagFiles(key, from) // or its empty directory would be listed
 	}
-	tags := repository.Tags(ctx)
+	return err
+}
 
+// writeTagFiles leaves out distribution's index of the tag's past digests,
+// which nothing reads and which is more than half of a tag's files.
+func (s *Store) writeTagFiles(key tagKey, to Tag) error {
+	link := s.tagPath(key.repo, key.tag, "current/link")
 	// The order of each pair of steps keeps a crash between them from making a stand-in.
-	winner := v1.Descriptor{Digest: cmp.Or(to.Pushed, to.Cached)}
 	switch {
 	case to.Pushed != "":
-		if err := tags.Tag(ctx, key.tag, winner); err != nil {
+		if err := s.writeLink(link, to.Pushed); err != nil {
 			return err
 		}
 		return s.writeCached(key, to)
@@ -159,12 +160,12 @@ func (s *Store) writeTag(ctx context.Context, key tagKey, from, to Tag) error {
 		if err := s.writeCached(key, to); err != nil {
 			return err
 		}
-		return tags.Tag(ctx, key.tag, winner)
+		return s.writeLink(link, to.Cached)
 	default:
-		if err := os.RemoveAll(s.tagPath(key.repo, key.tag, "current")); err != nil {
+		if err := removeFile(link); err != nil {
 			return err
 		}
-		return tags.Untag(ctx, key.tag)
+		return os.RemoveAll(s.tagPath(key.repo, key.tag, ""))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -102,7 +103,7 @@ func (w *Writer) create() (err error) {
 	if w.file == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.file, err = w.store.createTemp(fileMode)
+		w.file, err = createIn(w.store.tempDir(), fileMode)
 	}
 	return err
 }
@@ -171,7 +172,9 @@ func (w *Writer) publish(d digest.Digest) error {
 	path := w.store.blobPath(d)
 	if info, err := os.Stat(path); err == nil && info.Size() == w.size {
 		_ = os.Remove(w.file.Name()) // or the next start does
-	} else if err := moveFile(w.file.Name(), path); err != nil {
+	} else if err := makeDir(filepath.Dir(path)); err != nil {
+		return err
+	} else if err := os.Rename(w.file.Name(), path); err != nil {
 		return err
 	}
 	w.committed = d
