@@ -79,6 +79,9 @@ func (b *bench) walk(p *process, shape string, column int, name namer) error {
 			return err
 		}},
 	} {
+		if step.name == "images" {
+			b.table.addScale(shape+": peak memory so far, MiB", column, p.peakMiB())
+		}
 		began := time.Now()
 		if err := step.work(); err != nil {
 			return err

@@ -171,6 +171,15 @@ func TestLateAnswerDoesNotSwapAWholeImageForAnEmptyOne(t *testing.T) {
 	k.wantPull("quay.io/t/app:1", old)
 }
 
+func TestSlowUpstreamStillMovesATag(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{Freshness: time.Nanosecond, Patience: time.Nanosecond})
+	k.wantPull("quay.io/t/app:1", mock.Image("t/app:1"))
+	moved := digestOf(mock.Image("t/app:1"))
+	mock.Fail(mockregistry.Fault{Method: "HEAD", Delay: 20 * time.Millisecond})
+	eventually(t, "the tag moves", func() bool { return must(k.tryPull("quay.io/t/app:1")) == moved })
+}
+
 func TestMissSaysWhatTheUpstreamSaid(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

@@ -21,6 +21,8 @@ type lookup struct {
 	started time.Time
 	// known is the tag's cached digest when the lookup began.
 	known digest.Digest
+	// overdue says that the last lookup found the tag moved, too late for its client.
+	overdue bool
 	done  chan struct{}
 
 	// Set before done is closed.
@@ -41,14 +43,16 @@ func (l *lookup) finished() bool {
 // accepts, or else starts one with run.
 func (c *Cache) lookUp(n *network, k key, known digest.Digest, reuse func(*lookup) bool, run func(context.Context) (digest.Digest, error)) *lookup {
 	n.mu.Lock()
-	if l := n.lookups[k]; l != nil && (!l.finished() || reuse(l)) {
+	last := n.lookups[k]
+	if last != nil && (!last.finished() || reuse(last)) {
 		n.mu.Unlock()
-		return l
+		return last
 	}
 	if len(n.lookups) >= maxLookups {
 		maps.DeleteFunc(n.lookups, func(_ key, l *lookup) bool { return l.finished() })
 	}
 	l := &lookup{started: time.Now(), known: known, done: make(chan struct{})}
+	l.overdue = last != nil && last.err == nil && last.known == known && last.digest != known
 	n.lookups[k] = l
 	n.mu.Unlock()
 

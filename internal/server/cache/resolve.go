@@ -12,6 +12,9 @@ import (
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
+// longPatience is how long a pull waits for a cached tag that is known to have moved.
+const longPatience = 10 * time.Second
+
 // Answer is a manifest and where it came from.
 type Answer struct {
 	Manifest *store.Manifest
@@ -146,13 +149,16 @@ func (c *Cache) revalidate(ctx context.Context, n *network, k key, cached *store
 // await reports whether l finished while it was worth waiting for.
 func (c *Cache) await(ctx context.Context, n *network, repo string, l *lookup) bool {
 	host, _, _ := imageref.SplitRepository(repo)
-	if n.inTrouble(host) {
+	patience := c.opts.Patience
+	if l.overdue {
+		patience = longPatience // or a slow upstream could never move a tag
+	} else if n.inTrouble(host) {
 		return false
 	}
 	select {
 	case <-l.done:
 		return true
-	case <-time.After(c.opts.Patience - time.Since(l.started)):
+	case <-time.After(patience - time.Since(l.started)):
 		n.noteTrouble(host)
 	case <-ctx.Done():
 	}

@@ -20,9 +20,9 @@ import (
 
 const (
 	// MaxRows bounds the record.
-	MaxRows = 5000
+	MaxRows = 2500
 	// maxParts bounds the memory of which row each manifest and blob belongs to.
-	maxParts = 20000
+	maxParts = 10000
 	// maxText bounds the text that a client or an upstream puts in a row.
 	maxText = 500
 )

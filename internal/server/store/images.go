@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"time"
-
-	"github.com/opencontainers/go-digest"
 )
 
 // Image is a name with what it costs. Tag is empty if it was pushed or pulled only by digest.
@@ -21,9 +19,10 @@ func (s *Store) Images(ctx context.Context, pins []Name) ([]Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	var images []Image
-	for _, name := range all.roots(pins) {
-		images = append(images, all.image(name))
+	roots := all.roots(pins)
+	images := make([]Image, len(roots))
+	for i, name := range roots {
+		images[i] = all.image(name)
 	}
 	return images, nil
 }
@@ -31,20 +30,19 @@ func (s *Store) Images(ctx context.Context, pins []Name) ([]Image, error) {
 // roots returns the names that keep stored manifests.
 func (all *survey) roots(pins []Name) []Name {
 	var roots []Name
-	named := map[Ref]bool{}
 	add := func(names []Name) {
 		for _, name := range names {
-			if ref := (Ref{name.Repo, name.Digest}); all.revision(ref) != nil {
+			if rev := all.revision(Ref{name.Repo, name.Digest}); rev != nil {
 				roots = append(roots, name)
-				named[ref] = true
+				rev.named = true
 			}
 		}
 	}
 	add(pins)
 	for name, repo := range all.repos {
 		add(repo.names)
-		for d, rev := range repo.revisions {
-			if rev.attached || rev.standing == released || named[Ref{name, d}] {
+		for d, rev := range repo.each {
+			if rev.attached || rev.standing == released || rev.named {
 				continue
 			}
 			root := Name{Repo: name, Digest: d, Origin: Pushed}
@@ -58,18 +56,16 @@ func (all *survey) roots(pins []Name) []Name {
 }
 
 func (all *survey) image(name Name) Image {
-	image := Image{Name: name}
-	counted := map[digest.Digest]bool{}
-	all.reach(Ref{name.Repo, name.Digest}, false, func(_ Ref, rev *revision) {
-		if rev.lastUsed.After(image.LastUsed) {
-			image.LastUsed = rev.lastUsed
-		}
-		for _, d := range rev.files {
-			if !counted[d] {
-				counted[d] = true
-				image.Size += all.blobs[d]
+	var size, lastUsed int64
+	counted := map[*file]bool{}
+	all.reach(Ref{name.Repo, name.Digest}, false, func(rev *revision) {
+		lastUsed = max(lastUsed, rev.lastUsed)
+		for _, f := range rev.files {
+			if !counted[f] {
+				counted[f] = true
+				size += f.size
 			}
 		}
 	})
-	return image
+	return Image{Name: name, Size: size, LastUsed: time.Unix(0, lastUsed)}
 }

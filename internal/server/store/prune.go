@@ -5,8 +5,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/opencontainers/go-digest"
 )
 
 // PruneOptions choose what Prune frees beyond that which no name refers to.
@@ -46,12 +44,12 @@ func (s *Store) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 	s.writes.Lock()
 	defer s.writes.Unlock()
 	for repo := range s.changed.swap(nil) {
-		if all.repos[repo], err = s.surveyRepo(ctx, repo); err != nil {
+		if all.repos[repo], err = s.surveyRepo(ctx, all, repo); err != nil {
 			return Pruned{}, err
 		}
 	}
-	kept, evicted := all.mark(opts, s.claimedChildren(all))
-	result, err := s.sweep(all, kept, evicted, opts.DryRun)
+	evicted := all.mark(opts, s.claimedChildren(all))
+	result, err := s.sweep(all, evicted, opts.DryRun)
 	result.Evicted = evicted
 	return result, err
 }
@@ -60,7 +58,7 @@ func (s *Store) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 // earlier builds of a tag are not spared, or looking at one would keep it.
 func (s *Store) claimedChildren(all *survey) (claimed []Name) {
 	for name, repo := range all.repos {
-		for d, rev := range repo.revisions {
+		for d, rev := range repo.each {
 			if rev.attached && rev.standing == pushedByDigest && s.children.has(Ref{name, d}) {
 				claimed = append(claimed, Name{Repo: name, Digest: d})
 			}
@@ -69,58 +67,53 @@ func (s *Store) claimedChildren(all *survey) (claimed []Name) {
 	return claimed
 }
 
-// marks counts the names that keep each manifest and blob.
-type marks struct {
-	manifests map[Ref]int
-	blobs     map[digest.Digest]int
-	size      int64
-}
-
-func (all *survey) mark(opts PruneOptions, claimed []Name) (kept *marks, evicted []Image) {
-	kept = &marks{manifests: map[Ref]int{}, blobs: make(map[digest.Digest]int, len(all.blobs))}
+// mark counts the keepers of every manifest and blob, and returns the cached tags that must go.
+func (all *survey) mark(opts PruneOptions, claimed []Name) (evicted []Image) {
+	var keptSize int64
 	var cachedTags []Name
 	for _, root := range append(all.roots(opts.Pins), claimed...) {
 		if root.Origin == Cached && root.Tag != "" {
 			cachedTags = append(cachedTags, root)
 		} else {
-			kept.add(all, root, 1)
+			keptSize += all.keep(root, 1)
 		}
 	}
 
 	var evictable []Image
 	for _, name := range cachedTags {
 		// Evicting a tag whose image is kept anyway would free nothing.
-		if kept.manifests[Ref{name.Repo, name.Digest}] == 0 {
+		if all.revision(Ref{name.Repo, name.Digest}).keepers == 0 {
 			evictable = append(evictable, all.image(name))
 		}
 	}
 	for _, image := range evictable {
-		kept.add(all, image.Name, 1)
+		keptSize += all.keep(image.Name, 1)
 	}
 	slices.SortFunc(evictable, func(a, b Image) int {
 		return cmp.Or(a.LastUsed.Compare(b.LastUsed), cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Tag, b.Tag))
 	})
 	for _, image := range evictable {
 		tooOld := opts.OlderThan > 0 && time.Since(image.LastUsed) > opts.OlderThan
-		tooBig := opts.MaxSize > 0 && kept.size > opts.MaxSize
+		tooBig := opts.MaxSize > 0 && keptSize > opts.MaxSize
 		if !tooOld && !tooBig {
 			break
 		}
-		kept.add(all, image.Name, -1)
+		keptSize += all.keep(image.Name, -1)
 		evicted = append(evicted, image)
 	}
-	return kept, evicted
+	return evicted
 }
 
-func (m *marks) add(all *survey, root Name, delta int) {
-	all.reach(Ref{root.Repo, root.Digest}, true, func(ref Ref, rev *revision) {
-		m.manifests[ref] += delta
-		for _, d := range rev.files {
-			before := m.blobs[d]
-			m.blobs[d] += delta
-			if before == 0 || m.blobs[d] == 0 {
-				m.size += int64(delta) * all.blobs[d]
+// keep adds root as a keeper, or with -1 takes it back, and returns the change in the kept bytes.
+func (all *survey) keep(root Name, delta int32) (bytes int64) {
+	all.reach(Ref{root.Repo, root.Digest}, true, func(rev *revision) {
+		rev.keepers += delta
+		for _, f := range rev.files {
+			before := f.keepers
+			if f.keepers += delta; before == 0 || f.keepers == 0 {
+				bytes += int64(delta) * f.size
 			}
 		}
 	})
+	return bytes
 }

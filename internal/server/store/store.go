@@ -62,10 +62,10 @@ func Open(dir string) (*Store, error) {
 		layout:    layout{dir: dir},
 		claims:    newClaims(),
 		children:  newClaims(),
-		blobs:     newMemo[Ref](1<<20, func(Blob) int { return 0 }),
-		manifests: newMemo[Ref](6<<20, (*Manifest).footprint),
-		tags:      newMemo[tagKey](3<<20, func(Tag) int { return 0 }),
-		listings:  newMemo[string](2<<20, func(names []string) int { return 48 * len(names) }),
+		blobs:     newMemo[Ref](512<<10, func(Blob) int { return 0 }),
+		manifests: newMemo[Ref](2<<20, (*Manifest).footprint),
+		tags:      newMemo[tagKey](1<<20, func(Tag) int { return 0 }),
+		listings:  newMemo[string](1<<20, func(names []string) int { return 48 * len(names) }),
 		standIns:  newMemo[struct{}](2<<20, func(names []Name) int { return 200 * len(names) }),
 	}
 	s.buffers.New = func() any { return new(buffer) }

@@ -3,39 +3,30 @@ package store
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/opencontainers/go-digest"
 )
 
-// sweep removes what is not kept: names, then manifests, then blobs, so that a
-// crash never leaves a name without its content.
-func (s *Store) sweep(all *survey, kept *marks, evicted []Image, dryRun bool) (Pruned, error) {
+// sweep removes what has no keeper: names, then manifests, then blobs, so that
+// a crash never leaves a name without its content.
+func (s *Store) sweep(all *survey, evicted []Image, dryRun bool) (Pruned, error) {
 	var result Pruned
+	for _, repo := range all.repos {
+		for _, rev := range repo.each {
+			if rev.keepers == 0 {
+				result.Manifests++
+			}
+		}
+	}
 	if !dryRun {
-		defer s.listings.forgetAll()
-		for _, image := range evicted {
-			if err := s.setTag(Name{Repo: image.Repo, Tag: image.Tag, Origin: Cached}); err != nil {
-				return result, err
-			}
+		if err := s.sweepRepos(all, evicted); err != nil {
+			return result, err
 		}
 	}
-	for name, repo := range all.repos {
-		var doomed []digest.Digest
-		for d := range repo.revisions {
-			if kept.manifests[Ref{name, d}] == 0 {
-				doomed = append(doomed, d)
-			}
-		}
-		result.Manifests += len(doomed)
-		if !dryRun && (len(doomed)+len(repo.broken) > 0 || len(repo.revisions) == 0) {
-			if err := s.sweepRepo(name, repo, doomed, kept); err != nil {
-				return result, err
-			}
-		}
-	}
-	for d, size := range all.blobs {
-		if kept.blobs[d] > 0 {
-			result.Remaining += size
+	for d, f := range all.blobs {
+		if f.keepers > 0 {
+			result.Remaining += f.size
 			continue
 		}
 		freed, err := s.claims.unlessClaimed(d, func() error {
@@ -50,49 +41,62 @@ func (s *Store) sweep(all *survey, kept *marks, evicted []Image, dryRun bool) (P
 			return result, err
 		case freed:
 			result.Blobs++
-			result.Freed += size
+			result.Freed += f.size
 		default:
-			result.Spared += size
-			result.Remaining += size
+			result.Spared += f.size
+			result.Remaining += f.size
 		}
 	}
 	return result, nil
 }
 
-func (s *Store) sweepRepo(name string, repo *repoSurvey, doomed []digest.Digest, kept *marks) error {
-	if len(doomed) == len(repo.revisions) {
-		return s.removeRepo(name, append(doomed, repo.broken...))
-	}
-	for _, d := range append(doomed, repo.broken...) {
-		ref := Ref{name, d}
-		if err := s.removeRevision(ref); err != nil {
+func (s *Store) sweepRepos(all *survey, evicted []Image) error {
+	defer s.listings.forgetAll()
+	for _, image := range evicted {
+		if err := s.setTag(Name{Repo: image.Repo, Tag: image.Tag, Origin: Cached}); err != nil {
 			return err
 		}
 	}
-	for _, d := range doomed {
-		if err := os.RemoveAll(s.referrersPath(Ref{name, d}, "")); err != nil {
-			return err
+	for name, repo := range all.repos {
+		empty := true
+		for i, rev := range repo.revisions {
+			if rev != nil && rev.keepers > 0 {
+				empty = false
+			} else if err := s.sweepRevision(repo, Ref{name, repo.digests[i]}, rev); err != nil {
+				return err
+			}
 		}
-		for _, file := range repo.revisions[d].files {
-			if kept.blobs[file] == 0 {
-				if err := os.RemoveAll(s.layerPath(Ref{name, file}, "")); err != nil {
-					return err
-				}
+		if empty {
+			if err := s.removeRepo(name); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
 }
 
-// removeRepo removes a repository of which nothing is kept. A push in progress
-// loses only its layer links, which its manifest makes again.
-func (s *Store) removeRepo(name string, revisions []digest.Digest) error {
-	defer s.tags.forgetAll()
-	for _, d := range revisions {
-		if err := s.removeRevision(Ref{name, d}); err != nil {
-			return err
+func (s *Store) sweepRevision(repo *repoSurvey, ref Ref, rev *revision) error {
+	if err := s.removeRevision(ref); err != nil || rev == nil {
+		return err
+	}
+	for _, f := range rev.files {
+		if f.keepers == 0 {
+			if err := os.RemoveAll(s.layerPath(Ref{ref.Repo, f.digest}, "")); err != nil {
+				return err
+			}
 		}
 	}
+	if rev.links != nil && slices.ContainsFunc(rev.links.referrers, func(d digest.Digest) bool { return repo.revision(d).keepers > 0 }) {
+		return nil // a referrer with a tag of its own is still listed
+	}
+	return os.RemoveAll(s.referrersPath(ref, ""))
+}
+
+// removeRepo removes a repository of which nothing is kept. A push in progress
+// loses only its layer links, which its manifest makes again.
+func (s *Store) removeRepo(name string) error {
+	defer s.standIns.forgetAll()
+	defer s.tags.forgetAll()
 	for _, dir := range []string{"_manifests", "_layers"} {
 		if err := os.RemoveAll(s.repoPath(name, dir)); err != nil {
 			return err
