@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -165,7 +166,7 @@ func TestLateAnswerDoesNotSwapAWholeImageForAnEmptyOne(t *testing.T) {
 	eventually(t, "the new manifest is stored", func() bool {
 		resp := k.open(k.request("HEAD", "/v2/quay.io/t/app/manifests/"+digestOf(moved), nil, "Cache-Control", "only-if-cached"))
 		defer resp.Body.Close()
-		return resp.StatusCode == 200
+		return resp.StatusCode == http.StatusOK
 	})
 	k.goOffline()
 	k.wantPull("quay.io/t/app:1", old)

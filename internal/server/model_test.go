@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -169,7 +170,7 @@ func TestReadAfterAPushIsNeverStale(t *testing.T) {
 		readers.Go(func() {
 			for ctx.Err() == nil {
 				resp := k.open(k.request("HEAD", "/v2/app/manifests/dev", nil))
-				if resp.Body.Close(); resp.StatusCode != 200 {
+				if resp.Body.Close(); resp.StatusCode != http.StatusOK {
 					t.Errorf("a moving tag gave %s", resp.Status)
 				}
 			}

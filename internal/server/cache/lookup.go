@@ -23,7 +23,7 @@ type lookup struct {
 	known digest.Digest
 	// overdue says that the last lookup found the tag moved, too late for its client.
 	overdue bool
-	done  chan struct{}
+	done    chan struct{}
 
 	// Set before done is closed.
 	digest digest.Digest
