@@ -82,7 +82,7 @@ func TestUpgradeStopsAtTheVersion(t *testing.T) {
 }
 
 func TestRebuiltBundleIsReinstalled(t *testing.T) {
-	c := newCluster(t, running(3)...)
+	c := newCluster(t, running(3)[0], strings.Replace(running(3)[1], "spec: {", "spec: {config: {nodeSelector: {a: b}}, ", 1))
 	for range 2 {
 		if _, err := c.apply(olm.Request{Package: "demo"}); err != nil {
 			t.Fatal(err)
@@ -92,9 +92,20 @@ func TestRebuiltBundleIsReinstalled(t *testing.T) {
 		if got := c.field("ClusterServiceVersion", "demo.v3", "spec"); got != "absent" {
 			t.Errorf("the old CSV is still there: %s", got)
 		}
+		if got := c.field("Subscription", "demo", "spec", "config", "nodeSelector", "a"); got != "b" {
+			t.Errorf("the user's nodeSelector became %s", got)
+		}
 		c.Put(running(3)...)
 	}
 	if _, err := c.apply(olm.Request{Package: "demo", Content: parse(t, strings.Replace(content, "bundle:3", "bundle:rebuilt", 1))}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestDeletedCSVIsInstalledAgain(t *testing.T) {
+	c := newCluster(t, running(3)[1])
+	c.on[unresolved] = func() { c.Put(running(3)...) }
+	if _, err := c.apply(olm.Request{Package: "demo"}); err != nil {
 		t.Error(err)
 	}
 }

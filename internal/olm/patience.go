@@ -2,27 +2,35 @@ package olm
 
 import (
 	"strings"
+	"time"
 
 	"github.com/kreg-dev/kreg/internal/kube"
 )
 
-// patientLooks is about 20 s of looks.
-const patientLooks = 80
+// A failure has lasted after this time, or after the looks that fit into it
+// when the cluster answers at once.
+const (
+	patientTime  = 20 * time.Second
+	patientLooks = 80
+)
 
 // patience tells a lasting failure from a stale one. OLM leaves the verdict on
 // an earlier catalog or OperatorGroup in a status until its next pass.
 type patience struct {
-	reason string
-	looks  int
+	reason      string
+	first, last time.Time
+	looks       int
 }
 
 // judge makes a state hopeless once its reason has lasted.
 func (p *patience) judge(state kube.State) kube.State {
-	if state.Reason != p.reason {
-		*p = patience{reason: state.Reason}
+	now := time.Now()
+	if state.Reason != p.reason || now.Sub(p.last) > patientTime {
+		*p = patience{reason: state.Reason, first: now}
 	}
+	p.last = now
 	p.looks++
-	state.Hopeless = p.looks > patientLooks
+	state.Hopeless = p.looks > patientLooks || now.Sub(p.first) > patientTime
 	return state
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kreg-dev/kreg/internal/kube"
@@ -46,7 +47,7 @@ func (s *subscriber) adopt(ctx context.Context) error {
 		return nil
 	}
 	s.found, s.name, s.initial = all[i], all[i].Name, all[i].Status.InstalledCSV
-	if s.initial == "" || s.initial == s.target.Name {
+	if s.initial == "" {
 		return nil
 	}
 	installed, err := kube.GetAs[v1alpha1.ClusterServiceVersion](ctx, s.Kube, s.csvRef(s.initial))
@@ -122,6 +123,17 @@ func (s *subscriber) ensureGroup(ctx context.Context) error {
 }
 
 func (s *subscriber) subscribe(ctx context.Context) error {
+	wanted := s.subscription(s.name)
+	// A reinstall would otherwise lose the settings that the user has added.
+	if s.found != nil && s.found.Spec.Config != nil {
+		config, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.found.Spec.Config)
+		if err == nil {
+			err = unstructured.SetNestedMap(wanted.Object, config, "spec", "config")
+		}
+		if err != nil {
+			return err
+		}
+	}
 	if s.found != nil && (s.initial == "" || s.rebuilt()) {
 		s.Log.Infof("reinstalling %s, since its bundle has changed or its last install did not finish", s.target.Name)
 		if err := s.remove(ctx, s.found); err != nil {
@@ -129,7 +141,7 @@ func (s *subscriber) subscribe(ctx context.Context) error {
 		}
 		s.found, s.initial = nil, ""
 	}
-	if _, err := s.Kube.Apply(ctx, "", s.subscription(s.name)); err != nil {
+	if _, err := s.Kube.Apply(ctx, "", wanted); err != nil {
 		return err
 	}
 	if s.found == nil || s.initial == s.target.Name {

@@ -1,0 +1,50 @@
+# A kind cluster with a running operator, made from nothing. See README.md.
+
+KREG ?= kreg
+CLUSTER ?= fake-operator
+# The operator's versions, oldest first, and the one to install.
+VERSIONS ?= 0.1.0,0.2.0
+VERSION ?= 0.1.0
+# Further flags for `kreg fake-operator create`, such as --crash 0.2.0.
+OPERATOR_FLAGS ?=
+# A directory that holds crds.yaml and olm.yaml of an OLM release. Empty means no OLM.
+OLM_MANIFESTS ?=
+
+PORT := $(or $(KREG_HOST_PORT),5001)
+CONTEXT := kind-$(CLUSTER)
+KUBECTL := kubectl --context '$(CONTEXT)'
+NAME := fake-operator
+
+.PHONY: kind-bootstrap-cluster-dev cluster olm operator deploy kind-delete-cluster
+.NOTPARALLEL:
+
+kind-bootstrap-cluster-dev: cluster olm deploy
+
+cluster:
+	$(KREG) cluster create --name '$(CLUSTER)'
+
+operator:
+	$(KREG) fake-operator create --quiet --name $(NAME) --versions '$(VERSIONS)' $(OPERATOR_FLAGS)
+
+olm:
+ifneq ($(OLM_MANIFESTS),)
+	$(KUBECTL) apply --server-side --force-conflicts -f '$(OLM_MANIFESTS)/crds.yaml'
+	$(KUBECTL) wait --for condition=Established -f '$(OLM_MANIFESTS)/crds.yaml'
+	$(KUBECTL) apply --server-side --force-conflicts -f '$(OLM_MANIFESTS)/olm.yaml'
+# OLM installs nothing while a catalog is unreachable, and this public one is not needed.
+	$(KUBECTL) --namespace olm delete catalogsource operatorhubio-catalog --ignore-not-found
+	$(KUBECTL) --namespace olm rollout status deployment/olm-operator deployment/catalog-operator --timeout 5m
+endif
+
+deploy: operator
+ifneq ($(OLM_MANIFESTS),)
+	$(KREG) catalog apply localhost:$(PORT)/$(NAME)-catalog --context '$(CONTEXT)' --subscribe $(NAME) --version '$(VERSION)'
+else
+	$(KREG) bundle convert 'localhost:$(PORT)/$(NAME)-bundle:v$(VERSION)' --namespace $(NAME) | $(KUBECTL) apply --server-side -f -
+	$(KUBECTL) --namespace $(NAME) rollout status deployment/$(NAME) --timeout 2m
+endif
+	$(KUBECTL) --namespace $(NAME) apply -f widget.yaml
+	$(KUBECTL) --namespace $(NAME) wait -f widget.yaml --for 'jsonpath={.status.operatorVersion}=$(VERSION)' --timeout 1m
+
+kind-delete-cluster:
+	$(KREG) cluster delete --name '$(CLUSTER)'

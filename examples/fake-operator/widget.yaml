@@ -1,0 +1,6 @@
+apiVersion: fake-operator.example.com/v1
+kind: Widget
+metadata:
+  name: sample
+spec:
+  message: hello
