@@ -63,10 +63,10 @@ func (s *catalogSource) prepare(ctx context.Context) error {
 
 func (s *catalogSource) build(ctx context.Context) (*artifact.Manifest, error) {
 	s.draft.LogNotes()
-	m, err := s.draft.Manifest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	_, err = s.draft.StoreBundles(ctx)
-	return m, err
+	return s.draft.Manifest(ctx)
+}
+
+func (s *catalogSource) storeCompanions(ctx context.Context) error {
+	_, err := s.draft.StoreBundles(ctx)
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/catalogbuild"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/corpus"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/olm"
@@ -38,26 +39,18 @@ func newBuilder(t testing.TB, upstreams map[string]string) catalogbuild.Builder 
 	return catalogbuild.Builder{Client: c, Log: log, Opener: source.Opener{Kreg: func() (*client.Client, error) { return c, nil }}}
 }
 
-// corpus returns the package directories under KREG_CORPUS, each of which holds
-// a released bundle for each version.
-func corpus(t testing.TB) []string {
-	root := os.Getenv("KREG_CORPUS")
-	if root == "" {
-		t.Skip("KREG_CORPUS is not set")
+// packages returns the corpus's directories that hold a released bundle for each version.
+func packages(t testing.TB) []string {
+	var dirs []string
+	for _, manifests := range corpus.Glob(t, "*/*/manifests") {
+		dirs = append(dirs, filepath.Dir(filepath.Dir(manifests)))
 	}
-	var packages []string
-	for _, manifests := range must(filepath.Glob(filepath.Join(root, "*", "*", "manifests")))(t) {
-		packages = append(packages, filepath.Dir(filepath.Dir(manifests)))
-	}
-	if len(packages) == 0 {
-		t.Fatalf("%s holds no bundles", root)
-	}
-	return slices.Compact(packages)
+	return slices.Compact(dirs)
 }
 
 func TestCorpus(t *testing.T) {
 	builder := newBuilder(t, map[string]string{"example.com": mockregistry.Start(t, mockregistry.Options{}).URL})
-	for _, dir := range corpus(t) {
+	for _, dir := range packages(t) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			ref := imageref.Ref{Repository: "example.com/org/" + filepath.Base(dir), Tag: "dev"}
 			result := must(builder.Build(t.Context(), ref, catalogbuild.Input{Sources: []string{dir}}))(t)
@@ -112,7 +105,7 @@ func TestSelfServingCatalogHasThePlatformsOfKind(t *testing.T) {
 
 // BenchmarkBuildCorpus builds and stores one catalog of every bundle in the corpus.
 func BenchmarkBuildCorpus(b *testing.B) {
-	input := catalogbuild.Input{Sources: corpus(b)}
+	input := catalogbuild.Input{Sources: packages(b)}
 	builder := newBuilder(b, nil)
 	for b.Loop() {
 		must(builder.Build(b.Context(), imageref.Ref{Repository: "catalog", Tag: "dev"}, input))(b)
