@@ -20,5 +20,5 @@ checks:
     equals: ${version}
   - name: the webhook refuses a large widget
     run: |
-      kubectl patch widget sample --dry-run=server --type merge -p '{"spec": {"size": 101}}' 2>&1 |
-        grep 'may be at most 100'
+      sed 's/size: 3/size: 101/' samples.yaml | kubectl apply --dry-run=server -f - 2>&1 |
+        tee /dev/stderr | grep -q 'may be at most 100'

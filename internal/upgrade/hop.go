@@ -75,6 +75,7 @@ func (r *pathRun) deploy(ctx context.Context, hop int) error {
 	refs, err := r.chain[hop].Deploy(ctx, r.operator, r.rendered)
 	if err == nil {
 		r.installed = refs
+		r.deployed++
 	}
 	return err
 }

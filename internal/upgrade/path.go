@@ -33,6 +33,7 @@ type pathRun struct {
 
 	// operator and sampler keep apart what the releases and the samples made.
 	operator, sampler *deploy.Target
+	deployed          int // how many releases have been
 	rendered          *deploy.Rendered
 	installed         []kube.Ref
 	samples           []*sample

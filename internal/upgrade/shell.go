@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -35,6 +36,8 @@ func (r *pathRun) shell(ctx context.Context, hop int, commands ...string) error 
 		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Plan.Dir, &output, &output, time.Second
 		cmd.Env = append(deploy.Environ(),
 			"KUBECONFIG="+r.kubeconfig,
+			// kubectl trusts its list of kinds for hours, and each hop changes them.
+			"KUBECACHEDIR="+filepath.Join(r.dir, fmt.Sprint("cache-", r.index, "-", r.deployed)),
 			"KREG_UPGRADE_NAMESPACE="+r.Plan.Namespace,
 			"KREG_UPGRADE_RELEASE="+r.chain[hop].spec.Name,
 			"KREG_UPGRADE_VERSION="+r.chain[hop].Version,
