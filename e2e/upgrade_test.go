@@ -98,8 +98,8 @@ func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
 		step   report.StepName
 		causes []string
 	}{
-		{"--crash=0.2.0", report.Ready, []string{"gave up on Deployment", "keeps crashing: exit code 1", "0.2.0 was made with --crash"}},
 		{"--never-ready=0.2.0", report.Ready, []string{"timed out", "readiness probe", "event Unhealthy", "0.2.0 was made with --never-ready"}},
+		{"--crash=0.2.0", report.Ready, []string{"gave up on Deployment", "keeps crashing: exit code 1", "0.2.0 was made with --crash"}},
 		{"--break-crd=0.2.0", report.CRDCheck, []string{"spec.size", "/sample"}},
 		{"--break-crd=0.2.0=drop-version", report.CRDCheck, []string{"v1", "stored"}},
 		{"--change-selector=0.2.0", report.Upgrade, []string{"the selector of Deployment", "immutable"}},
@@ -111,7 +111,7 @@ func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
 			c.copyUpgradeExample(t, "samples.yaml", "samples.yaml", "widget-operator", name)
 			args := []string{"--from", "bundles/0.1.0", "--to", "bundles/0.2.0", "--samples", "samples.yaml"}
 			if strings.HasPrefix(tc.flag, "--never-ready") {
-				args = append(args, "--timeout", "45s")
+				args = append(args, "--timeout", "80s")
 			}
 			path := c.upgradeTest(t, args...)[0]
 			failsAt(t, path, tc.step, tc.causes...)
