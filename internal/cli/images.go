@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
@@ -39,6 +41,7 @@ func runImages(ctx context.Context, inv *invocation) error {
 	for i := range images {
 		images[i].Name = podName(c.Home(), images[i].Name)
 	}
+	slices.SortStableFunc(images, func(a, b api.Image) int { return strings.Compare(a.Name, b.Name) })
 	return printResult(inv, images, func(w io.Writer) {
 		fmt.Fprintln(w, "NAME\tDIGEST\tSIZE\tORIGIN\tLAST USED")
 		for _, image := range images {

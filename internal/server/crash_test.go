@@ -156,6 +156,8 @@ func TestFullDiskIsExplainedAndSurvived(t *testing.T) {
 	missing := mock.Image("t/app:2")
 	_, err := d.tryPull("quay.io/t/app:2")
 	wantError(t, err, "is full")
+	layer, _ := firstLayer(missing)
+	wantText(t, d.want(507, "GET", "/v2/quay.io/t/app/blobs/"+layer, "").body, "is full")
 	must(d.Remove(t.Context(), api.Removal{Names: []string{"app:dropped"}}))
 	wantEqual(t, "manifests pruned on a full disk", must(d.Prune(t.Context(), api.Prune{})).Manifests, 1)
 

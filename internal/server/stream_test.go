@@ -110,6 +110,14 @@ func TestWrongBlobIsNeitherCompletedNorStored(t *testing.T) {
 	k.wantPull("quay.io/t/app:1", image)
 }
 
+func TestBlobThatCannotFitIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{})
+	layer, _ := firstLayer(mock.Image("t/app:1"))
+	mock.Fail(mockregistry.Fault{Path: layer, StallAfter: 10, Header: map[string]string{"Content-Length": fmt.Sprint(int64(1) << 60)}})
+	wantText(t, k.want(507, "GET", "/v2/quay.io/t/app/blobs/"+layer, "").body, "is full")
+}
+
 func TestBlobOfUnknownLengthStreams(t *testing.T) {
 	t.Parallel()
 	k, mock := startCache(t, cache.Options{})

@@ -22,12 +22,11 @@ type download struct {
 }
 
 type progress struct {
-	// answered says that the upstream has begun to send size bytes, or -1 if it did not say.
-	answered bool
-	size     int64
-	written  int64
-	done     bool
-	err      error
+	// size is what the upstream announced, or -1. It is known once a byte is written.
+	size    int64
+	written int64
+	done    bool
+	err     error
 }
 
 func (d *download) update(change func(*progress)) {
@@ -94,7 +93,10 @@ func (c *Cache) run(n *network, d *download) error {
 	if err != nil {
 		return err
 	}
-	d.update(func(p *progress) { p.answered, p.size = true, blob.Size })
+	if err := c.store.CheckRoom(blob.Size); err != nil {
+		return errors.Join(err, blob.Close())
+	}
+	d.update(func(p *progress) { p.size = blob.Size })
 
 	err = d.receive(blob)
 	if _, remote := errors.AsType[UpstreamError](err); remote && fromParent {

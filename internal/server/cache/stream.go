@@ -26,7 +26,7 @@ type Stream struct {
 }
 
 // Fetch starts or joins the download of a blob that the store lacks, and
-// returns once the upstream has begun to answer.
+// returns once its first bytes are on disk.
 func (c *Cache) Fetch(ctx context.Context, q Query, d digest.Digest) (*Stream, error) {
 	n, err := c.networkFor(q)
 	if err != nil {
@@ -37,7 +37,7 @@ func (c *Cache) Fetch(ctx context.Context, q Query, d digest.Digest) (*Stream, e
 		if download == nil {
 			return nil, ErrStored
 		}
-		state, err := download.await(ctx, func(p progress) bool { return p.answered })
+		state, err := download.await(ctx, func(p progress) bool { return p.written > 0 })
 		if err == nil {
 			return &Stream{Size: state.size, ctx: ctx, download: download}, nil
 		}

@@ -7,8 +7,7 @@ import (
 	"syscall"
 )
 
-// IsFull reports whether err means that the disk, or the process's share of it, is full.
-func IsFull(err error) bool {
+func isNoSpace(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
 }
 

@@ -6,8 +6,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// IsFull reports whether err means that the disk, or the user's share of it, is full.
-func IsFull(err error) bool {
+func isNoSpace(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
 }
 

@@ -162,8 +162,3 @@ func (s *Store) change(repo string) (done func()) {
 		s.writes.RUnlock()
 	}
 }
-
-// ExplainFull words an error that IsFull accepts.
-func (s *Store) ExplainFull() string {
-	return "the disk that holds kreg's data (" + s.dir + ") is full; free some room, for example with `kreg prune`, and try again"
-}
