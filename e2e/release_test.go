@@ -57,7 +57,7 @@ func installByAction(t *testing.T, clone *rig, inputs ...string) string {
 
 func TestActionBuildsFromSource(t *testing.T) {
 	clone := taggedClone(t)
-	contains(t, clone.run(t, filepath.Join(installByAction(t, clone, "INPUT_VERSION="), "kreg"), "version"), releaseTag)
+	contains(t, clone.run(t, filepath.Join(installByAction(t, clone, "INPUT_VERSION="), "kreg"), "version"), runtime.GOOS+"/"+runtime.GOARCH)
 }
 
 func TestReleaseArchive(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/mod/semver"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kreg-dev/kreg/internal/corpus"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -303,13 +304,8 @@ func TestGitHubAnnotations(t *testing.T) {
 // TestCorpus checks released operators, whose users did upgrade. KREG_CORPUS
 // names a folder of bundles laid out as OPERATOR/VERSION.
 func TestCorpus(t *testing.T) {
-	corpus := os.Getenv("KREG_CORPUS")
-	if corpus == "" {
-		t.Skip("KREG_CORPUS is not set")
-	}
-	bundles, _ := filepath.Glob(filepath.Join(corpus, "*", "*", "manifests"))
 	series := map[string][]string{}
-	for _, manifests := range bundles {
+	for _, manifests := range corpus.Glob(t, "*/*/manifests") {
 		bundle := filepath.Dir(manifests)
 		series[filepath.Dir(bundle)] = append(series[filepath.Dir(bundle)], bundle)
 	}
@@ -326,6 +322,6 @@ func TestCorpus(t *testing.T) {
 		}
 	}
 	if upgrades == 0 || downgradesCaught == 0 {
-		t.Errorf("%d upgrades in %s, and %d downgrades found to break", upgrades, corpus, downgradesCaught)
+		t.Errorf("%d upgrades, and %d downgrades found to break", upgrades, downgradesCaught)
 	}
 }

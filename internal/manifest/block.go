@@ -11,7 +11,7 @@ import (
 
 // blockDocuments reads the block-style YAML that generators write, several
 // times faster than the YAML library, whose parsing is most of the cost of
-// reading large CRDs. It knows only indentation, plain text and literal text,
+// reading large CRDs. It knows only indentation and plain, literal or single-quoted text,
 // and hands any other value to the library.
 //
 // It reports false for what it is not sure of, errors included. The caller
@@ -189,8 +189,14 @@ func simpleScalar(first string, rest []blockLine) (any, bool) {
 		words = append(words, strings.TrimRight(line.text, " "))
 	}
 	text := strings.Join(words, " ")
-	return text, !slices.Contains(words, "") && isLetter(text[0]) &&
-		!strings.Contains(text, ": ") && !strings.Contains(text, " #") && !strings.HasSuffix(text, ":")
+	if slices.Contains(words, "") {
+		return nil, false
+	}
+	if len(text) > 2 && text[0] == '\'' && text[len(text)-1] == '\'' {
+		text = text[1 : len(text)-1]
+		return strings.ReplaceAll(text, "''", "'"), !strings.Contains(strings.ReplaceAll(text, "''", ""), "'")
+	}
+	return text, isLetter(text[0]) && !strings.Contains(text, ": ") && !strings.Contains(text, " #") && !strings.HasSuffix(text, ":")
 }
 
 // joinLines returns lines as text, with margin taken off their indentation.

@@ -72,7 +72,7 @@ func TestBlockDocumentsAgreeWithTheLibrary(t *testing.T) {
 	margin := rapid.SampledFrom([]string{"", "", " ", "  ", "  ", "    "})
 	lead := rapid.SampledFrom([]string{"a: ", "a: ", "b:", "b:", "- ", "- c: ", "", ""})
 	value := rapid.SampledFrom([]string{
-		"", "", "x", "x y ", "x: y", "x #y", "#", "|-", "|", "|+", ">-", "'q", "q'", `""`, "{}", "[", "]", "1", "01", "1e3",
+		"", "", "x", "x y ", "x: y", "x #y", "#", "|-", "|", "|+", ">-", "'q", "q'", "'", "''", "'a''b'", "'a'b'", `""`, "{}", "[", "]", "1", "01", "1e3",
 		"true", "True", "No", "~", "&a", "&a x", "*a", "!!str", "---", "...", "- x", "? x", "é", "x:", "-",
 	})
 	rapid.Check(t, func(t *rapid.T) {

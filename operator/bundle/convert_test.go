@@ -2,7 +2,6 @@ package bundle_test
 
 import (
 	"bytes"
-	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,8 +15,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/manifest"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 func render(t *testing.T, result *bundle.Result) string {
 	t.Helper()
@@ -40,7 +37,7 @@ func TestGolden(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, file := render(t, convert(t, tc.opts, tc.edits...)), filepath.Join("testdata", "golden", name+".yaml")
-			if *update {
+			if os.Getenv("KREG_UPDATE_GOLDEN") != "" {
 				check(t, os.WriteFile(file, []byte(got), 0o644))
 			}
 			want, err := os.ReadFile(file)
