@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -56,15 +57,15 @@ func runRm(ctx context.Context, inv *invocation) error {
 			moved = append(moved, ref)
 		}
 	}
-	inv.forgetTags(ctx, c, moved...)
+	forgetErr := inv.forgetTags(ctx, c, moved...)
 	if len(removed) == 0 {
 		inv.log.Info("There was nothing to remove.")
 	}
-	return printResult(inv, removed, func(w io.Writer) {
+	return errors.Join(forgetErr, printResult(inv, removed, func(w io.Writer) {
 		for _, r := range removed {
 			fmt.Fprintf(w, "Removed %s (%s, %s)%s\n", r.Name.Name, r.Origin, briefDigest(r.Digest), resolvesNow(c.Home(), r))
 		}
-	})
+	}))
 }
 
 func resolvesNow(home imageref.Home, removed api.Removed) string {

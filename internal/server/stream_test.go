@@ -188,6 +188,7 @@ func TestPullGoesOnWithoutAFailingParent(t *testing.T) {
 			parent.Fail(fault)
 			if fault.Corrupt {
 				_, _ = k.tryPull("quay.io/t/app:1") // wrong bytes may have been passed on, which a client retries
+				eventually(t, "the downloads end", func() bool { return must(k.Status(t.Context())).Filling == 0 })
 			}
 			k.wantPull("quay.io/t/app:1", image)
 			if parent.Count("", "") == 0 {

@@ -30,7 +30,7 @@ type Blob struct {
 	endpoint *endpoint
 	request  request
 	want     digest.Digest
-	digester digest.Digester
+	digester digest.Digester // nil if the caller checks the digest
 
 	body            *watchedBody
 	offset          int64
@@ -58,7 +58,9 @@ func (r *Repository) Blob(ctx context.Context, d digest.Digest) (*Blob, error) {
 func (b *Blob) Read(p []byte) (int, error) {
 	for b.err == nil {
 		n, err := b.body.Read(p)
-		b.digester.Hash().Write(p[:n])
+		if b.digester != nil {
+			b.digester.Hash().Write(p[:n])
+		}
 		b.offset += int64(n)
 		if n > 0 {
 			b.stalls = 0
@@ -87,7 +89,13 @@ func (b *Blob) Close() error {
 	return nil
 }
 
+// LeaveUnchecked spares a caller that checks the digest itself from hashing twice.
+func (b *Blob) LeaveUnchecked() { b.digester = nil }
+
 func (b *Blob) verdict() error {
+	if b.digester == nil {
+		return io.EOF
+	}
 	if got := b.digester.Digest(); got != b.want {
 		return fmt.Errorf("GET %s: %w: got %s", redact(b.request.url), ErrDigest, got)
 	}

@@ -20,7 +20,7 @@ const dialTimeout = 5 * time.Second
 // for writing to a registry that the user has named.
 func (c *Client) Transport() http.RoundTripper { return c.trusted }
 
-// transport loads its CAs at its first request, since that takes longer than
+// transport loads its CAs when it first needs TLS, since that takes longer than
 // all the rest of starting kreg.
 type transport struct {
 	*http.Transport
@@ -57,8 +57,18 @@ func newTransport(opts Options) (*transport, error) {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	t.loaded.Do(func() { t.TLSClientConfig.RootCAs = t.roots() })
+	if t.needsTLS(req) {
+		t.loaded.Do(func() { t.TLSClientConfig.RootCAs = t.roots() })
+	}
 	return t.Transport.RoundTrip(req)
+}
+
+func (t *transport) needsTLS(req *http.Request) bool {
+	if req.URL.Scheme != "http" || t.Proxy == nil {
+		return req.URL.Scheme != "http"
+	}
+	proxy, _ := t.Proxy(req) // the round trip reports the error
+	return proxy != nil && proxy.Scheme == "https"
 }
 
 // rootCAs returns the system's roots, or Mozilla's where it has none, and the

@@ -98,6 +98,9 @@ func (c *Cache) run(n *network, d *download) error {
 	}
 	d.update(func(p *progress) { p.size = blob.Size })
 
+	if !fromParent { // whose wrong blob must show while the upstream can still take over
+		blob.LeaveUnchecked() // the store checks it, on another core
+	}
 	err = d.receive(blob)
 	if _, remote := errors.AsType[UpstreamError](err); remote && fromParent {
 		n.parentFailed(d.ref.String(), err)

@@ -67,11 +67,15 @@ func repository(r *http.Request, name, ns string) (string, error) {
 			return "", errcode.ErrorCodeNameInvalid.WithMessage("ns=" + strconv.Quote(ns) + " is not a registry host")
 		}
 	}
-	// Checked before it is made canonical as well, which would lower its host's case.
-	for _, repo = range [...]string{repo, imageref.Canonical(repo)} {
-		if err := store.CheckRepository(repo); err != nil {
-			return "", errcode.ErrorCodeNameInvalid.WithMessage(err.Error())
+	// Checked before it is made canonical, which would lower its host's case.
+	err := store.CheckRepository(repo)
+	if err == nil && repo == name {
+		if repo = imageref.Canonical(name); repo != name {
+			err = store.CheckRepository(repo)
 		}
+	}
+	if err != nil {
+		return "", errcode.ErrorCodeNameInvalid.WithMessage(err.Error())
 	}
 	return repo, nil
 }
