@@ -8,6 +8,7 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kreg-dev/kreg/internal/kube"
 )
@@ -16,6 +17,9 @@ const oldOLMHint = "OLM before 0.33 needs a self-serving catalog: build it with 
 
 func (in Installer) applyCatalog(ctx context.Context, p Plan) error {
 	if _, err := in.Kube.Apply(ctx, "", p.catalogSource()); err != nil {
+		if apierrors.IsNotFound(err) && p.request.Namespace == "" {
+			return fmt.Errorf("%w: the cluster has OLM's CRDs, but kreg found no catalog-operator; finish installing OLM, or name a namespace", err)
+		}
 		if text := err.Error(); strings.Contains(text, "extractContent") || strings.Contains(text, "grpcPodConfig") {
 			return fmt.Errorf("%w; %s", err, oldOLMHint)
 		}
