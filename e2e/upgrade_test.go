@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/upgrade/report"
 )
 
@@ -90,6 +91,43 @@ func TestUpgradeExampleByHelmInItsOwnCluster(t *testing.T) {
 	}
 }
 
+func TestUpgradeOfALockedPlanOfflineKeepsItsFailure(t *testing.T) {
+	full(t)
+	r, image := newRig(t), workload(t, "locked")
+	upstream := r.startUpstream(t, mockregistry.Options{})
+	upstream.put(t, "t/locked:1", image)
+	r.write(t, "kreg.lock", "version: 1\nimages: ['quay.io/t/locked:1@"+digestOf(t, image)+"']\n")
+	r.kreg(t, "up", "--upstream", "quay.io="+upstream.url)
+	r.kreg(t, "pull")
+	r.kreg(t, "up", "--offline")
+	upstream.stop(t)
+
+	job := "{apiVersion: batch/v1, kind: Job, metadata: {name: locked}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: 'quay.io/t/locked:1'}]}}}}"
+	deployment := "{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {serviceAccountName: %[1]s, containers: [{name: c, image: 'quay.io/t/unlocked:1'}]}}}}"
+	r.write(t, "job.yaml", job)
+	r.write(t, "unlocked.yaml", fmt.Sprintf(deployment, "default"))
+	r.write(t, "no-account.yaml", fmt.Sprintf(deployment, "nobody"))
+	r.write(t, "kind.yaml", "{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [{role: control-plane, labels: {from: plan}}]}")
+	r.write(t, "kreg-upgrade.yaml", `
+cluster: {config: kind.yaml}
+setup: [{name: the config was used, run: "kubectl get nodes -l from=plan -o name | grep control-plane"}]
+releases: [{name: old, manifests: job.yaml}, {name: new, manifests: unlocked.yaml}]
+`)
+	got := r.try(t, "upgrade", "test", "--keep", "--cluster-prefix", unique(), "-o", "json")
+	t.Log(got.stderr)
+	path := decode[report.Report](t, got.stdout).Paths[0]
+	kept := &kindCluster{r.with("KUBECONFIG=" + filepath.Join(r.dir, path.Artifacts, "kubeconfig")), strings.TrimPrefix(path.Kept, "kind-")}
+	if path.Kept == "" {
+		t.Fatalf("no cluster was kept: %+v", path.Failure())
+	}
+	t.Cleanup(func() { r.quietly(suite.kreg, "cluster", "delete", "--name", kept.name) })
+	failsAt(t, path, report.Ready, "gave up on", "cannot pull quay.io/t/unlocked:1: kreg refused it")
+	contains(t, kept.kubectl(t, "logs", "job/locked"), "locked")
+
+	failsAt(t, kept.upgradeTest(t, "--from", "job.yaml", "--to", "no-account.yaml")[0], report.Ready,
+		"gave up on", `serviceaccount "nobody" not found`, "event FailedCreate")
+}
+
 func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
 	full(t)
 	cluster := shared(t)
@@ -99,7 +137,7 @@ func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
 		causes []string
 	}{
 		{"--never-ready=0.2.0", report.Ready, []string{"timed out", "readiness probe", "event Unhealthy", "0.2.0 was made with --never-ready"}},
-		{"--crash=0.2.0", report.Ready, []string{"gave up on Deployment", "keeps crashing: exit code 1", "0.2.0 was made with --crash"}},
+		{"--crash=0.2.0", report.Ready, []string{"gave up on Deployment", "condition Ready=False", "keeps crashing: exit code 1", "0.2.0 was made with --crash"}},
 		{"--break-crd=0.2.0", report.CRDCheck, []string{"spec.size", "/sample"}},
 		{"--break-crd=0.2.0=drop-version", report.CRDCheck, []string{"v1", "stored"}},
 		{"--change-selector=0.2.0", report.Upgrade, []string{"the selector of Deployment", "immutable"}},

@@ -45,9 +45,9 @@ func (c *Client) evidence(ctx context.Context, obj *unstructured.Unstructured) [
 	if pod, err := As[corev1.Pod](obj); obj.GetKind() == kindPod && err == nil {
 		containers = c.containerEvidence(ctx, pod)
 	}
-	// A pod's conditions only repeat that its containers are not ready.
+	// A pod has several conditions that say the same as Ready.
 	for _, condition := range Conditions(obj) {
-		if condition.failing() && len(containers) == 0 {
+		if condition.failing() && (len(containers) == 0 || condition.Type == string(corev1.PodReady)) {
 			lines = append(lines, "condition "+condition.String())
 		}
 	}
