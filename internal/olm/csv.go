@@ -53,6 +53,13 @@ func (s *subscriber) inspectCSV(ctx context.Context, csv *v1alpha1.ClusterServic
 	state := kube.State{Reason: fmt.Sprintf("%s is %s (%s): %s", csv.Name, status.Phase, status.Reason, oneLine(status.Message)), Suspects: []kube.Ref{s.csvRef(csv.Name)}}
 	workloadFailed := status.Reason == v1alpha1.CSVReasonInstallCheckFailed || status.Reason == v1alpha1.CSVReasonComponentUnhealthy
 	switch {
+	// An operator that watches this namespace from another has a copy of its CSV
+	// here, and no Deployment.
+	case csv.IsCopied() && csv.Name == s.target.Name:
+		state.Reason = fmt.Sprintf("%s already serves this namespace from %s; subscribe there, or remove it first", csv.Name, csv.Labels[v1alpha1.CopiedLabelKey])
+		return s.patience.judge(state), nil
+	case csv.IsCopied():
+		state.Ready = status.Phase == v1alpha1.CSVPhaseSucceeded
 	case status.Phase == v1alpha1.CSVPhaseNone:
 		state.Reason = "OLM has not yet started on " + csv.Name
 	case status.Phase == v1alpha1.CSVPhaseFailed && !workloadFailed:

@@ -110,6 +110,18 @@ func TestDeletedCSVIsInstalledAgain(t *testing.T) {
 	}
 }
 
+func copied(name string) string {
+	return `{apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, metadata: {name: ` + name + `, namespace: demo, labels: {olm.copiedFrom: elsewhere}},
+spec: {install: {spec: {deployments: [{name: manager}]}}}, status: {phase: Succeeded, reason: Copied}}`
+}
+
+func TestDependencyMayRunInAnotherNamespace(t *testing.T) {
+	both := strings.Replace(installPlan("demo.v3", true, "phase: Complete"), "[demo.v3]", "[demo.v3, other.v1]", 1)
+	if _, err := newCluster(t, append(running(3), both, copied("other.v1"))...).apply(olm.Request{Package: "demo"}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestSkipRangeLeadsFromAVersionOutsideTheCatalog(t *testing.T) {
 	c := newCluster(t, subscription("installedCSV: ancient, currentCSV: ancient"), olmObject("ClusterServiceVersion", "demo", "ancient", "spec: {version: 0.1.0}"))
 	c.on[unresolved] = func() { c.Put(running(3)...) }
@@ -145,6 +157,7 @@ func TestFailuresStopEarlyAndNameTheirCause(t *testing.T) {
 	installed := running(2)[1]
 	for want, objects := range map[string][]string{
 		"requires an operator with package: other": {subscription(`conditions: [{type: ResolutionFailed, status: "True", reason: ConstraintsNotSatisfiable, message: "bundle demo.v2 requires an operator with package: other"}]`)},
+		"serves this namespace from elsewhere":     {installed, copied("demo.v2")},
 		"OLM offers demo.v3 instead":               offered("", 3),
 		"risk of data loss":                        {installed, installPlan("demo.v2", true, "phase: Failed, conditions: [{type: Installed, message: risk of data loss}]")},
 		"(UnsupportedOperatorGroup): not that":     {installed, csv(2, "phase: Failed, reason: UnsupportedOperatorGroup, message: not that")},
