@@ -62,7 +62,7 @@ func (o *reader) readCluster(ctx context.Context, arg string, groups map[string]
 func (r *release) liveObjects(ctx context.Context, next *release) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
 	for _, d := range r.CRDs {
-		version := readingVersion(d, next.find(d.Name))
+		version := ReadingVersion(d, next.find(d.Name))
 		if version == "" {
 			continue
 		}
@@ -75,9 +75,10 @@ func (r *release) liveObjects(ctx context.Context, next *release) ([]*unstructur
 	return all, nil
 }
 
-// readingVersion chooses the version to read objects in: one that the next
-// release still serves, and then the one they are stored in.
-func readingVersion(d, next *definition) string {
+// ReadingVersion chooses the version to read objects in: one that the next
+// release, which may be nil, still serves, and then the one they are stored in.
+// It is "" if none is served.
+func ReadingVersion(d, next *definition) string {
 	best, bestRank := "", 0
 	for _, v := range d.Spec.Versions {
 		rank := 1
