@@ -20,9 +20,12 @@ lint: ## Run golangci-lint on all code
 vet: ## Run go vet on all code
 	$(GO) vet -tags e2e,conformance ./...
 
+# These binaries are thrown away, so optimising them would only cost time.
+CROSSFLAGS := -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o /dev/null
+
 cross: ## Check that kreg compiles for macOS and Windows
-	GOOS=darwin GOARCH=arm64 $(GO) build -o /dev/null .
-	GOOS=windows GOARCH=amd64 $(GO) build -o /dev/null .
+	GOOS=darwin GOARCH=arm64 $(GO) build $(CROSSFLAGS) .
+	GOOS=windows GOARCH=amd64 $(GO) build $(CROSSFLAGS) .
 
 # The node images of the e2e tests. Empty means kind's default. The old one must hold containerd 1.6.
 export KREG_E2E_NODE_IMAGE ?=
