@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -72,10 +71,7 @@ func runServe(ctx context.Context, inv *invocation) (err error) {
 		dir = filepath.Join(state.Instance(port), "data")
 	}
 
-	if os.Getenv("GOGC") == "" {
-		// The heap is small and collecting it is cheap, while the daemon stays resident beside a cluster.
-		debug.SetGCPercent(50)
-	}
+	server.TuneHeap()
 	inv.log.SetFormatter(stampedFormatter{})
 	s, err := server.New(server.Options{Dir: dir, Overlay: overlay, Log: inv.log})
 	if err != nil {
