@@ -15,9 +15,9 @@ import (
 const maxInlineKey = 512
 
 // emitter writes JSON values as block YAML, in kubectl's layout. The YAML
-// library keeps every event of a document in memory, and spent half of a large
-// bundle's conversion on its CRDs. Text that is not certain to read back as it
-// is gets quoted.
+// library leaves the key "<<" unquoted, so that it reads back as a merge, and
+// is slow on large CRDs. Text that is not certain to read back
+// as it is gets quoted.
 type emitter struct {
 	bytes.Buffer
 	err error
