@@ -14,6 +14,10 @@ build: ## Build bin/kreg
 test: ## Run the tests that need only Go
 	$(GO) test $(TESTFLAGS) ./...
 
+# Cached findings hold absolute paths. Shared between checkouts, they name files that are gone, whose nolint
+# directives can then not be read.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
+
 lint: ## Run golangci-lint on all code
 	$(GOLANGCI_LINT) run ./...
 
