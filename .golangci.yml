@@ -29,6 +29,7 @@ linters:
           files:
             - "**/kindcfg/*.go"
             - "**/containerd/*.go"
+            - "**/internal/criconfig/*.go"
             - "**/operator/bundle/**"
             - "**/operator/catalog/**"
             - "**/operator/crd/**"

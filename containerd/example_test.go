@@ -23,14 +23,3 @@ func ExampleWiring_Files() {
 	// [host.'http://kreg:5001'.header]
 	// Kreg-Home = 'localhost:5001'
 }
-
-func ExampleConvertPatch() {
-	edit, err := containerd.ConvertPatch(`
-[plugins."io.containerd.grpc.v1.cri".registry.mirrors."docker.io"]
-  endpoint = ["https://mirror.example"]`)
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Printf("%q %v", edit.TOML, edit.Legacy.Mirrors)
-	// Output: "" map[docker.io:[https://mirror.example]]
-}

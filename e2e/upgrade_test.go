@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/kreg-dev/kreg/internal/mockregistry"
-	"github.com/kreg-dev/kreg/internal/upgrade/report"
+	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
 )
 
 // copyUpgradeExample copies a file or directory of examples/upgrade to a new
@@ -33,28 +33,28 @@ func (r *rig) copyUpgradeExample(t *testing.T, from, to string, oldnew ...string
 }
 
 // upgradeTest runs `kreg upgrade test` in the cluster, and returns its paths.
-func (c *kindCluster) upgradeTest(t *testing.T, args ...string) []report.Path {
+func (c *kindCluster) upgradeTest(t *testing.T, args ...string) []outcome.Path {
 	t.Helper()
 	got := c.try(t, append([]string{"upgrade", "test", "-o", "json", "--context", c.context(), "--namespace", unique()}, args...)...)
 	t.Log(got.stderr)
-	result := decode[report.Report](t, got.stdout)
-	if (got.code == 0) != (result.Status == report.Passed) {
+	result := decode[outcome.Report](t, got.stdout)
+	if (got.code == 0) != (result.Status == outcome.Passed) {
 		t.Errorf("the test %s, and kreg exited with %d", result.Status, got.code)
 	}
 	return result.Paths
 }
 
-func passes(t *testing.T, path report.Path) {
+func passes(t *testing.T, path outcome.Path) {
 	t.Helper()
-	if path.Status != report.Passed {
+	if path.Status != outcome.Passed {
 		t.Errorf("the path %s %s: %+v", path.Name, path.Status, path.Failure())
 	}
 }
 
 // failsAt checks that a path failed in its last hop, at that step alone.
-func failsAt(t *testing.T, path report.Path, step report.StepName, causes ...string) {
+func failsAt(t *testing.T, path outcome.Path, step outcome.StepName, causes ...string) {
 	t.Helper()
-	failed := slices.DeleteFunc(slices.Clone(path.Steps), func(s report.Step) bool { return s.Status != report.Failed })
+	failed := slices.DeleteFunc(slices.Clone(path.Steps), func(s outcome.Step) bool { return s.Status != outcome.Failed })
 	if len(failed) != 1 || failed[0].Name != step || failed[0].Hop != len(path.Releases)-1 {
 		t.Fatalf("the path %s should fail at %s, and its failures are %+v", path.Name, step, failed)
 	}
@@ -115,16 +115,16 @@ releases: [{name: old, manifests: job.yaml}, {name: new, manifests: unlocked.yam
 `)
 	got := r.try(t, "upgrade", "test", "--keep", "--cluster-prefix", unique(), "-o", "json")
 	t.Log(got.stderr)
-	path := decode[report.Report](t, got.stdout).Paths[0]
+	path := decode[outcome.Report](t, got.stdout).Paths[0]
 	kept := &kindCluster{r.with("KUBECONFIG=" + filepath.Join(r.dir, path.Artifacts, "kubeconfig")), strings.TrimPrefix(path.Kept, "kind-")}
 	if path.Kept == "" {
 		t.Fatalf("no cluster was kept: %+v", path.Failure())
 	}
 	t.Cleanup(func() { r.quietly(suite.kreg, "cluster", "delete", "--name", kept.name) })
-	failsAt(t, path, report.Ready, "gave up on", "cannot pull quay.io/t/unlocked:1: kreg refused it")
+	failsAt(t, path, outcome.Ready, "gave up on", "cannot pull quay.io/t/unlocked:1: kreg refused it")
 	contains(t, kept.kubectl(t, "logs", "job/locked"), "locked")
 
-	failsAt(t, kept.upgradeTest(t, "--from", "job.yaml", "--to", "no-account.yaml")[0], report.Ready,
+	failsAt(t, kept.upgradeTest(t, "--from", "job.yaml", "--to", "no-account.yaml")[0], outcome.Ready,
 		"gave up on", `serviceaccount "nobody" not found`, "event FailedCreate")
 }
 
@@ -133,14 +133,14 @@ func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
 	cluster := shared(t)
 	for _, tc := range []struct {
 		flag   string
-		step   report.StepName
+		step   outcome.StepName
 		causes []string
 	}{
-		{"--never-ready=0.2.0", report.Ready, []string{"timed out", "readiness probe", "event Unhealthy", "0.2.0 was made with --never-ready"}},
-		{"--crash=0.2.0", report.Ready, []string{"gave up on Deployment", "condition Ready=False", "keeps crashing: exit code 1", "0.2.0 was made with --crash"}},
-		{"--break-crd=0.2.0", report.CRDCheck, []string{"spec.size", "/sample"}},
-		{"--break-crd=0.2.0=drop-version", report.CRDCheck, []string{"v1", "stored"}},
-		{"--change-selector=0.2.0", report.Upgrade, []string{"the selector of Deployment", "immutable"}},
+		{"--never-ready=0.2.0", outcome.Ready, []string{"timed out", "readiness probe", "event Unhealthy", "0.2.0 was made with --never-ready"}},
+		{"--crash=0.2.0", outcome.Ready, []string{"gave up on Deployment", "condition Ready=False", "keeps crashing: exit code 1", "0.2.0 was made with --crash"}},
+		{"--break-crd=0.2.0", outcome.CRDCheck, []string{"spec.size", "/sample"}},
+		{"--break-crd=0.2.0=drop-version", outcome.CRDCheck, []string{"v1", "stored"}},
+		{"--change-selector=0.2.0", outcome.Upgrade, []string{"the selector of Deployment", "immutable"}},
 	} {
 		t.Run(tc.flag, func(t *testing.T) {
 			t.Parallel()
@@ -176,7 +176,7 @@ releases:
 paths: [[old, new], [old, new with its CRDs]]
 `)
 	paths := c.upgradeTest(t)
-	failsAt(t, paths[0], report.StaleCRDs, "widgets."+name+".example.com is stale: it lacks v1 spec.colour", "gadgets."+name+".example.com is missing")
+	failsAt(t, paths[0], outcome.StaleCRDs, "widgets."+name+".example.com is stale: it lacks v1 spec.colour", "gadgets."+name+".example.com is missing")
 	passes(t, paths[1])
 }
 
@@ -197,7 +197,7 @@ samples: [samples.yaml]
 checks: [{name: held, object: Widget/sample, field: metadata.finalizers}]
 `)
 	paths := c.upgradeTest(t)
-	failsAt(t, paths[0], report.Before, "exit status 3")
+	failsAt(t, paths[0], outcome.Before, "exit status 3")
 	passes(t, paths[1])
 }
 
@@ -219,6 +219,6 @@ patches:
   - patch: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: cert-utils-operator-controller-manager, namespace: %[2]s}, spec: {template: {spec: {containers: [{name: manager, command: null, args: null}]}}}}"
 `, c.host, name))
 	}
-	failsAt(t, c.upgradeTest(t, "--from", "1.0.5", "--to", "1.0.6")[0], report.Upgrade,
+	failsAt(t, c.upgradeTest(t, "--from", "1.0.5", "--to", "1.0.6")[0], outcome.Upgrade,
 		"the selector of Deployment "+name+"/cert-utils-operator-controller-manager changed from control-plane=controller-manager")
 }

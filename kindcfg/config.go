@@ -4,7 +4,6 @@
 package kindcfg
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,8 +14,7 @@ import (
 	"github.com/kreg-dev/kreg/containerd"
 )
 
-// MaxWorkers is the most workers that [Config.SetWorkers] adds.
-const MaxWorkers = 100
+const maxWorkers = 100
 
 // Config is a kind Cluster config whose nodes read [containerd.HostsDir]. It is
 // edited as a YAML tree, so the comments and order of the original survive.
@@ -54,11 +52,11 @@ func (c *Config) Cluster() (*v1alpha4.Cluster, error) {
 // YAML returns the config as a file for kind.
 func (c *Config) YAML() ([]byte, error) { return encode(c.document) }
 
-// SetWorkers adds n workers to a config that has none. A config that has
-// another number of them is an error.
+// SetWorkers adds n workers, at most 100, to a config that has none. A config
+// that has another number of them is an error.
 func (c *Config) SetWorkers(n int) error {
-	if n < 0 || n > MaxWorkers {
-		return fmt.Errorf("%d workers is not between 0 and %d", n, MaxWorkers)
+	if n < 0 || n > maxWorkers {
+		return fmt.Errorf("%d workers is not between 0 and %d", n, maxWorkers)
 	}
 	cluster, err := c.Cluster()
 	if err != nil {
@@ -125,40 +123,4 @@ func (c *Config) nodes() *yaml.Node {
 		nodes.Content = append(nodes.Content, mapping("role", string(v1alpha4.ControlPlaneRole)))
 	}
 	return nodes
-}
-
-func (c *Config) patchContainerd() error {
-	patches := sequence(c.document.Content[0], "containerdConfigPatches")
-	var kept []*yaml.Node
-	var problems []error
-	for _, patch := range patches.Content {
-		text := resolve(patch).Value
-		edit, err := containerd.ConvertPatch(text)
-		if err != nil {
-			problems = append(problems, fmt.Errorf("line %d: containerdConfigPatches: %w", patch.Line, err))
-			continue
-		}
-		c.legacy.Add(edit.Legacy)
-		c.dirs = append(c.dirs, edit.Dirs...)
-		switch {
-		case edit.TOML == text:
-			kept = append(kept, patch)
-		case edit.TOML != "":
-			patch.Kind, patch.Alias, patch.Style, patch.Value = yaml.ScalarNode, nil, yaml.LiteralStyle, edit.TOML
-			kept = append(kept, patch)
-		}
-	}
-	// kreg's patch goes first, so that a config_path of the user's wins and its
-	// files are still there to be found when the node is wired.
-	if !slices.ContainsFunc(kept, func(n *yaml.Node) bool { return n.Value == containerd.ConfigPatch }) {
-		kept = slices.Insert(kept, 0, &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.LiteralStyle, Value: containerd.ConfigPatch})
-	}
-	patches.Content, patches.Style = kept, 0
-
-	for _, patch := range lookupSequence(c.document.Content[0], "containerdConfigPatchesJSON6902") {
-		if strings.Contains(resolve(patch).Value, "/registry/mirrors") {
-			problems = append(problems, fmt.Errorf("line %d: a JSON patch of registry.mirrors cannot be converted to hosts.toml: write it as TOML under containerdConfigPatches", patch.Line))
-		}
-	}
-	return errors.Join(problems...)
 }

@@ -10,21 +10,16 @@ import (
 	"github.com/kreg-dev/kreg/internal/project"
 )
 
-// readCAs keeps only the certificates, since a file may hold a key as well.
 func readCAs(p *project.Project) (string, error) {
-	var all []byte
+	var all string
 	for _, name := range p.CAFiles {
-		data, err := os.ReadFile(p.Path(name))
+		certificates, err := ReadCertificates(p.Path(name))
 		if err != nil {
 			return "", fmt.Errorf("caFiles in %s: %w", project.ConfigFile, err)
 		}
-		certificates := pemCertificates(data)
-		if len(certificates) == 0 {
-			return "", fmt.Errorf("caFiles in %s: %s holds no certificate; give a PEM or DER file", project.ConfigFile, name)
-		}
-		all = append(all, certificates...)
+		all += certificates
 	}
-	return string(all), nil
+	return all, nil
 }
 
 func pemCertificates(data []byte) (all []byte) {
@@ -38,4 +33,18 @@ func pemCertificates(data []byte) (all []byte) {
 		add(block.Bytes)
 	}
 	return all
+}
+
+// ReadCertificates returns as PEM the certificates in a PEM or DER file, and not
+// the key that it may hold as well.
+func ReadCertificates(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	certificates := pemCertificates(data)
+	if len(certificates) == 0 {
+		return "", fmt.Errorf("%s holds no certificate; give a PEM or DER file", path)
+	}
+	return string(certificates), nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 // tree is the files of an archive. Content that starts with "-> " is a link.
@@ -59,24 +60,17 @@ func (tr tree) tar() []byte {
 	w := tar.NewWriter(&out)
 	for _, name := range slices.Sorted(maps.Keys(tr)) {
 		if target, ok := strings.CutPrefix(tr[name], "-> "); ok {
-			must(0, w.WriteHeader(&tar.Header{Name: "./" + name, Typeflag: tar.TypeSymlink, Linkname: target}))
+			expect.Must(0, w.WriteHeader(&tar.Header{Name: "./" + name, Typeflag: tar.TypeSymlink, Linkname: target}))
 			continue
 		}
-		must(0, w.WriteHeader(&tar.Header{Name: "./" + name, Size: int64(len(tr[name]))}))
-		must(io.WriteString(w, tr[name]))
+		expect.Must(0, w.WriteHeader(&tar.Header{Name: "./" + name, Size: int64(len(tr[name]))}))
+		expect.Must(io.WriteString(w, tr[name]))
 	}
-	must(0, w.Close())
+	expect.Must(0, w.Close())
 	return out.Bytes()
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func toJSON[T any](v T) string { return string(must(json.Marshal(v))) }
+func toJSON[T any](v T) string { return string(expect.Must(json.Marshal(v))) }
 
 func config() string {
 	return toJSON(v1.ConfigFile{RootFS: v1.RootFS{DiffIDs: []v1.Hash{artifact.BlobOf("", []byte("lower")).Digest, artifact.BlobOf("", []byte("upper")).Digest}}})
@@ -99,8 +93,8 @@ func on(architecture string, d v1.Descriptor) v1.Descriptor {
 func compressed(data []byte, wrap func(io.Writer) io.WriteCloser) []byte {
 	var out bytes.Buffer
 	w := wrap(&out)
-	must(w.Write(data))
-	must(0, w.Close())
+	expect.Must(w.Write(data))
+	expect.Must(0, w.Close())
 	return out.Bytes()
 }
 
@@ -179,25 +173,25 @@ func TestLayouts(t *testing.T) {
 		dir := t.TempDir()
 		for name, content := range tr {
 			name = filepath.Join(dir, "layout", name)
-			must(0, os.MkdirAll(filepath.Dir(name), 0o755))
+			expect.Must(0, os.MkdirAll(filepath.Dir(name), 0o755))
 			if target, ok := strings.CutPrefix(content, "-> "); ok {
-				must(0, os.Symlink(target, name))
+				expect.Must(0, os.Symlink(target, name))
 			} else {
-				must(0, os.WriteFile(name, []byte(content), 0o644))
+				expect.Must(0, os.WriteFile(name, []byte(content), 0o644))
 			}
 		}
 		for form, data := range map[string][]byte{
 			"layout": nil,
 			"plain":  tr.tar(),
 			"gzip":   []byte(gzipped(string(tr.tar()))),
-			"zstd":   compressed(tr.tar(), func(w io.Writer) io.WriteCloser { return must(zstd.NewWriter(w)) }),
-			"xz":     compressed(tr.tar(), func(w io.Writer) io.WriteCloser { return must(xz.NewWriter(w)) }),
+			"zstd":   compressed(tr.tar(), func(w io.Writer) io.WriteCloser { return expect.Must(zstd.NewWriter(w)) }),
+			"xz":     compressed(tr.tar(), func(w io.Writer) io.WriteCloser { return expect.Must(xz.NewWriter(w)) }),
 		} {
 			t.Run(name+"/"+form, func(t *testing.T) {
 				if data != nil {
-					must(0, os.WriteFile(filepath.Join(dir, form), data, 0o644))
+					expect.Must(0, os.WriteFile(filepath.Join(dir, form), data, 0o644))
 				}
-				a := must(Open(t.Context(), filepath.Join(dir, form)))
+				a := expect.Must(Open(t.Context(), filepath.Join(dir, form)))
 				defer a.Close()
 				images, err := a.Images(t.Context())
 				if err != nil || len(images) != 1 {
@@ -209,7 +203,7 @@ func TestLayouts(t *testing.T) {
 				}
 				var content []byte
 				for _, layer := range slices.Collect(image.Images())[0].Layers {
-					content = append(content, must(io.ReadAll(must(Decompress(bytes.NewReader(must(layer.Bytes(t.Context())))))))...)
+					content = append(content, expect.Must(io.ReadAll(expect.Must(Decompress(bytes.NewReader(expect.Must(layer.Bytes(t.Context())))))))...)
 				}
 				if string(content) != "lowerupper" {
 					t.Errorf("the layers hold %q", content)

@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
+	"maps"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -79,11 +79,8 @@ func New(config Blob, layers []Blob) (*Manifest, error) {
 func (m *Manifest) Annotate(annotations map[string]string) (*Manifest, error) {
 	annotated := *m
 	annotated.Annotations = map[string]string{}
-	for _, from := range []map[string]string{m.Annotations, annotations} {
-		for key, value := range from {
-			annotated.Annotations[key] = value
-		}
-	}
+	maps.Copy(annotated.Annotations, m.Annotations)
+	maps.Copy(annotated.Annotations, annotations)
 	return &annotated, annotated.encode()
 }
 
@@ -148,26 +145,6 @@ func describe(mediaType types.MediaType, data []byte) v1.Descriptor {
 	return v1.Descriptor{MediaType: mediaType, Digest: digest, Size: size}
 }
 
-// Images yields m if it is an image, or else the images below it. It leaves out
-// attestations, which BuildKit files under the platform unknown/unknown.
-func (m *Manifest) Images() iter.Seq[*Manifest] {
-	return func(yield func(*Manifest) bool) {
-		if m.Config != nil {
-			if m.Platform == nil || m.Platform.OS != "unknown" {
-				yield(m)
-			}
-			return
-		}
-		for _, child := range m.Children {
-			for image := range child.Images() {
-				if !yield(image) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // ConfigFile reads an image's configuration.
 func (m *Manifest) ConfigFile(ctx context.Context) (*v1.ConfigFile, error) {
 	if m.Config == nil {
@@ -180,30 +157,8 @@ func (m *Manifest) ConfigFile(ctx context.Context) (*v1.ConfigFile, error) {
 	return v1.ParseConfigFile(bytes.NewReader(data))
 }
 
-// AbsentPlatforms names the platforms that an index lists but lacks.
-func (m *Manifest) AbsentPlatforms() []string {
-	var names []string
-	for _, d := range m.Absent {
-		if d.Platform == nil {
-			names = append(names, d.Digest.String())
-		} else if d.Platform.OS != "unknown" {
-			names = append(names, d.Platform.String())
-		}
-	}
-	return names
-}
-
-// TotalSize is the size of all of m's blobs that are at hand.
-func (m *Manifest) TotalSize() int64 {
-	var size int64
-	for _, child := range m.Children {
-		size += child.TotalSize()
-	}
-	if m.Config != nil {
-		size += m.Config.Size
-	}
-	for _, layer := range m.Layers {
-		size += layer.Size
-	}
-	return size
+// Index returns an OCI index of images, each of which has its Platform set.
+func Index(images ...*Manifest) (*Manifest, error) {
+	m := &Manifest{Children: images}
+	return m, m.encode()
 }

@@ -127,14 +127,3 @@ func (r *reader) addBlobs(ctx context.Context, m *Manifest, doc document) error 
 func isForeign(d v1.Descriptor) bool {
 	return len(d.URLs) > 0 && !d.MediaType.IsDistributable()
 }
-
-// FromImage returns the manifest of an image that go-containerregistry holds.
-func FromImage(ctx context.Context, image v1.Image) (*Manifest, error) {
-	return Read(ctx, imageSource{image}, "image")
-}
-
-// Index returns an OCI index of images, each of which has its Platform set.
-func Index(images ...*Manifest) (*Manifest, error) {
-	m := &Manifest{Children: images}
-	return m, m.encode()
-}

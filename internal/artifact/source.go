@@ -1,10 +1,8 @@
 package artifact
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -136,21 +134,4 @@ func (upstreamSource) Has(context.Context, v1.Descriptor) (bool, error) { return
 
 func (s upstreamSource) Blob(ctx context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
 	return s.repository.Blob(ctx, digest.Digest(blob.Digest.String()))
-}
-
-type imageSource struct{ image v1.Image }
-
-func (s imageSource) Manifest(context.Context, string) ([]byte, error) { return s.image.RawManifest() }
-func (imageSource) Has(context.Context, v1.Descriptor) (bool, error)   { return true, nil }
-
-func (s imageSource) Blob(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
-	if config, err := s.image.ConfigName(); err == nil && config == blob.Digest {
-		raw, err := s.image.RawConfigFile()
-		return io.NopCloser(bytes.NewReader(raw)), err
-	}
-	layer, err := s.image.LayerByDigest(blob.Digest)
-	if err != nil {
-		return nil, fmt.Errorf("layer %s: %w", blob.Digest, err)
-	}
-	return layer.Compressed()
 }

@@ -5,17 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // parallelUploads is how many blobs of one image are sent at once.
@@ -38,9 +39,45 @@ func Store(ctx context.Context, c *client.Client, m *Manifest, sent io.Writer, n
 	return nil
 }
 
-// Push is like Store for any registry.
-func Push(ctx context.Context, pusher *remote.Pusher, m *Manifest, sent io.Writer, ref name.Reference) error {
-	return writer{pusher: pusher, sent: sent}.write(ctx, ref, m)
+// StoreCached is like Store for a copy of an upstream's image, which does not
+// become a stand-in.
+func StoreCached(ctx context.Context, c *client.Client, m *Manifest, ref imageref.Ref) error {
+	pusher, err := remote.NewPusher(c.Options(ctx, client.StoredOnly, client.AsCached)...)
+	if err != nil {
+		return err
+	}
+	return writer{pusher: pusher}.write(ctx, c.Reference(ref), m)
+}
+
+// StoreBlob writes one blob ahead of its manifest. It does not open a blob that
+// kreg holds under any name.
+func StoreBlob(ctx context.Context, c *client.Client, repository string, blob Blob, sent io.Writer) error {
+	pusher, err := remote.NewPusher(c.Options(ctx, client.StoredOnly)...)
+	if err != nil {
+		return err
+	}
+	return writer{pusher: pusher, sent: sent}.upload(ctx, c.Repository(repository).Digest(blob.Digest.String()), blob)
+}
+
+// Push is like Store for a repository of another registry, where reference is a
+// tag or a digest.
+func Push(ctx context.Context, to *upstream.Repository, reference string, m *Manifest, sent io.Writer) error {
+	pusher, repository, err := to.Pusher(ctx)
+	if err != nil {
+		return err
+	}
+	var ref name.Reference = repository.Tag(reference)
+	if strings.Contains(reference, ":") {
+		ref = repository.Digest(reference)
+	}
+	err = writer{pusher: pusher, sent: sent}.write(ctx, ref, m)
+	switch refusal, refused := errors.AsType[*transport.Error](err); {
+	case refused && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
+		return fmt.Errorf("%s refused the push (%s); run `docker login %[1]s` with an account that may write there", repository.RegistryStr(), http.StatusText(refusal.StatusCode))
+	case refused && len(m.Absent) > 0:
+		return fmt.Errorf("%w; most registries want every platform of an index, so leave out --platform", err)
+	}
+	return err
 }
 
 type writer struct {
@@ -80,31 +117,4 @@ func (w writer) upload(ctx context.Context, ref name.Reference, blob Blob) error
 		return fmt.Errorf("blob %s is corrupt: its content has another digest", blob.Digest)
 	}
 	return err
-}
-
-type rawManifest struct{ m *Manifest }
-
-func (r rawManifest) RawManifest() ([]byte, error)        { return r.m.Raw, nil }
-func (r rawManifest) MediaType() (types.MediaType, error) { return r.m.MediaType, nil }
-
-// blobLayer carries a context because go-containerregistry's layers take none.
-type blobLayer struct {
-	ctx  context.Context
-	blob Blob
-	sent io.Writer
-}
-
-func (l blobLayer) Digest() (v1.Hash, error)            { return l.blob.Digest, nil }
-func (l blobLayer) Size() (int64, error)                { return l.blob.Size, nil }
-func (l blobLayer) MediaType() (types.MediaType, error) { return l.blob.MediaType, nil }
-
-func (l blobLayer) Compressed() (io.ReadCloser, error) {
-	r, err := l.blob.Open(l.ctx)
-	if err != nil || l.sent == nil {
-		return r, err
-	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.TeeReader(r, l.sent), r}, nil
 }

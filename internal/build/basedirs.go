@@ -3,7 +3,6 @@ package build
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -35,13 +34,13 @@ func baseDirectories(ctx context.Context, layers []artifact.Blob, files []layer.
 	}
 	found := map[string]*tar.Header{}
 	for _, blob := range layers {
-		err := eachHeader(ctx, blob, func(header *tar.Header) {
-			name := path.Clean("/" + header.Name)
+		err := archive.EachFile(ctx, blob, func(name string, header *tar.Header, _ io.Reader) error {
 			if removed, ok := strings.CutPrefix(path.Base(name), ".wh."); ok {
 				delete(found, path.Join(path.Dir(name), removed))
 			} else if wanted[name] {
 				found[name] = header
 			}
+			return nil
 		})
 		if err != nil {
 			return nil, fmt.Errorf("reading layer %s: %w", blob.Digest, err)
@@ -61,26 +60,4 @@ func baseDirectories(ctx context.Context, layers []artifact.Blob, files []layer.
 		}
 	}
 	return dirs, nil
-}
-
-func eachHeader(ctx context.Context, blob artifact.Blob, visit func(*tar.Header)) error {
-	r, err := blob.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	plain, err := archive.Decompress(r)
-	if err != nil {
-		return err
-	}
-	defer plain.Close()
-	for entries := tar.NewReader(plain); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		visit(header)
-	}
 }

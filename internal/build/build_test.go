@@ -26,6 +26,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 	"github.com/sirupsen/logrus"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/layer"
 	"github.com/kreg-dev/kreg/internal/load"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -33,13 +34,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/retag"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type fixture struct {
 	*testkreg.Kreg
@@ -59,15 +53,15 @@ func setUp(t *testing.T, files map[string]string) *fixture {
 
 func (f *fixture) write(name, content string) {
 	name = filepath.Join(f.dir, name)
-	must(0, os.MkdirAll(filepath.Dir(name), 0o755))
-	must(0, os.WriteFile(name, []byte(content), 0o644))
+	expect.Must(0, os.MkdirAll(filepath.Dir(name), 0o755))
+	expect.Must(0, os.WriteFile(name, []byte(content), 0o644))
 }
 
 func (f *fixture) try() ([]Result, error) {
 	log := logrus.New()
 	log.SetOutput(io.Discard)
 	b := Builder{
-		Client: f.Client, Upstreams: f.Upstreams, Log: log, Project: must(project.Load(f.dir, os.LookupEnv)),
+		Client: f.Client, Upstreams: f.Upstreams, Log: log, Project: expect.Must(project.Load(f.dir, os.LookupEnv)),
 		Retagger: &retag.Retagger{Client: f.Client, Upstreams: f.Upstreams, Log: log},
 		Loader:   &load.Loader{Client: f.Client, Engine: func(context.Context) (load.Engine, error) { return fakeEngine{}, nil }},
 	}
@@ -88,18 +82,18 @@ func (f *fixture) build(reason string) Result {
 }
 
 func (f *fixture) get(result Result) *remote.Descriptor {
-	return must(remote.Get(f.Client.Reference(must(f.Client.Home().Parse(result.Name))), f.Client.Options(f.t.Context())...))
+	return expect.Must(remote.Get(f.Client.Reference(expect.Must(f.Client.Home().Parse(result.Name))), f.Client.Options(f.t.Context())...))
 }
 
 // program is the header of a Linux program.
 func program(machine elf.Machine) string {
 	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(machine), Version: 1}
-	return string(must(binary.Append(nil, binary.LittleEndian, header)))
+	return string(expect.Must(binary.Append(nil, binary.LittleEndian, header)))
 }
 
 func baseImage(architecture string) v1.Image {
 	config := v1.Config{Env: []string{"PATH=/bin", "MODE=base"}, Cmd: []string{"sh"}, User: "65532"}
-	return must(layer.Image(v1.Platform{OS: "linux", Architecture: architecture}, config, must(layer.New(layer.File{Path: architecture}))))
+	return expect.Must(layer.Image(v1.Platform{OS: "linux", Architecture: architecture}, config, expect.Must(layer.New(layer.File{Path: architecture}))))
 }
 
 // A change here changes the digest of users' images.
@@ -109,7 +103,7 @@ func TestDigestIsTheSameEverywhere(t *testing.T) {
 	if want := "sha256:a03cea8aeca9b88ee2249f2242c31e52e64db925308f072594480a9da6527e92"; built.Digest != want {
 		t.Errorf("got %s", built.Digest)
 	}
-	if err := validate.Index(must(f.get(built).ImageIndex())); err != nil {
+	if err := validate.Index(expect.Must(f.get(built).ImageIndex())); err != nil {
 		t.Error(err)
 	}
 }
@@ -123,22 +117,22 @@ func TestBinaryOnABase(t *testing.T) {
 	for _, architecture := range []string{"amd64", "arm64"} {
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: baseImage(architecture), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: architecture}}})
 	}
-	must(0, f.quay.Put("t/base:latest", index))
-	img := must(f.get(f.build("it is not in the registry")).Image())
+	expect.Must(0, f.quay.Put("t/base:latest", index))
+	img := expect.Must(f.get(f.build("it is not in the registry")).Image())
 	if err := validate.Image(img); err != nil {
 		t.Error(err)
 	}
-	file := must(img.ConfigFile())
+	file := expect.Must(img.ConfigFile())
 	if c := file.Config; file.Architecture != "arm64" || !slices.Equal(c.Entrypoint, []string{"/manager"}) || c.Cmd != nil || c.User != "65532" || !slices.Equal(c.Env, []string{"PATH=/bin", "MODE=test"}) {
 		t.Errorf("got %+v", file)
 	}
-	if n := f.quay.Count("", must(baseImage("amd64").Digest()).String()); n != 0 {
+	if n := f.quay.Count("", expect.Must(baseImage("amd64").Digest()).String()); n != 0 {
 		t.Error("the other platform was fetched")
 	}
 
-	must(0, f.Client.ResetPulls(t.Context()))
+	expect.Must(0, f.Client.ResetPulls(t.Context()))
 	f.build("")
-	if pulls := must(f.Client.Pulls(t.Context())); len(pulls) != 1 || pulls[0].Name != "quay.io/t/base:latest" || pulls[0].Digest != must(index.Digest()).String() {
+	if pulls := expect.Must(f.Client.Pulls(t.Context())); len(pulls) != 1 || pulls[0].Name != "quay.io/t/base:latest" || pulls[0].Digest != expect.Must(index.Digest()).String() {
 		t.Errorf("a build with nothing to do must still record its base; got %+v", pulls)
 	}
 
@@ -152,12 +146,12 @@ func TestBinaryOnABase(t *testing.T) {
 
 func TestFilesLeaveTheBasesDirectoriesAlone(t *testing.T) {
 	f := setUp(t, map[string]string{"kreg.yaml": "images: [{name: a, base: quay.io/t/base, files: {/home/app/: f}}]", "f": "x"})
-	lower := must(layer.New(layer.File{Path: "bin", Link: "usr/bin"}, layer.File{Path: "home/app", Dir: true, Keep: &layer.Attributes{Mode: 0o700, UID: 7}}))
-	must(0, f.quay.Put("t/base:latest", must(layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{}, lower))))
-	top := must(must(f.get(f.build("it is not in the registry")).Image()).Layers())[1]
-	entries := tar.NewReader(must(top.Uncompressed()))
-	must(entries.Next())
-	if h := must(entries.Next()); h.Name != "home/app/" || h.Mode != 0o700 || h.Uid != 7 {
+	lower := expect.Must(layer.New(layer.File{Path: "bin", Link: "usr/bin"}, layer.File{Path: "home/app", Dir: true, Keep: &layer.Attributes{Mode: 0o700, UID: 7}}))
+	expect.Must(0, f.quay.Put("t/base:latest", expect.Must(layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{}, lower))))
+	top := expect.Must(expect.Must(f.get(f.build("it is not in the registry")).Image()).Layers())[1]
+	entries := tar.NewReader(expect.Must(top.Uncompressed()))
+	expect.Must(entries.Next())
+	if h := expect.Must(entries.Next()); h.Name != "home/app/" || h.Mode != 0o700 || h.Uid != 7 {
 		t.Errorf("got %+v", h)
 	}
 	f.write("kreg.yaml", "images: [{name: a, base: quay.io/t/base, files: {/bin/f: f}}]")
@@ -185,10 +179,10 @@ func fakeDocker(t *testing.T) (record func() string) {
 	}
 	dir := t.TempDir()
 	script := "#!/bin/sh\nfile=${2#--file=}\n{ printf '%s\\n' \"$@\"; cat \"$file\"; } > \"$0.log\"\n! grep fail \"$file\"\n"
-	must(0, os.WriteFile(filepath.Join(dir, "docker"), []byte(script), 0o755))
+	expect.Must(0, os.WriteFile(filepath.Join(dir, "docker"), []byte(script), 0o755))
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	t.Setenv("TMPDIR", dir)
-	return func() string { return string(must(os.ReadFile(filepath.Join(dir, "docker.log")))) }
+	return func() string { return string(expect.Must(os.ReadFile(filepath.Join(dir, "docker.log")))) }
 }
 
 func TestDockerfileInputs(t *testing.T) {
@@ -202,13 +196,13 @@ func TestDockerfileInputs(t *testing.T) {
 	})
 	base := f.quay.Image("t/base:1")
 	f.build("it is not in the registry")
-	for _, want := range []string{"--build-arg=V=v1.0.0\n", "--build-arg=TEXT=a b; $(c)\n", "FROM " + f.Client.Address() + "/quay.io/t/base@" + must(base.Digest()).String()} {
+	for _, want := range []string{"--build-arg=V=v1.0.0\n", "--build-arg=TEXT=a b; $(c)\n", "FROM " + f.Client.Address() + "/quay.io/t/base@" + expect.Must(base.Digest()).String()} {
 		if !strings.Contains(record(), want) {
 			t.Errorf("want %q in:\n%s", want, record())
 		}
 	}
 
-	must(0, os.Chtimes(filepath.Join(f.dir, "app/main"), time.Time{}, time.Unix(1, 0)))
+	expect.Must(0, os.Chtimes(filepath.Join(f.dir, "app/main"), time.Time{}, time.Unix(1, 0)))
 	f.write("app/logs/noise", "x")
 	f.write("app/README.md", "x")
 	f.build("")

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/retag"
 )
 
@@ -32,7 +33,7 @@ func (s *gitSource) needs() []string { return nil }
 
 func (s *gitSource) prepare(ctx context.Context) (err error) {
 	s.choice, err = s.Retagger.Choose(ctx, retag.Request{
-		Source: cmp.Or(s.image.From, retag.WithoutTag(s.image.Name)),
+		Source: cmp.Or(s.image.From, imageref.WithoutTag(s.image.Name)),
 		Target: s.image.Name,
 		Git:    *s.image.Git,
 		OrTag:  true,

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/parallel"
 	"github.com/kreg-dev/kreg/operator/bundle"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
@@ -96,15 +95,6 @@ func (d *Draft) StoreBundles(ctx context.Context) ([]imageref.Ref, error) {
 
 // inParallel maps items a few at a time, and reports every failure.
 func inParallel[In, Out any](items []In, do func(In) (Out, error)) ([]Out, error) {
-	results, failures := make([]Out, len(items)), make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, item := range items {
-		group.Go(func() error {
-			results[i], failures[i] = do(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // The failures are kept apart, so that one does not hide another.
+	results, failures := parallel.Map(8, items, do)
 	return results, errors.Join(failures...)
 }

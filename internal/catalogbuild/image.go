@@ -9,13 +9,11 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
-
-// referencesAnnotation lists the images that prune keeps for a catalog's sake.
-const referencesAnnotation = "dev.kreg.references"
 
 // Manifest returns the catalog's image.
 func (d *Draft) Manifest(ctx context.Context) (*artifact.Manifest, error) {
@@ -32,7 +30,7 @@ func (d *Draft) Manifest(ctx context.Context) (*artifact.Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.Annotate(map[string]string{referencesAnnotation: strings.Join(references, ",")})
+	return m.Annotate(map[string]string{api.ReferencesAnnotation: strings.Join(references, ",")})
 }
 
 func (d *Draft) image(ctx context.Context, opm v1.Image) (*artifact.Manifest, error) {

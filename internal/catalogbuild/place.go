@@ -10,7 +10,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/source"
-	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/operator/bundle"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
@@ -56,7 +55,7 @@ func (d *Draft) place(s *source.Source, pkg, version string) (string, error) {
 // isLocal reports whether a name means something on this machine only.
 func isLocal(ref imageref.Ref) bool {
 	host, _, isUpstream := ref.Upstream()
-	return !isUpstream || strings.HasPrefix(upstream.DefaultURL(host), "http://")
+	return !isUpstream || imageref.IsLoopback(host)
 }
 
 // beside plans to store m as PACKAGE-bundle:vVERSION in the catalog's directory.

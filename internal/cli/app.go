@@ -4,19 +4,9 @@ package cli
 
 import (
 	"context"
-	"io"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 )
-
-// Streams are a run's standard input and outputs. Results go to Out, and
-// progress to Err.
-type Streams struct {
-	In  io.Reader
-	Out io.Writer
-	Err io.Writer
-}
 
 // Run runs the command that args name.
 func Run(ctx context.Context, streams Streams, args []string) error {
@@ -33,14 +23,7 @@ func Run(ctx context.Context, streams Streams, args []string) error {
 }
 
 func newApp(streams Streams) *cli.App {
-	commands := slices.Concat(
-		category("Registry and clusters", daemonCommands(), clusterCommands()),
-		category("Stored images", storeCommands()),
-		category("Hermetic runs", hermeticCommands()),
-		category("Fixture images", fixtureCommands()),
-		category("Operators", bundleCommands(), catalogCommands(), operatorCommands(), crdCommands()),
-		category("About kreg", aboutCommands()),
-	)
+	commands := allCommands()
 	finish(commands)
 	return &cli.App{
 		Name:        "kreg",
@@ -60,14 +43,6 @@ func newApp(streams Streams) *cli.App {
 		// Only main exits.
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
-}
-
-func category(name string, lists ...[]*cli.Command) []*cli.Command {
-	commands := slices.Concat(lists...)
-	for _, command := range commands {
-		command.Category = name
-	}
-	return commands
 }
 
 // finish gives every command what they all share.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/build"
 	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/publish"
 )
 
 func buildCommand() *cli.Command {
@@ -21,8 +20,8 @@ func buildCommand() *cli.Command {
 		Description: "NAME may leave off the tag, or be just the last part of the repository. What it depends on is built too.\n" +
 			"An image that was published with the same inputs is fetched instead.",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and change nothing", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "force", Usage: "build even if the inputs are unchanged", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and change nothing"},
+			&cli.BoolFlag{Name: "force", Usage: "build even if the inputs are unchanged"},
 			&cli.StringFlag{Name: "from", Usage: "look for published images under `PREFIX`", DefaultText: "kreg.yaml's publishTo, or their own names"},
 			outputFlag(),
 		},
@@ -89,29 +88,4 @@ func (inv *invocation) builder(ctx context.Context) (*build.Builder, error) {
 		Upstreams: retagger.Upstreams, PublishedTo: prefix, Log: inv.log,
 		Force: inv.flags.Bool("force"), DryRun: inv.flags.Bool("dry-run"),
 	}, nil
-}
-
-// publishPrefix returns the prefix in a flag, or else in kreg.yaml, or else "".
-func (inv *invocation) publishPrefix(flag string) (string, error) {
-	p, err := inv.project()
-	if err != nil {
-		return "", err
-	}
-	c, err := inv.client()
-	if err != nil {
-		return "", err
-	}
-	if inv.flags.IsSet(flag) {
-		prefix := inv.flags.String(flag)
-		if err := publish.CheckPrefix(c.Home(), prefix); err != nil {
-			return "", usageErrorf("--%s: %w", flag, err)
-		}
-		return prefix, nil
-	}
-	if p.PublishTo != "" {
-		if err := publish.CheckPrefix(c.Home(), p.PublishTo); err != nil {
-			return "", fmt.Errorf("publishTo in kreg.yaml: %w", err)
-		}
-	}
-	return p.PublishTo, p.PublishToErr
 }

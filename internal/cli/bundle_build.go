@@ -20,7 +20,7 @@ func bundleBuildCommand() *cli.Command {
 		Description: sourceHelp + "\n\nThe same objects give the same digest on any machine.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "tag", Aliases: []string{"t"}, Usage: "store the image as `NAME`; repeat for several"},
-			&cli.BoolFlag{Name: "skip-validation", Usage: "build a bundle that has errors", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "skip-validation", Usage: "build a bundle that has errors"},
 			outputFlag(),
 		},
 		Action: action(exactly(1), runBundleBuild),
@@ -42,16 +42,13 @@ func runBundleBuild(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	var tags []imageref.Ref
+	var tags, served []imageref.Ref
 	for _, name := range inv.flags.StringSlice("tag") {
-		ref, err := c.Home().Parse(name)
+		refs, err := c.Home().Served(name)
 		if err != nil {
 			return usageErrorf("--tag: %w", err)
 		}
-		if ref.Digest != "" {
-			return usageErrorf("--tag %s has a digest, which the content decides; leave it out", name)
-		}
-		tags = append(tags, ref)
+		tags, served = append(tags, refs[0]), append(served, refs...)
 	}
 
 	b, err := inv.sources().Bundle(ctx, inv.args[0])
@@ -72,10 +69,10 @@ func runBundleBuild(ctx context.Context, inv *invocation) error {
 	if c, err = inv.registry(ctx); err != nil {
 		return err
 	}
-	if err := artifact.Store(ctx, c, m, nil, tags...); err != nil {
+	if err := artifact.Store(ctx, c, m, nil, served...); err != nil {
 		return err
 	}
-	if err := inv.forgetTags(ctx, c, tags...); err != nil {
+	if err := inv.forgetTags(ctx, c, served...); err != nil {
 		return err
 	}
 

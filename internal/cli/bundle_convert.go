@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/internal/manifest"
 	"github.com/kreg-dev/kreg/internal/source"
@@ -30,7 +29,7 @@ func bundleConvertCommand() *cli.Command {
 			&cli.StringFlag{Name: "cert-dir", Usage: "keep self-signed keys in `DIR` between conversions"},
 			&cli.StringFlag{Name: "deployment-config", Usage: "apply the Subscription config in `FILE` to every Deployment"},
 			&cli.StringSliceFlag{Name: "replace-image", Usage: "swap an image, as `OLD=NEW`; an OLD with no tag matches every version"},
-			&cli.BoolFlag{Name: "omit-custom-kinds", Usage: "leave out kinds that a plain cluster lacks, such as ServiceMonitor", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "omit-custom-kinds", Usage: "leave out kinds that a plain cluster lacks, such as ServiceMonitor"},
 			&cli.StringFlag{Name: "output-dir", Usage: "write a file per object and a kustomization.yaml to `DIR`"},
 			outputFlag("yaml", "json"),
 		},
@@ -65,14 +64,7 @@ func runBundleConvert(ctx context.Context, inv *invocation) error {
 			Files []string `json:"files"`
 		}{files}, func(io.Writer) {})
 	}
-	if inv.flags.String("output") == "json" {
-		return printResult(inv, struct {
-			APIVersion string                       `json:"apiVersion"`
-			Kind       string                       `json:"kind"`
-			Items      []*unstructured.Unstructured `json:"items"`
-		}{"v1", "List", result.Objects}, nil)
-	}
-	return manifest.Write(inv.streams.Out, result.Objects)
+	return printObjects(inv, result.Objects)
 }
 
 func convertOptions(inv *invocation) (opts bundle.Options, err error) {
@@ -86,11 +78,7 @@ func convertOptions(inv *invocation) (opts bundle.Options, err error) {
 		OmitCustomKinds: inv.flags.Bool("omit-custom-kinds"),
 		ReplaceImages:   map[string]string{},
 	}
-	for _, list := range inv.flags.StringSlice("target-namespace") {
-		for name := range strings.SplitSeq(list, ",") {
-			opts.TargetNamespaces = append(opts.TargetNamespaces, strings.TrimSpace(name))
-		}
-	}
+	opts.TargetNamespaces = inv.targetNamespaces()
 	if !slices.Contains([]bundle.CertProvider{bundle.SelfSigned, bundle.CertManager, bundle.OpenShift, bundle.NoCerts}, opts.Certs) {
 		return opts, usageErrorf("--certs has no provider %q; choose from: self-signed, cert-manager, openshift, none", opts.Certs)
 	}

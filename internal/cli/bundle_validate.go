@@ -18,7 +18,7 @@ func bundleValidateCommand() *cli.Command {
 		ArgsUsage:   "SOURCE",
 		Description: sourceHelp,
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "strict", Usage: "fail on warnings too", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "strict", Usage: "fail on warnings too"},
 			outputFlag(),
 		},
 		Action: action(exactly(1), runBundleValidate),

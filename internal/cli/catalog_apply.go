@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/internal/catalogbuild"
-	"github.com/kreg-dev/kreg/internal/manifest"
 	"github.com/kreg-dev/kreg/internal/olm"
 )
 
@@ -22,14 +20,14 @@ func catalogApplyCommand() *cli.Command {
 		Description: "It makes a CatalogSource that names the image by digest, and waits until OLM serves it. " +
 			"Run it again after a rebuild to bring the cluster up to date. If a wait fails, it prints the cause.",
 		Flags: append([]cli.Flag{
-			&cli.StringFlag{Name: "name", Usage: "call the CatalogSource `N` (default: the last part of the image's path)"},
-			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "put everything in `NS` (default: OLM's for the catalog, and the package's name for the operator)"},
+			&cli.StringFlag{Name: "name", Usage: "call the CatalogSource `N`", DefaultText: "the last part of the image's path"},
+			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "put everything in `NS`", DefaultText: "OLM's for the catalog, and the package's name for the operator"},
 			&cli.StringFlag{Name: "subscribe", Usage: "install or upgrade `PACKAGE`, and wait until it runs"},
-			&cli.StringFlag{Name: "channel", Usage: "subscribe to the channel `C` (default: the package's default)"},
-			&cli.StringFlag{Name: "version", Usage: "hold the operator at `VERSION` (default: follow the channel's head)"},
-			&cli.StringSliceFlag{Name: "target-namespace", Usage: "have the operator watch `NS`; repeat for several (default: all, or else its own)"},
+			&cli.StringFlag{Name: "channel", Usage: "subscribe to the channel `C`", DefaultText: "the package's default"},
+			&cli.StringFlag{Name: "version", Usage: "hold the operator at `VERSION`", DefaultText: "follow the channel's head"},
+			&cli.StringSliceFlag{Name: "target-namespace", Usage: "have the operator watch `NS`; repeat for several", DefaultText: "all, or else its own"},
 			&cli.DurationFlag{Name: "timeout", Value: 5 * time.Minute, Usage: "give up after `DURATION`"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "print the objects, and touch no cluster", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "dry-run", Usage: "print the objects, and touch no cluster"},
 			outputFlag("text", "json", "yaml"),
 		}, kubeFlags()...),
 		Action: action(exactly(1), runCatalogApply),
@@ -42,16 +40,7 @@ func runCatalogApply(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	if inv.flags.Bool("dry-run") {
-		if inv.flags.String("output") != "json" {
-			return manifest.Write(inv.streams.Out, plan.Objects())
-		}
-		list := &unstructured.UnstructuredList{}
-		list.SetAPIVersion("v1")
-		list.SetKind("List")
-		for _, object := range plan.Objects() {
-			list.Items = append(list.Items, *object)
-		}
-		return printResult(inv, list, nil)
+		return printObjects(inv, plan.Objects())
 	}
 	cluster, err := inv.kube()
 	if err != nil {
@@ -90,6 +79,6 @@ func planCatalogApply(ctx context.Context, inv *invocation) (olm.Plan, error) {
 	}
 	request.Name, request.Namespace = flags.String("name"), flags.String("namespace")
 	request.Package, request.Channel, request.Version = flags.String("subscribe"), flags.String("channel"), flags.String("version")
-	request.TargetNamespaces = flags.StringSlice("target-namespace")
+	request.TargetNamespaces = inv.targetNamespaces()
 	return olm.NewPlan(request)
 }

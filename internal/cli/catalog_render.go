@@ -15,7 +15,7 @@ func catalogRenderCommand() *cli.Command {
 		ArgsUsage:   "SOURCE...",
 		Description: catalogSourceHelp + "\n\nIt stores nothing.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "tag", Aliases: []string{"t"}, Usage: "name bundles as for a catalog called `NAME` (default: one of kreg's own)"},
+			&cli.StringFlag{Name: "tag", Aliases: []string{"t"}, Usage: "name bundles as for a catalog called `NAME`", DefaultText: "one of kreg's own"},
 			outputFlag("yaml", "json"),
 		},
 		Action: action(atLeast(1), runCatalogRender),

@@ -8,7 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/catalogbuild"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
@@ -49,18 +48,4 @@ func runCatalogValidate(ctx context.Context, inv *invocation) error {
 		return errors.New("the catalog is not valid")
 	}
 	return err
-}
-
-// readCatalog returns the content of the arguments, valid or not.
-func (inv *invocation) readCatalog(ctx context.Context) (*catalog.Catalog, error) {
-	builder, err := inv.catalogs()
-	if err != nil {
-		return nil, err
-	}
-	draft, err := builder.Read(ctx, catalogbuild.Input{Sources: inv.args})
-	if err != nil {
-		return nil, err
-	}
-	draft.LogNotes()
-	return draft.Content, nil
 }

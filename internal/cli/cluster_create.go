@@ -6,7 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/engine"
+	"github.com/kreg-dev/kreg/internal/nodeimage"
 )
 
 func clusterCreateCommand() *cli.Command {
@@ -66,4 +69,20 @@ func (inv *invocation) createCluster(ctx context.Context, m *cluster.Manager, op
 		return inv.nodeImage(ctx, m.Registry, m.Engine, cluster, image)
 	}
 	return m.Create(ctx, options)
+}
+
+// nodeImage gets a node image into the engine through the registry, and returns
+// the name to give to kind.
+func (inv *invocation) nodeImage(ctx context.Context, c *client.Client, e *engine.Engine, cluster, image string) (string, error) {
+	p, err := inv.project()
+	if err != nil {
+		return "", err
+	}
+	provider, err := nodeimage.New(ctx, c, e, p, cluster, inv.log)
+	if err != nil {
+		return "", err
+	}
+	provider.Puller.Progress = inv.progress()
+	defer provider.Puller.Progress.Close()
+	return provider.Ensure(ctx, image)
 }

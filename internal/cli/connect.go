@@ -99,3 +99,11 @@ func (inv *invocation) start(ctx context.Context, options daemon.Options) (*clie
 	c := d.Client()
 	return c, inv.adoptSettings(ctx, c, info.Runtime)
 }
+
+// ownDaemon is like daemon, for commands that only work on what `kreg up` runs.
+func (inv *invocation) ownDaemon() (*daemon.Daemon, error) {
+	if inv.external() {
+		return nil, usageErrorf("something else runs the registry that --registry or KREG_REGISTRY names, so `%s` does not apply to it", inv.flags.Command.HelpName)
+	}
+	return inv.daemon()
+}

@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/daemon"
 )
 
 func downCommand() *cli.Command {
@@ -40,12 +39,4 @@ func runDown(ctx context.Context, inv *invocation) error {
 		inv.log.Infof("Note: these clusters still pull through it: %s", strings.Join(cluster.Names(clusters), ", "))
 	}
 	return nil
-}
-
-// ownDaemon is like daemon, for commands that only work on what `kreg up` runs.
-func (inv *invocation) ownDaemon() (*daemon.Daemon, error) {
-	if inv.external() {
-		return nil, usageErrorf("something else runs the registry that --registry or KREG_REGISTRY names, so `%s` does not apply to it", inv.flags.Command.HelpName)
-	}
-	return inv.daemon()
 }

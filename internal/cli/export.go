@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
@@ -20,7 +18,7 @@ func exportCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "export",
 		Usage:     "write images to one OCI archive, for `kreg import`",
-		ArgsUsage: "FILE [NAME…]",
+		ArgsUsage: "FILE [NAME...]",
 		Description: "Writes the named images, or all that is stored or locked, with their names, origins and\n" +
 			"referrers. FILE may be - for standard output. The same images give the same bytes.",
 		Flags:  []cli.Flag{outputFlag()},
@@ -110,9 +108,4 @@ func printArchived(inv *invocation, c *client.Client, images []export.Image) err
 			fmt.Fprintln(w, c.Home().Format(image.Ref))
 		}
 	})
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

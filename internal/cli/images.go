@@ -6,13 +6,11 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 func imagesCommand() *cli.Command {
@@ -22,7 +20,7 @@ func imagesCommand() *cli.Command {
 		Description: "A name with several rows resolves to the first: a stand-in, then its pin, then the cached image.\n" +
 			"The size counts the stored bytes of an image, including layers that it shares.",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "no-trunc", Usage: "print whole digests", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "no-trunc", Usage: "print whole digests"},
 			outputFlag(),
 		},
 		Action: action(exactly(0), runImages),
@@ -48,24 +46,7 @@ func runImages(ctx context.Context, inv *invocation) error {
 			if !inv.flags.Bool("no-trunc") {
 				image.Digest = briefDigest(image.Digest)
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", image.Name, image.Digest, briefSize(image.Size), image.Origin, briefAge(image.LastUsed))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", image.Name, image.Digest, brief.Size(image.Size), image.Origin, briefAge(image.LastUsed))
 		}
 	})
-}
-
-// podName turns a name of the daemon's API into the one that pods and commands take.
-func podName(home imageref.Home, name string) string {
-	parsed, err := imageref.FromString(name)
-	if err != nil {
-		return name
-	}
-	return home.Format(parsed)
-}
-
-func briefDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
-
-func briefSize(bytes int64) string { return units.HumanSizeWithPrecision(float64(bytes), 3) }
-
-func briefAge(t time.Time) string {
-	return strings.ToLower(units.HumanDuration(time.Since(t))) + " ago"
 }

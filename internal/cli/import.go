@@ -69,14 +69,3 @@ func runImport(ctx context.Context, inv *invocation) error {
 	}
 	return printArchived(inv, c, images)
 }
-
-// interruptible returns r's bytes until ctx ends, even if r is a silent pipe.
-func interruptible(ctx context.Context, r io.Reader) io.Reader {
-	out, w := io.Pipe()
-	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
-	go func() {
-		_, err := io.Copy(w, r)
-		w.CloseWithError(err)
-	}()
-	return out
-}

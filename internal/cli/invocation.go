@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"math"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
@@ -80,4 +82,11 @@ func (inv *invocation) progress() *progress.Display {
 		return nil
 	}
 	return progress.New(inv.streams.Err)
+}
+
+// list returns the values of a flag that may be repeated, or hold several with
+// commas or spaces between them, as one variable must.
+func (inv *invocation) list(flag string) []string {
+	values := strings.Join(inv.flags.StringSlice(flag), " ")
+	return strings.FieldsFunc(values, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -15,7 +16,7 @@ import (
 func kubeFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "kubeconfig", TakesFile: true, Usage: "read `FILE` in place of $KUBECONFIG or ~/.kube/config"},
-		&cli.StringFlag{Name: "context", Usage: "use the context `NAME` (default: the current one, if it is a kind cluster)"},
+		&cli.StringFlag{Name: "context", Usage: "use the context `NAME`", DefaultText: "the current one, if it is a kind cluster"},
 	}
 }
 
@@ -54,4 +55,14 @@ func (inv *invocation) refusal(ctx context.Context, image string) string {
 		return ""
 	}
 	return cmp.Or(pulls[i].Reason, "it is offline and does not hold the image; run `kreg pull "+image+"` while online")
+}
+
+// targetNamespaces returns those of --target-namespace, where "" stands for all.
+func (inv *invocation) targetNamespaces() (names []string) {
+	for _, list := range inv.flags.StringSlice("target-namespace") {
+		for name := range strings.SplitSeq(list, ",") {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	return names
 }

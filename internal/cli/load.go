@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
@@ -41,7 +40,7 @@ func runLoad(ctx context.Context, inv *invocation) error {
 			return usageErrorf("--tag: %w", err)
 		}
 	}
-	if in, ok := inv.streams.In.(*os.File); ok && slices.Contains(inv.args, "-") && term.IsTerminal(int(in.Fd())) {
+	if slices.Contains(inv.args, "-") && isTerminal(inv.streams.In) {
 		return usageErrorf("standard input is a terminal; pipe an archive in, as in `docker save NAME | kreg load -`")
 	}
 	c, err := inv.registry(ctx)

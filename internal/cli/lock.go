@@ -19,7 +19,7 @@ func lockCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "lock",
 		Usage:     "pin the images that were pulled, in kreg.lock",
-		ArgsUsage: "[--update [NAME…]]",
+		ArgsUsage: "[--update [NAME...]]",
 		Description: "Adds each upstream image that was pulled since the last `kreg report --reset`, or that a pod\n" +
 			"of an attached cluster runs. It moves and drops no pin unless told to.",
 		Flags: []cli.Flag{

@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sirupsen/logrus"
 )
@@ -36,4 +37,12 @@ func (plainFormatter) Format(entry *logrus.Entry) ([]byte, error) {
 		line = fmt.Appendf(line, " %s=%v", key, entry.Data[key])
 	}
 	return append(line, '\n'), nil
+}
+
+// stampedFormatter adds the time, for a log that is read later.
+type stampedFormatter struct{}
+
+func (stampedFormatter) Format(entry *logrus.Entry) ([]byte, error) {
+	line, err := plainFormatter{}.Format(entry)
+	return append([]byte(entry.Time.UTC().Format(time.RFC3339)+" "), line...), err
 }

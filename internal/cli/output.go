@@ -6,8 +6,14 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
+	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/manifest"
 )
 
 // outputFlag returns -o. The first of formats is the default; with none they
@@ -41,4 +47,31 @@ func printResult[T any](inv *invocation, result T, text func(w io.Writer)) error
 	table := tabwriter.NewWriter(inv.streams.Out, 0, 0, 2, ' ', 0)
 	text(table)
 	return table.Flush()
+}
+
+// podName turns a name of the daemon's API into the one that pods and commands take.
+func podName(home imageref.Home, name string) string {
+	parsed, err := imageref.FromString(name)
+	if err != nil {
+		return name
+	}
+	return home.Format(parsed)
+}
+
+func briefDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
+
+func briefAge(t time.Time) string {
+	return strings.ToLower(units.HumanDuration(time.Since(t))) + " ago"
+}
+
+// printObjects writes YAML documents, or under -o json a List.
+func printObjects(inv *invocation, objects []*unstructured.Unstructured) error {
+	if inv.flags.String("output") != "json" {
+		return manifest.Write(inv.streams.Out, objects)
+	}
+	return printResult(inv, struct {
+		APIVersion string                       `json:"apiVersion"`
+		Kind       string                       `json:"kind"`
+		Items      []*unstructured.Unstructured `json:"items"`
+	}{"v1", "List", objects}, nil)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 func pruneCommand() *cli.Command {
@@ -22,7 +23,7 @@ func pruneCommand() *cli.Command {
 		Description: "Pushed tags, the pins of every known project and images known only by digest are always kept.\n" +
 			"Cached tags go only with --older-than or --max-size. Pushes and pulls may go on meanwhile.",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "dry-run", Usage: "only say what would be freed", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "dry-run", Usage: "only say what would be freed"},
 			&cli.StringFlag{Name: "older-than", Usage: "also evict cached images unused for `DURATION`, such as 12h or 30d"},
 			&cli.StringFlag{Name: "max-size", Usage: "also evict the least recently used cached images until the store fits in `SIZE`, such as 10GB or 512MiB"},
 			&cli.StringSliceFlag{Name: "forget", Usage: "stop keeping the pins of the project in `DIR`"},
@@ -46,7 +47,7 @@ func runPrune(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	if pruned.SparedBytes > 0 {
-		inv.log.Infof("Spared %s that a push of the last hour may still need.", briefSize(pruned.SparedBytes))
+		inv.log.Infof("Spared %s that a push of the last hour may still need.", brief.Size(pruned.SparedBytes))
 	}
 	if prune.MaxSize > 1 && pruned.RemainingBytes > prune.MaxSize {
 		inv.log.Warnf("The store stays above --max-size: the rest is pushed, pinned or known only by digest. See `kreg images` and `kreg rm`.")
@@ -63,7 +64,7 @@ func runPrune(ctx context.Context, inv *invocation) error {
 			fmt.Fprintf(w, "%s %s, last used %s\n", evicted, image.Name, briefAge(image.LastUsed))
 		}
 		fmt.Fprintf(w, "%s %s (manifests: %d, blobs: %d); %s %s\n",
-			freed, briefSize(pruned.FreedBytes), pruned.Manifests, pruned.Blobs, briefSize(pruned.RemainingBytes), remain)
+			freed, brief.Size(pruned.FreedBytes), pruned.Manifests, pruned.Blobs, brief.Size(pruned.RemainingBytes), remain)
 	})
 }
 

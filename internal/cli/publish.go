@@ -20,9 +20,9 @@ func publishCommand() *cli.Command {
 			"Digests and referrers are kept, and nothing is pushed unless every image passes the checks.",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "to", Usage: "put `PREFIX` in place of each name's host", DefaultText: "kreg.yaml's publishTo, or the images' own names"},
-			&cli.BoolFlag{Name: "overwrite", Usage: "move a tag that exists with another digest", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "dry-run", Usage: "print the plan, and push nothing", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "locked", Usage: "copy the images of kreg.lock to a parent cache instead", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "overwrite", Usage: "move a tag that exists with another digest"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "print the plan, and push nothing"},
+			&cli.BoolFlag{Name: "locked", Usage: "copy the images of kreg.lock to a parent cache instead"},
 			platformFlag("all; only with --locked"),
 			outputFlag(),
 		},
@@ -69,4 +69,29 @@ func runPublish(ctx context.Context, inv *invocation) error {
 			fmt.Fprintf(w, "%s@%s\n", result.Name, result.Digest)
 		}
 	}))
+}
+
+// publishPrefix returns the prefix in a flag, or else in kreg.yaml, or else "".
+func (inv *invocation) publishPrefix(flag string) (string, error) {
+	p, err := inv.project()
+	if err != nil {
+		return "", err
+	}
+	c, err := inv.client()
+	if err != nil {
+		return "", err
+	}
+	if inv.flags.IsSet(flag) {
+		prefix := inv.flags.String(flag)
+		if err := publish.CheckPrefix(c.Home(), prefix); err != nil {
+			return "", usageErrorf("--%s: %w", flag, err)
+		}
+		return prefix, nil
+	}
+	if p.PublishTo != "" {
+		if err := publish.CheckPrefix(c.Home(), p.PublishTo); err != nil {
+			return "", fmt.Errorf("publishTo in kreg.yaml: %w", err)
+		}
+	}
+	return p.PublishTo, p.PublishToErr
 }

@@ -20,7 +20,7 @@ func pullCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "pull",
 		Usage:     "fetch the images of kreg.lock, or named ones, into the cache",
-		ArgsUsage: "[NAME…]",
+		ArgsUsage: "[NAME...]",
 		Description: "Takes whole images, with your Docker logins, even while the registry is offline. A pinned\n" +
 			"image that is stored needs no network. What it fetches counts as pulled for `kreg lock`.",
 		Flags: []cli.Flag{

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/report"
 )
@@ -101,7 +101,7 @@ func printReport(w io.Writer, r report.Report, c *client.Client) {
 	var notes []string
 	for _, pull := range r.Pulls {
 		name := podName(c.Home(), pull.Name)
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", name, cmp.Or(pull.Digest, "-"), pull.Source, units.HumanSize(float64(pull.Bytes)), cmp.Or(pull.Cluster, "-"))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", name, cmp.Or(pull.Digest, "-"), pull.Source, brief.Size(pull.Bytes), cmp.Or(pull.Cluster, "-"))
 		switch name = report.Requested(pull); {
 		case pull.Source == api.Refused:
 			notes = append(notes, "Refused offline: "+name)
@@ -111,7 +111,7 @@ func printReport(w io.Writer, r report.Report, c *client.Client) {
 			notes = append(notes, "A stand-in hid the pin of "+name)
 		}
 	}
-	fmt.Fprintf(w, "\n%s in all, %s of it for images that needed the network.\n", units.HumanSize(float64(r.Bytes)), units.HumanSize(float64(r.NetworkBytes)))
+	fmt.Fprintf(w, "\n%s in all, %s of it for images that needed the network.\n", brief.Size(r.Bytes), brief.Size(r.NetworkBytes))
 	slices.Sort(notes)
 	for _, note := range slices.Compact(notes) {
 		fmt.Fprintln(w, note)

@@ -20,8 +20,8 @@ func rmCommand() *cli.Command {
 		Description: "NAME@DIGEST removes that image with all its tags. Removing frees no space; `kreg prune` does.\n" +
 			"If a name is not stored, nothing is removed.",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "stand-ins", Usage: "remove every stand-in", DisableDefaultText: true},
-			&cli.BoolFlag{Name: "ignore-missing", Usage: "skip the names that are not stored", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "stand-ins", Usage: "remove every stand-in"},
+			&cli.BoolFlag{Name: "ignore-missing", Usage: "skip the names that are not stored"},
 			outputFlag(),
 		},
 		Action: action(atLeast(0), runRm),

@@ -9,11 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"time"
-	"unicode"
 
-	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/access"
@@ -35,7 +31,7 @@ func serveCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "addr", EnvVars: []string{"KREG_ADDR"}, Usage: "listen on `HOST:PORT`", DefaultText: "127.0.0.1 and --port"},
 			&cli.StringFlag{Name: "data-dir", EnvVars: []string{"KREG_DATA_DIR"}, Usage: "keep the data in `DIR`", DefaultText: "kreg's state folder"},
-			&cli.BoolFlag{Name: "offline", EnvVars: []string{"KREG_OFFLINE"}, Usage: "open no outgoing connection", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "offline", EnvVars: []string{"KREG_OFFLINE"}, Usage: "open no outgoing connection"},
 			&cli.StringSliceFlag{Name: "upstream", EnvVars: []string{"KREG_UPSTREAM"}, Usage: "fetch a registry's images elsewhere, as `HOST=URL`"},
 			&cli.StringFlag{Name: "parent", EnvVars: []string{"KREG_PARENT"}, Usage: "ask the shared cache at `URL` before any upstream"},
 			&cli.StringSliceFlag{Name: "ca-file", EnvVars: []string{"KREG_CA_FILE"}, Usage: "also trust the certificates in `FILE`"},
@@ -109,13 +105,14 @@ func serveAddress(inv *invocation, p *project.Project) (addr string, port int, e
 
 // serveSettings lays the flags over kreg.yaml.
 func serveSettings(ctx context.Context, inv *invocation, p *project.Project) (api.Settings, error) {
-	urls := map[string]string{}
-	for _, pair := range words(inv.flags.StringSlice("upstream")) {
-		host, url, ok := strings.Cut(pair, "=")
-		if !ok || host == "" || url == "" {
-			return api.Settings{}, usageErrorf("--upstream takes HOST=URL, such as docker.io=https://mirror.example.com")
+	urls, err := inv.upstreamFlags()
+	if err != nil {
+		return api.Settings{}, err
+	}
+	for host, url := range urls {
+		if url == "" {
+			return api.Settings{}, usageErrorf("--upstream takes HOST=URL, and %s has no URL", host)
 		}
-		urls[host] = url
 	}
 	withFlags := *p
 	if url := inv.flags.String("parent"); url != "" {
@@ -139,19 +136,6 @@ func serveSettings(ctx context.Context, inv *invocation, p *project.Project) (ap
 		settings.CAs += certificates
 	}
 	settings.Offline = inv.flags.Bool("offline")
-	settings.AllowedHosts = words(inv.flags.StringSlice("allow-host"))
+	settings.AllowedHosts = inv.list("allow-host")
 	return settings, nil
-}
-
-// words splits values at commas and spaces, since one variable must hold a whole list.
-func words(values []string) []string {
-	return strings.FieldsFunc(strings.Join(values, " "), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
-
-// stampedFormatter adds the time, for a log that is read later.
-type stampedFormatter struct{}
-
-func (stampedFormatter) Format(entry *logrus.Entry) ([]byte, error) {
-	line, err := plainFormatter{}.Format(entry)
-	return append([]byte(entry.Time.UTC().Format(time.RFC3339)+" "), line...), err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
@@ -44,4 +45,17 @@ func (inv *invocation) mergeSettings(ctx context.Context, stored api.Settings, u
 		return api.Settings{}, err
 	}
 	return access.Settings(ctx, stored, p, upstreams, inv.log)
+}
+
+// upstreamFlags returns the URLs of --upstream by host. An empty one ends an override.
+func (inv *invocation) upstreamFlags() (map[string]string, error) {
+	urls := map[string]string{}
+	for _, pair := range inv.list("upstream") {
+		host, url, found := strings.Cut(pair, "=")
+		if !found || host == "" {
+			return nil, usageErrorf("--upstream takes HOST=URL, such as docker.io=https://mirror.example.com")
+		}
+		urls[host] = url
+	}
+	return urls, nil
 }

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/daemon"
@@ -121,7 +121,7 @@ func (r statusReport) print(w io.Writer) {
 	row("listening on", r.Listen)
 	row("volume", r.Volume)
 	row("data", r.DataDir)
-	row("free space", units.HumanSize(float64(r.FreeBytes)))
+	row("free space", brief.Size(r.FreeBytes))
 	row("clusters", cmp.Or(strings.Join(r.Clusters, ", "), "none"))
 	for _, host := range slices.Sorted(maps.Keys(r.Upstreams)) {
 		row("upstream", host+" at "+cmp.Or(r.Upstreams[host], "its own address"))
@@ -131,4 +131,12 @@ func (r statusReport) print(w io.Writer) {
 	for _, name := range r.StandIns {
 		row("stand-in", name)
 	}
+}
+
+// mentionStandIns reminds the user of names that no longer mean what they seem to.
+func (inv *invocation) mentionStandIns(status api.Status) {
+	if len(status.StandIns) == 0 {
+		return
+	}
+	inv.log.Infof("Note: pushed images stand in for %s. Remove them with `kreg rm --stand-ins`.", brief.List(status.StandIns, 5))
 }

@@ -109,15 +109,8 @@ func parseUp(inv *invocation) (options daemon.Options, upstreams map[string]stri
 	case inv.external() && (options.Runtime != "" || options.DataDir != "" || options.Listen != ""):
 		return options, nil, usageErrorf("something else runs the registry that --registry names, so --runtime, --data-dir and --listen do not apply")
 	}
-	upstreams = map[string]string{}
-	for _, flag := range inv.flags.StringSlice("upstream") {
-		host, url, found := strings.Cut(flag, "=")
-		if !found || host == "" {
-			return options, nil, usageErrorf("--upstream takes HOST=URL, such as quay.io=https://mirror.example")
-		}
-		upstreams[host] = url
-	}
-	return options, upstreams, nil
+	upstreams, err = inv.upstreamFlags()
+	return options, upstreams, err
 }
 
 func (inv *invocation) bringUp(ctx context.Context, options daemon.Options) (*client.Client, daemon.Info, error) {

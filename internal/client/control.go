@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/kreg-dev/kreg/internal/api"
 )
@@ -70,4 +71,20 @@ func (c *Client) Remove(ctx context.Context, removal api.Removal) ([]api.Removed
 // Prune frees what no name refers to.
 func (c *Client) Prune(ctx context.Context, prune api.Prune) (api.Pruned, error) {
 	return send[api.Pruned](ctx, c, http.MethodPost, api.PrunePath, prune)
+}
+
+// AwaitFills returns when the registry is downloading nothing. It completes
+// images in the background after a node has pulled part of them, so whatever
+// needs whole images waits for that first. waiting is called once if it must wait.
+func (c *Client) AwaitFills(ctx context.Context, waiting func()) error {
+	for first := true; ; first = false {
+		status, err := c.Status(ctx)
+		if err != nil || status.Filling == 0 {
+			return err
+		}
+		if first {
+			waiting()
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 }

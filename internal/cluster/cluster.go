@@ -186,3 +186,10 @@ func eachNode(nodes []Node, do func(Node) error) error {
 	wg.Wait()
 	return errors.Join(errs...)
 }
+
+func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	return m.State.Lock(ctx, "cluster-"+name)
+}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"time"
 
@@ -14,31 +12,7 @@ import (
 	kind "sigs.k8s.io/kind/pkg/cluster"
 
 	"github.com/kreg-dev/kreg/containerd"
-	"github.com/kreg-dev/kreg/kindcfg"
 )
-
-var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*$`)
-
-// CreateOptions mean what the flags of `kind create cluster` do.
-type CreateOptions struct {
-	Name string
-	// Config is nil for kind's default.
-	Config *kindcfg.Config
-	// Image, if set, is the image of every node.
-	Image      string
-	Kubeconfig string
-	Wait       time.Duration
-	// Retain keeps the nodes of a cluster that failed.
-	Retain bool
-	// NodeImage, if set, gets a node image into the engine, and returns the name
-	// that it has there.
-	NodeImage func(ctx context.Context, cluster, image string) (string, error)
-}
-
-// Name returns the name that kind would give a cluster.
-func Name(flag, configured string) string {
-	return cmp.Or(flag, os.Getenv("KIND_CLUSTER_NAME"), configured, kind.DefaultName)
-}
 
 // Create makes a wired cluster, or wires the one of that name if it exists.
 // When it fails or ctx ends, it deletes the nodes that it made.
@@ -73,53 +47,6 @@ func (m *Manager) Create(ctx context.Context, options CreateOptions) (c Cluster,
 		err = errors.Join(err, provider.Delete(config.Name, options.Kubeconfig))
 	}
 	return c, err == nil, err
-}
-
-// Validate finds what is wrong with the options before anything is started.
-func (o CreateOptions) Validate() error {
-	config, _, err := o.kindConfig()
-	if err != nil {
-		return err
-	}
-	return checkName(config.Name)
-}
-
-// kindConfig returns the config with its name, nodes and images spelled out.
-func (o CreateOptions) kindConfig() (*v1alpha4.Cluster, containerd.Legacy, error) {
-	if o.Config == nil {
-		var err error
-		if o.Config, err = kindcfg.Parse(nil); err != nil {
-			return nil, containerd.Legacy{}, err
-		}
-	}
-	config, err := o.Config.Cluster()
-	if err != nil {
-		return nil, containerd.Legacy{}, err
-	}
-	v1alpha4.SetDefaultsCluster(config)
-	config.Name = Name(o.Name, config.Name)
-	for i := range config.Nodes {
-		config.Nodes[i].Image = cmp.Or(o.Image, config.Nodes[i].Image)
-	}
-	return config, o.Config.Legacy(), nil
-}
-
-func (o CreateOptions) ensureImages(ctx context.Context, config *v1alpha4.Cluster) error {
-	if o.NodeImage == nil {
-		return nil
-	}
-	names := map[string]string{}
-	for i, node := range config.Nodes {
-		if names[node.Image] == "" {
-			name, err := o.NodeImage(ctx, config.Name, node.Image)
-			if err != nil {
-				return err
-			}
-			names[node.Image] = name
-		}
-		config.Nodes[i].Image = names[node.Image]
-	}
-	return nil
 }
 
 // reuse is what Create does when it is run again.
@@ -210,34 +137,4 @@ func abort(provider *kind.Provider, name, kubeconfig string, done <-chan error) 
 		case <-time.After(time.Second):
 		}
 	}
-}
-
-// Delete removes a cluster and its kubeconfig entry, and reports whether it
-// was there.
-func (m *Manager) Delete(ctx context.Context, name, kubeconfig string) (bool, error) {
-	provider, err := m.provider()
-	if err != nil {
-		return false, err
-	}
-	unlock, err := m.lock(ctx, name)
-	if err != nil {
-		return false, err
-	}
-	defer unlock()
-	_, missing := m.Get(ctx, name)
-	return missing == nil, kindError(provider.Delete(name, kubeconfig))
-}
-
-func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
-	if err := checkName(name); err != nil {
-		return nil, err
-	}
-	return m.State.Lock(ctx, "cluster-"+name)
-}
-
-func checkName(name string) error {
-	if !namePattern.MatchString(name) {
-		return fmt.Errorf("%q is not a cluster name: use lower-case letters, digits, dots and dashes", name)
-	}
-	return nil
 }

@@ -41,7 +41,7 @@ func (m *Manager) endpoint(ctx context.Context) (endpoint, error) {
 	if err != nil {
 		return endpoint{}, err
 	}
-	published := engine.IsLoopback(host) || host == m.Engine.Location.RemoteHost()
+	published := engine.IsLocal(host) || host == m.Engine.Location.RemoteHost()
 	for _, c := range containers {
 		if inner, ok := listensAt(c, addresses, port, published); ok {
 			name := containerName(c)
@@ -52,7 +52,7 @@ func (m *Manager) endpoint(ctx context.Context) (endpoint, error) {
 			return endpoint{address: net.JoinHostPort(name, strconv.Itoa(inner)), container: name}, nil
 		}
 	}
-	if !engine.IsLoopback(host) && len(addresses) > 0 {
+	if !engine.IsLocal(host) && len(addresses) > 0 {
 		// A service beside a Docker-in-Docker engine: nodes have a route to it,
 		// but not its name.
 		return endpoint{address: net.JoinHostPort(addresses[0].String(), strconv.Itoa(port))}, nil

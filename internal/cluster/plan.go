@@ -3,42 +3,15 @@ package cluster
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/kreg-dev/kreg/containerd"
+	"github.com/kreg-dev/kreg/internal/criconfig"
 )
-
-const recordVersion = 1
-
-// record is how a node was wired. It keeps what cannot be worked out again: the
-// address that the user gave, and the legacy mirrors that were converted.
-type record struct {
-	Version int               `json:"version"`
-	Wiring  containerd.Wiring `json:"wiring"`
-}
-
-func encodeRecord(w containerd.Wiring) ([]byte, error) {
-	return json.MarshalIndent(record{Version: recordVersion, Wiring: w}, "", "  ")
-}
-
-func decodeRecord(text []byte) (containerd.Wiring, error) {
-	var r record
-	if json.Unmarshal(text, &r) != nil {
-		return containerd.Wiring{}, nil // A damaged record is written anew.
-	}
-	if r.Version > recordVersion {
-		return containerd.Wiring{}, errors.New("a newer kreg wired it: upgrade this one")
-	}
-	return r.Wiring, nil
-}
 
 // Plan is the difference between a node's files and the wiring that it should have.
 type Plan struct {
@@ -82,7 +55,7 @@ func newPlan(have files, env []string, want containerd.Wiring, recordPath string
 	if err != nil {
 		return Plan{}, err
 	}
-	config, err := containerd.Configure(string(have[configPath]))
+	config, err := criconfig.Configure(string(have[configPath]))
 	if err != nil {
 		return Plan{}, fmt.Errorf("/%s: %w", configPath, err)
 	}
@@ -90,9 +63,8 @@ func newPlan(have files, env []string, want containerd.Wiring, recordPath string
 	if before.Host != want.Host {
 		p.previous = before.Host
 	}
-	before.Legacy.Add(config.Legacy)
-	before.Legacy.Add(want.Legacy)
-	want.Legacy, want.Endpoint = before.Legacy, cmp.Or(want.Endpoint, before.Endpoint)
+	want.Legacy = criconfig.Merge(criconfig.Merge(before.Legacy, config.Legacy), want.Legacy)
+	want.Endpoint = cmp.Or(want.Endpoint, before.Endpoint)
 	p.Endpoint = want.Endpoint
 
 	desired := files{configPath: []byte(config.TOML)}
@@ -161,26 +133,4 @@ func (p *Plan) planHosts(have files, want containerd.Wiring, desired files) erro
 
 func isOwnHost(host string, w containerd.Wiring) bool {
 	return host == w.Host || host == w.Endpoint || host == strings.Replace(w.Host, "localhost", "127.0.0.1", 1)
-}
-
-// noProxyDropIn returns the systemd settings that take the registry out of the
-// way of the node's proxy, or nil when it is not in the way. kind lists the
-// network's subnets in NO_PROXY, but those do not match a name.
-func noProxyDropIn(env []string, endpoint string) []byte {
-	value := func(name string) string {
-		for _, variable := range env {
-			if key, value, _ := strings.Cut(variable, "="); strings.EqualFold(key, name) && value != "" {
-				return value
-			}
-		}
-		return ""
-	}
-	host, _, _ := net.SplitHostPort(endpoint)
-	noProxy := value("NO_PROXY")
-	if value("HTTP_PROXY") == "" || slices.Contains(strings.Split(noProxy, ","), host) {
-		return nil
-	}
-	// systemd reads C escapes inside quotes, and % as the start of a specifier.
-	setting := strings.ReplaceAll(strconv.Quote("NO_PROXY="+noProxy+","+host), "%", "%%")
-	return []byte(containerd.Banner + "[Service]\nEnvironment=" + setting + "\n")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/internal/yamlfile"
 	"github.com/kreg-dev/kreg/operator/crd"
 )
@@ -47,7 +48,7 @@ func ReadAccept(path string) (*AcceptFile, error) {
 	for i := range a.Accept {
 		entry, at := &a.Accept[i], fmt.Sprintf("accept[%d]", i)
 		entry.place = place{path, file.At(at, "").Line}
-		entry.Reason = strings.Join(strings.Fields(entry.Reason), " ")
+		entry.Reason = brief.Line(entry.Reason)
 		if entry.CRD == "" {
 			file.Problemf(at+".crd", "missing; write the CRD's name, such as widgets.example.com")
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/program"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -122,9 +123,9 @@ func need(t *testing.T, program string) {
 	}
 }
 
-func run(t *testing.T, program string, args ...string) string {
+func run(t *testing.T, name string, args ...string) string {
 	t.Helper()
-	out, err := output(exec.CommandContext(t.Context(), program, args...))
+	out, err := program.Output(t.Context(), name, args...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -228,7 +229,7 @@ func TestCharts(t *testing.T) {
 	same(t, check(t, Options{}, oci+"/c@1.0.0", "new"), missing+stale)
 
 	t.Setenv("PATH", "")
-	has(t, check(t, Options{}, "old", "new"), "helm is not on PATH")
+	has(t, check(t, Options{}, "old", "new"), "helm, which is not on PATH")
 }
 
 func serveDir(t *testing.T, dir string) string {
@@ -297,7 +298,7 @@ func TestGitHubAnnotations(t *testing.T) {
 	result.WriteGitHub(&out, "")
 	const title = "title=CRD upgrade from old.yaml to new%2Cer.yaml::"
 	same(t, out.String(), "::error "+title+"breaking: things.x.io: CRD removed: Thing -> (none) [crd-removed]\n"+
-		"::error file=new%2Cer.yaml,line=18,"+title+fieldGone+
+		"::error file=new%2Cer.yaml,line=20,"+title+fieldGone+
 		"::error file=new%2Cer.yaml,line=22,"+title+`breaking: widgets.x.io v1 spec.c: pattern added: (none) -> %25\n::stop [pattern]`+"\n")
 }
 

@@ -5,15 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/kreg-dev/kreg/internal/program"
 )
 
 // treeOf resolves a revision of the repository around the working directory.
 func treeOf(ctx context.Context, revision string) (string, error) {
-	out, err := output(exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--end-of-options", revision+"^{tree}"))
+	out, err := program.Output(ctx, "git", "rev-parse", "--verify", "--end-of-options", revision+"^{tree}")
 	return strings.TrimSpace(string(out)), err
 }
 
@@ -29,7 +30,7 @@ func (o *reader) openRevision(ctx context.Context, revision, name string) (sourc
 	if err != nil {
 		return source{}, fmt.Errorf("%q is not a git revision here; if it is a tag or a branch, fetch it: %w", revision, err)
 	}
-	out, err := output(exec.CommandContext(ctx, "git", "rev-parse", "--show-toplevel", "--show-prefix"))
+	out, err := program.Output(ctx, "git", "rev-parse", "--show-toplevel", "--show-prefix")
 	if err != nil {
 		return source{}, err
 	}
@@ -66,9 +67,8 @@ func (o *reader) openRevision(ctx context.Context, revision, name string) (sourc
 // that are marked export-ignore.
 func checkOut(ctx context.Context, top, index, dest, tree, name string) error {
 	git := func(stdin string, args ...string) (string, error) {
-		cmd := exec.CommandContext(ctx, "git", append([]string{"--literal-pathspecs", "-c", "core.splitIndex=false"}, args...)...)
-		cmd.Dir, cmd.Stdin, cmd.Env = top, strings.NewReader(stdin), append(os.Environ(), "GIT_INDEX_FILE="+index)
-		out, err := output(cmd)
+		args = append([]string{"--literal-pathspecs", "-c", "core.splitIndex=false"}, args...)
+		out, err := program.Command{Name: "git", Args: args, Dir: top, Env: []string{"GIT_INDEX_FILE=" + index}, Stdin: stdin}.Output(ctx)
 		return string(out), err
 	}
 	if _, err := git("", "read-tree", tree); err != nil {
@@ -94,17 +94,4 @@ func checkOut(ctx context.Context, top, index, dest, tree, name string) error {
 	}
 	_, err = git(names.String(), "checkout-index", "-z", "--stdin", "--prefix="+dest)
 	return err
-}
-
-// output runs one of the user's programs. Its error holds what the program said.
-func output(cmd *exec.Cmd) ([]byte, error) {
-	out, err := cmd.Output()
-	var exit *exec.ExitError
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		return nil, fmt.Errorf("%s is not on PATH; install it", cmd.Args[0])
-	case errors.As(err, &exit) && len(exit.Stderr) > 0:
-		return nil, fmt.Errorf("%s: %s", cmd.Args[0], strings.TrimSpace(string(exit.Stderr)))
-	}
-	return out, err
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kreg-dev/kreg/operator/crd"
@@ -16,7 +17,6 @@ import (
 func (r *Result) WriteGitHub(w io.Writer, workspace string) {
 	message := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	property := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
-	lines := lineFinder{}
 	for _, f := range r.Findings {
 		level := "warning"
 		if f.Accepted != "" {
@@ -26,22 +26,47 @@ func (r *Result) WriteGitHub(w io.Writer, workspace string) {
 		}
 		var where string
 		if p, ok := r.placeOf(f.Finding); ok {
-			where = fmt.Sprintf("file=%s,line=%d,", property.Replace(inWorkspace(workspace, p.file)), max(1, lines.find(p, f.Finding)))
+			where = fmt.Sprintf("file=%s,line=%d,", property.Replace(inWorkspace(workspace, p.file)), max(1, p.line))
 		}
 		title := property.Replace(fmt.Sprintf("CRD upgrade from %s to %s", f.From, f.To))
 		fmt.Fprintf(w, "::%s %stitle=%s::%s\n", level, where, title, message.Replace(f.line()))
 	}
 }
 
-// placeOf returns where a finding's CRD is in the newer release, if that is a file on disk.
+// placeOf returns where a finding's field is in the newer release, if that is a
+// file on disk. A field that is gone has the line of what held it.
 func (r *Result) placeOf(f crd.Finding) (place, bool) {
 	for _, candidate := range r.releases {
-		if p, ok := candidate.places[f.CRD]; ok && candidate.Name == f.To {
-			info, err := os.Stat(p.file)
-			return p, err == nil && info.Mode().IsRegular()
+		object, ok := candidate.read[f.CRD]
+		if !ok || candidate.Name != f.To {
+			continue
 		}
+		p := place{object.File, object.Line}
+		at := slices.IndexFunc(candidate.find(f.CRD).Spec.Versions, func(v apiVersion) bool { return v.Name == f.Version })
+		if at >= 0 && p.line > 0 {
+			p.line = object.Document().LineOf(fmt.Sprintf("spec.versions[%d]%s", at, schemaPath(f.Path)))
+		}
+		info, err := os.Stat(p.file)
+		return p, err == nil && info.Mode().IsRegular()
 	}
 	return place{}, false
+}
+
+// schemaPath leads from a version of a CRD to the schema of an object's field.
+func schemaPath(field string) string {
+	if field == "" || field == "." {
+		return ".name"
+	}
+	path := ".schema.openAPIV3Schema"
+	for step := range strings.SplitSeq(field, ".") {
+		if name, _, _ := strings.Cut(step, "["); name == "*" {
+			path += ".additionalProperties"
+		} else {
+			path += ".properties[" + name + "]"
+		}
+		path += strings.Repeat(".items", strings.Count(step, "["))
+	}
+	return path
 }
 
 func inWorkspace(workspace, file string) string {

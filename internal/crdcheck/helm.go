@@ -5,14 +5,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/manifest"
-	"github.com/kreg-dev/kreg/internal/upstream"
+	"github.com/kreg-dev/kreg/internal/program"
 	"github.com/kreg-dev/kreg/operator/crd"
 )
 
@@ -25,18 +24,14 @@ func (o *reader) renderChart(ctx context.Context, name string) (source, error) {
 	} else if at := strings.LastIndex(name, "@"); err != nil && at > 0 && !strings.ContainsAny(name[at:], ":/") {
 		chart, args = name[:at], append(args, "--version="+name[at+1:])
 	}
-	if rest, isOCI := strings.CutPrefix(chart, "oci://"); isOCI {
-		if host, _, _ := strings.Cut(rest, "/"); strings.HasPrefix(upstream.DefaultURL(host), "http://") {
-			args = append(args, "--plain-http")
-		}
-	}
+	args = append(args, program.HelmTransport(chart)...)
 	for _, file := range o.HelmValues {
-		args = append(args, "--values="+file)
+		args = append(args, program.HelmValues(file))
 	}
 	for _, value := range o.HelmSet {
 		args = append(args, "--set="+value)
 	}
-	out, err := output(exec.CommandContext(ctx, "helm", append(args, "--", "release", chart)...))
+	out, err := program.Output(ctx, "helm", append(args, "--", "release", chart)...)
 	if err != nil {
 		return source{}, fmt.Errorf("rendering the chart %s: %w", name, err)
 	}
@@ -74,7 +69,7 @@ func leftBehindByHelm(from, to *release) []crd.Finding {
 	var findings []crd.Finding
 	for _, d := range to.CRDs {
 		f := crd.Finding{Severity: crd.Warning, Check: "helm-crds", CRD: d.Name, From: from.Name, To: to.Name}
-		switch before, templated := from.find(d.Name), to.places[d.Name].line == 0; {
+		switch before, templated := from.find(d.Name), to.read[d.Name].Line == 0; {
 		case templated:
 			continue
 		case before == nil:

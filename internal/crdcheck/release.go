@@ -26,8 +26,8 @@ type (
 type release struct {
 	crd.Release
 	kind sourceKind
-	// places holds the file and line of each CRD, by name.
-	places map[string]place
+	// read holds each CRD as it was in its file, by name.
+	read map[string]manifest.Object
 	// cluster is set if the release is what a cluster has installed.
 	cluster *kube.Client
 }
@@ -88,7 +88,7 @@ func (o *reader) readRelease(ctx context.Context, arg string, first bool) (*rele
 	if err != nil {
 		return nil, err
 	}
-	r := &release{Release: crd.Release{Name: arg, CRDs: source.crds}, kind: source.kind, places: map[string]place{}}
+	r := &release{Release: crd.Release{Name: arg, CRDs: source.crds}, kind: source.kind, read: map[string]manifest.Object{}}
 	var faults []error
 	var patches []manifest.Object
 	for _, object := range source.objects {
@@ -140,9 +140,9 @@ func (r *release) add(object manifest.Object) error {
 		return fmt.Errorf("%s: the CRD %s", here, problem)
 	}
 	if earlier := r.find(d.Name); earlier == nil {
-		r.CRDs, r.places[d.Name] = append(r.CRDs, d), here
+		r.CRDs, r.read[d.Name] = append(r.CRDs, d), object
 	} else if !reflect.DeepEqual(earlier.Spec, d.Spec) {
-		return fmt.Errorf("%s: %s differs from its copy at %s; name a path that holds one of them", here, d.Name, r.places[d.Name])
+		return fmt.Errorf("%s: %s differs from its copy at %s; name a path that holds one of them", here, d.Name, place{r.read[d.Name].File, r.read[d.Name].Line})
 	}
 	return nil
 }

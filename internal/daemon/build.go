@@ -1,9 +1,13 @@
 package daemon
 
 import (
+	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/mod/semver"
+
+	"github.com/kreg-dev/kreg/internal/version"
 )
 
 // build identifies the kreg that a registry runs.
@@ -25,4 +29,15 @@ func (b build) newerThan(other build) bool {
 		}
 	}
 	return b.Modified.After(other.Modified)
+}
+
+func ownBuild() build {
+	b := build{Version: version.String()}
+	if self, err := os.Executable(); err == nil {
+		if stat, err := os.Stat(self); err == nil {
+			b.Modified = stat.ModTime()
+			b.ID = fmt.Sprint(stat.Size(), b.Modified.UnixNano())
+		}
+	}
+	return b
 }

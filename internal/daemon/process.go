@@ -21,7 +21,6 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/statedir"
-	"github.com/kreg-dev/kreg/internal/version"
 )
 
 // BackgroundCommand is the hidden command of a background process. Its
@@ -59,17 +58,6 @@ func Claim(ctx context.Context, path string) (release func(), err error) {
 		return nil, fmt.Errorf("another registry holds %s: %w", lock.Path(), err)
 	}
 	return func() { _ = lock.Unlock() }, statedir.WriteFile(path, text)
-}
-
-func ownBuild() build {
-	b := build{Version: version.String()}
-	if self, err := os.Executable(); err == nil {
-		if stat, err := os.Stat(self); err == nil {
-			b.Modified = stat.ModTime()
-			b.ID = fmt.Sprint(stat.Size(), b.Modified.UnixNano())
-		}
-	}
-	return b
 }
 
 func (p processRuntime) running() bool {

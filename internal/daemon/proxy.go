@@ -35,5 +35,5 @@ func isLoopbackURL(address string) bool {
 		address = "//" + address
 	}
 	u, err := url.Parse(address)
-	return err == nil && engine.IsLoopback(u.Hostname())
+	return err == nil && engine.IsLocal(u.Hostname())
 }

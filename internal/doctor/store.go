@@ -8,6 +8,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 // Below minFree the next image is unlikely to fit, and below lowFree a node
@@ -22,7 +23,7 @@ func (d *Doctor) checkDisk(ctx context.Context) Finding {
 	if err != nil {
 		return failed("%v", err).remedy("kreg logs", nil)
 	}
-	free := units.HumanSize(float64(status.FreeBytes))
+	free := brief.Size(status.FreeBytes)
 	// Fix deletes no image: that is the user's to decide.
 	remedy := "free room with `kreg prune`, `kreg prune --older-than 168h` or `docker system prune`"
 	switch {

@@ -17,6 +17,8 @@ import (
 
 	"github.com/docker/cli/cli/config"
 	"github.com/docker/docker/client"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
 // ErrNone means that this machine has no sign of an engine.
@@ -76,19 +78,15 @@ func Locate() (Location, error) {
 // one. A remote engine's files and loopback are not the client's.
 func (l Location) RemoteHost() string {
 	u, err := url.Parse(l.Host)
-	if err != nil || (u.Scheme != "tcp" && u.Scheme != "ssh") || IsLoopback(u.Hostname()) {
+	if err != nil || (u.Scheme != "tcp" && u.Scheme != "ssh") || IsLocal(u.Hostname()) {
 		return ""
 	}
 	return u.Hostname()
 }
 
-// IsLoopback reports whether a host name or address means the machine, or the
+// IsLocal reports whether a host name or address means the machine, or the
 // container, that uses it.
-func IsLoopback(host string) bool {
-	host = strings.ToLower(host)
-	ip := net.ParseIP(host)
-	return host == "localhost" || strings.HasSuffix(host, ".localhost") || ip.IsLoopback() || ip.IsUnspecified()
-}
+func IsLocal(host string) bool { return imageref.IsLoopback(host) || net.ParseIP(host).IsUnspecified() }
 
 // configDir is config.Dir, but follows the environment after its first call.
 func configDir() string {

@@ -65,7 +65,7 @@ func withReferences(ctx context.Context, c *client.Client, chosen, all []Image) 
 		} else if err != nil {
 			return nil, err
 		}
-		for name := range strings.SplitSeq(m.Annotations[api.ReferencesAnnotation], ",") {
+		for _, name := range api.References(m.Annotations) {
 			_, digest, _ := strings.Cut(name, "@")
 			ref, err := imageref.FromString(name)
 			for _, image := range all {

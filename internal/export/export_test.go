@@ -26,24 +26,18 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func emptyKreg(t testing.TB) *client.Client { return testkreg.With(t, api.Settings{Offline: true}) }
 
 func push(t testing.TB, c *client.Client, name string, image v1.Image) {
 	t.Helper()
-	if err := remote.Push(c.Reference(must(imageref.FromString(name))), image, c.Options(t.Context(), client.AsPushed)...); err != nil {
+	if err := remote.Push(c.Reference(expect.Must(imageref.FromString(name))), image, c.Options(t.Context(), client.AsPushed)...); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -58,22 +52,22 @@ func filled(t *testing.T) *client.Client {
 	settings := api.Settings{Upstreams: map[string]api.Upstream{"quay.io": {URL: quay.URL}}}
 	c := testkreg.With(t, settings)
 	for _, name := range []string{"quay.io/t/multi:1", "quay.io/t/app:1"} {
-		if err := validate.Image(must(remote.Image(c.Reference(must(imageref.FromString(name))), c.Options(t.Context())...))); err != nil {
+		if err := validate.Image(expect.Must(remote.Image(c.Reference(expect.Must(imageref.FromString(name))), c.Options(t.Context())...))); err != nil {
 			t.Fatal(err)
 		}
 	}
-	own := must(random.Image(512, 2))
+	own := expect.Must(random.Image(512, 2))
 	push(t, c, "app:1", own)
 	push(t, c, "quay.io/t/app:1", own)
-	signature := mutate.Subject(must(random.Image(16, 1)), *must(partial.Descriptor(own))).(v1.Image)
-	push(t, c, "app@"+must(signature.Digest()).String(), signature)
+	signature := mutate.Subject(expect.Must(random.Image(16, 1)), *expect.Must(partial.Descriptor(own))).(v1.Image)
+	push(t, c, "app@"+expect.Must(signature.Digest()).String(), signature)
 	return c
 }
 
 func exported(t testing.TB, c *client.Client, names ...string) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	if err := must(Gather(t.Context(), c, must(Choose(t.Context(), c, &lockfile.File{}, names)))).Write(t.Context(), &out); err != nil {
+	if err := expect.Must(Gather(t.Context(), c, expect.Must(Choose(t.Context(), c, &lockfile.File{}, names)))).Write(t.Context(), &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()
@@ -81,7 +75,7 @@ func exported(t testing.TB, c *client.Client, names ...string) []byte {
 
 func stored(t *testing.T, c *client.Client) (names []api.Name) {
 	t.Helper()
-	for _, image := range must(c.Images(t.Context())) {
+	for _, image := range expect.Must(c.Images(t.Context())) {
 		names = append(names, api.Name{Name: image.Name, Digest: image.Digest, Origin: image.Origin})
 	}
 	return names
@@ -95,7 +89,7 @@ type file struct {
 func unpack(archive []byte) (files []file) {
 	r := tar.NewReader(bytes.NewReader(archive))
 	for header, err := r.Next(); err == nil; header, err = r.Next() {
-		files = append(files, file{header.Name, must(io.ReadAll(r))})
+		files = append(files, file{header.Name, expect.Must(io.ReadAll(r))})
 	}
 	return files
 }
@@ -105,7 +99,7 @@ func pack(files []file) []byte {
 	w := tar.NewWriter(&out)
 	for _, f := range files {
 		_ = w.WriteHeader(&tar.Header{Name: "./" + f.name, Size: int64(len(f.data))})
-		must(w.Write(f.data))
+		expect.Must(w.Write(f.data))
 	}
 	_ = w.Close()
 	return out.Bytes()
@@ -116,7 +110,7 @@ func TestRoundTrip(t *testing.T) {
 	archive := exported(t, from)
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)
-	must(zipper.Write(archive))
+	expect.Must(zipper.Write(archive))
 	_ = zipper.Close()
 	backward := unpack(archive)
 	slices.Reverse(backward)
@@ -124,12 +118,12 @@ func TestRoundTrip(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			to := emptyKreg(t)
 			for range 2 {
-				must(Import(t.Context(), to, bytes.NewReader(input)))
+				expect.Must(Import(t.Context(), to, bytes.NewReader(input)))
 			}
 			if diff := cmp.Diff(stored(t, from), stored(t, to)); diff != "" || len(stored(t, to)) != 4 {
 				t.Errorf("%v\n%s", stored(t, to), diff)
 			}
-			if got := must(artifact.Stored(to, "app").Referrers(t.Context(), stored(t, to)[0].Digest)); len(got) != 1 {
+			if got := expect.Must(artifact.Stored(to, "app").Referrers(t.Context(), stored(t, to)[0].Digest)); len(got) != 1 {
 				t.Errorf("referrers: %v", got)
 			}
 			if !bytes.Equal(exported(t, to), archive) {
@@ -148,12 +142,12 @@ func TestArchiveIsAnOCILayout(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	index := must(layout.ImageIndexFromPath(dir))
-	entries := must(index.IndexManifest()).Manifests
+	index := expect.Must(layout.ImageIndexFromPath(dir))
+	entries := expect.Must(index.IndexManifest()).Manifests
 	if len(entries) != 1 || entries[0].Annotations[ociNameKey] != "quay.io/t/app:1" || entries[0].Annotations[originKey] != "stand-in" {
 		t.Fatalf("entries: %v", entries)
 	}
-	if err := validate.Image(must(index.Image(entries[0].Digest))); err != nil {
+	if err := validate.Image(expect.Must(index.Image(entries[0].Digest))); err != nil {
 		t.Error(err)
 	}
 }
@@ -161,7 +155,7 @@ func TestArchiveIsAnOCILayout(t *testing.T) {
 func TestDamagedArchiveChangesNoName(t *testing.T) {
 	archive := exported(t, filled(t))
 	to := emptyKreg(t)
-	push(t, to, "app:1", must(random.Image(16, 1)))
+	push(t, to, "app:1", expect.Must(random.Image(16, 1)))
 	before := stored(t, to)
 	refuse := func(what string, input []byte, want string) {
 		t.Helper()
@@ -197,16 +191,16 @@ func TestDamagedArchiveChangesNoName(t *testing.T) {
 // go-containerregistry's copy of the same image.
 func BenchmarkExportImport(b *testing.B) {
 	from, name := emptyKreg(b), imageref.Ref{Repository: "app", Tag: "1"}
-	push(b, from, name.String(), must(random.Image(32<<20, 4)))
+	push(b, from, name.String(), expect.Must(random.Image(32<<20, 4)))
 	for method, move := range map[string]func(to *client.Client){
 		"kreg": func(to *client.Client) {
-			contents := must(Gather(b.Context(), from, must(Choose(b.Context(), from, &lockfile.File{}, nil))))
+			contents := expect.Must(Gather(b.Context(), from, expect.Must(Choose(b.Context(), from, &lockfile.File{}, nil))))
 			r, w := io.Pipe()
 			go func() { w.CloseWithError(contents.Write(b.Context(), w)) }()
-			must(Import(b.Context(), to, r))
+			expect.Must(Import(b.Context(), to, r))
 		},
 		"crane": func(to *client.Client) {
-			push(b, to, name.String(), must(remote.Image(from.Reference(name), from.Options(b.Context())...)))
+			push(b, to, name.String(), expect.Must(remote.Image(from.Reference(name), from.Options(b.Context())...)))
 		},
 	} {
 		b.Run(method, func(b *testing.B) {
@@ -220,12 +214,12 @@ func BenchmarkExportImport(b *testing.B) {
 }
 
 func TestNamedImageBringsItsReferences(t *testing.T) {
-	c, bundle := emptyKreg(t), must(random.Image(16, 1))
+	c, bundle := emptyKreg(t), expect.Must(random.Image(16, 1))
 	push(t, c, "bundle:1", bundle)
-	push(t, c, "unrelated:1", must(random.Image(16, 1)))
-	references := "bundle@" + must(bundle.Digest()).String() + ",quay.io/t/absent@sha256:" + strings.Repeat("a", 64)
-	push(t, c, "catalog:1", mutate.Annotations(must(random.Image(16, 1)), map[string]string{api.ReferencesAnnotation: references}).(v1.Image))
-	got := must(Choose(t.Context(), c, &lockfile.File{}, []string{c.Home().Host() + "/catalog:1"}))
+	push(t, c, "unrelated:1", expect.Must(random.Image(16, 1)))
+	references := "bundle@" + expect.Must(bundle.Digest()).String() + ",quay.io/t/absent@sha256:" + strings.Repeat("a", 64)
+	push(t, c, "catalog:1", mutate.Annotations(expect.Must(random.Image(16, 1)), map[string]string{api.ReferencesAnnotation: references}).(v1.Image))
+	got := expect.Must(Choose(t.Context(), c, &lockfile.File{}, []string{c.Home().Host() + "/catalog:1"}))
 	if len(got) != 2 || got[0].Name().Name != "bundle:1" {
 		t.Errorf("got %v", got)
 	}
@@ -235,14 +229,14 @@ func TestSkopeoReadsEachKindByName(t *testing.T) {
 	if _, err := exec.LookPath("skopeo"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("needs skopeo")
 	}
-	c, image := emptyKreg(t), must(random.Image(16, 1))
+	c, image := emptyKreg(t), expect.Must(random.Image(16, 1))
 	entry := mutate.IndexAddendum{Add: image}
 	for name, content := range map[string]remote.Taggable{
 		"docker:1":        image,
 		"list:1":          mutate.AppendManifests(mutate.IndexMediaType(empty.Index, types.DockerManifestList), mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "amd64"}}}),
 		"quay.io/t/oci:1": mutate.AppendManifests(empty.Index, entry),
 	} {
-		if err := remote.Push(c.Reference(must(imageref.FromString(name))), content, c.Options(t.Context(), client.AsPushed)...); err != nil {
+		if err := remote.Push(c.Reference(expect.Must(imageref.FromString(name))), content, c.Options(t.Context(), client.AsPushed)...); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -256,7 +250,7 @@ func TestSkopeoReadsEachKindByName(t *testing.T) {
 		skopeo := exec.Command("skopeo", "--insecure-policy", "--override-os=linux", "--override-arch=amd64", "copy", "oci-archive:a.tar"+name, "dir:out")
 		skopeo.Dir = dir
 		output, err := skopeo.CombinedOutput()
-		if got, _ := os.ReadFile(filepath.Join(dir, "out", "manifest.json")); err != nil || !bytes.Equal(got, must(image.RawManifest())) {
+		if got, _ := os.ReadFile(filepath.Join(dir, "out", "manifest.json")); err != nil || !bytes.Equal(got, expect.Must(image.RawManifest())) {
 			t.Errorf("%q: %v: %s", name, err, output)
 		}
 	}

@@ -94,9 +94,19 @@ func (h Home) Format(ref Ref) string {
 	return h.Host() + "/" + ref.String()
 }
 
-// HasHost reports whether name starts with a registry host, rather than
-// leaving Docker Hub implied.
-func HasHost(name string) bool {
-	first, _, found := strings.Cut(name, "/")
-	return found && (first == "localhost" || strings.ContainsAny(first, ".:"))
+// Served returns the tags that an image stored as name is served under: name as
+// a pod reads it, and for a name with no host also that name in kreg itself.
+func (h Home) Served(name string) ([]Ref, error) {
+	ref, err := h.Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	if ref.Digest != "" {
+		return nil, fmt.Errorf("%q has a digest, which an image cannot be given: use a tag", name)
+	}
+	if HasHost(name) {
+		return []Ref{ref}, nil
+	}
+	own, err := h.Parse(h.Host() + "/" + name)
+	return []Ref{ref, own}, err
 }

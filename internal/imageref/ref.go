@@ -91,6 +91,12 @@ func SplitRepository(repository string) (host, path string, ok bool) {
 	return "", "", false
 }
 
+// IsUpstream reports whether a repository is named after another registry.
+func IsUpstream(repository string) bool {
+	_, _, ok := SplitRepository(repository)
+	return ok
+}
+
 // Canonical returns the one spelling of a repository, so that "docker.io/nginx"
 // and "docker.io/library/nginx" share their images.
 func Canonical(repository string) string {
@@ -102,4 +108,13 @@ func Canonical(repository string) string {
 
 func isDigits(s string) bool {
 	return s != "" && strings.Trim(s, "0123456789") == ""
+}
+
+// FromString is the inverse of [Ref.String], for names that the daemon lists.
+func FromString(name string) (Ref, error) {
+	home := Home{Port: DefaultPort}
+	if HasHost(name) {
+		return Home{}.ParseUntagged(name)
+	}
+	return home.ParseUntagged(home.Host() + "/" + name)
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 // Condition is the part of a status condition that all kinds share.
@@ -22,7 +24,7 @@ func (c Condition) String() string {
 		text += " (" + c.Reason + ")"
 	}
 	if c.Message != "" {
-		text += ": " + oneLine(c.Message)
+		text += ": " + brief.Line(c.Message)
 	}
 	return text
 }
@@ -58,8 +60,4 @@ func FindCondition(obj *unstructured.Unstructured, conditionType string) (Condit
 		}
 	}
 	return Condition{}, false
-}
-
-func oneLine(text string) string {
-	return strings.Join(strings.Fields(text), " ")
 }

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 const (
@@ -54,7 +56,7 @@ func (c *Client) evidence(ctx context.Context, obj *unstructured.Unstructured) [
 	events, _ := c.Events(ctx, obj.GetNamespace())
 	var warnings []string
 	for _, event := range events {
-		line := "event " + event.Reason + ": " + oneLine(event.Message)
+		line := "event " + event.Reason + ": " + brief.Line(event.Message)
 		if event.InvolvedObject.UID == obj.GetUID() && event.Type == corev1.EventTypeWarning && !slices.Contains(warnings, line) {
 			warnings = append(warnings, line)
 		}

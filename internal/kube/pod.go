@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 // crashLimit is the number of restarts after which a crash counts as final.
@@ -34,7 +36,7 @@ func (c *Client) podState(ctx context.Context, pod *corev1.Pod) State {
 		case condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue:
 			return State{Ready: true}
 		case condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse:
-			state.Reason = "pod " + pod.Name + " cannot be scheduled: " + oneLine(condition.Message)
+			state.Reason = "pod " + pod.Name + " cannot be scheduled: " + brief.Line(condition.Message)
 		}
 	}
 	for i, status := range unreadyContainers(pod) {
@@ -64,9 +66,9 @@ func (c *Client) containerTrouble(ctx context.Context, status corev1.ContainerSt
 	case waiting != nil && containsAny(waiting.Reason, "ErrImage", "ImagePull", "InvalidImageName"):
 		return c.pullTrouble(ctx, status.Image, waiting)
 	case exit != nil && exit.Reason == "StartError":
-		return "cannot start: " + oneLine(exit.Message), containsAny(exit.Message, "no such file", "not found in $PATH", "permission denied")
+		return "cannot start: " + brief.Line(exit.Message), containsAny(exit.Message, "no such file", "not found in $PATH", "permission denied")
 	case waiting != nil && strings.HasPrefix(waiting.Reason, "CreateContainer"):
-		return "cannot be created: " + oneLine(waiting.Message), containsAny(waiting.Message, "no command specified", "runAsNonRoot")
+		return "cannot be created: " + brief.Line(waiting.Message), containsAny(waiting.Message, "no command specified", "runAsNonRoot")
 	case exit != nil && status.RestartCount > 0:
 		reason = fmt.Sprintf("keeps crashing: exit code %d (%s), restart count %d", exit.ExitCode, exit.Reason, status.RestartCount)
 		return reason, status.RestartCount >= crashLimit && status.State.Running == nil
@@ -88,7 +90,7 @@ func (c *Client) pullTrouble(ctx context.Context, image string, waiting *corev1.
 	}
 	hopeless = waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" ||
 		containsAny(waiting.Message, ": not found", "no match for platform")
-	return reason + oneLine(waiting.Message), hopeless
+	return reason + brief.Line(waiting.Message), hopeless
 }
 
 func containsAny(text string, parts ...string) bool {

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 const (
@@ -45,7 +47,7 @@ func (c *Client) inspectDeployment(ctx context.Context, d *appsv1.Deployment) (S
 	for _, condition := range status.Conditions {
 		switch {
 		case condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue:
-			state.Reason = oneLine(condition.Message)
+			state.Reason = brief.Line(condition.Message)
 			state.Hopeless = c.neverAdmitted(ctx, d.Namespace, &d.Spec.Template.Spec, condition.Message)
 		case condition.Reason == "ProgressDeadlineExceeded":
 			state.Hopeless = true
@@ -99,7 +101,7 @@ func (c *Client) inspectJob(ctx context.Context, job *batchv1.Job) (State, error
 		case condition.Type == batchv1.JobComplete:
 			return State{Ready: true}, nil
 		case condition.Type == batchv1.JobFailed:
-			failure = "the job failed: " + oneLine(condition.Message)
+			failure = "the job failed: " + brief.Line(condition.Message)
 		}
 	}
 	pods, err := c.selectPods(ctx, job.Namespace, job.Spec.Selector)

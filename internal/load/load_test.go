@@ -28,24 +28,18 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/layer"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // imageOf returns an image with a layer for each of contents, in the file /f.
 func imageOf(contents ...string) v1.Image {
 	var layers []v1.Layer
 	for _, content := range contents {
-		layers = append(layers, must(layer.New(layer.File{Path: "f", Data: []byte(content)})))
+		layers = append(layers, expect.Must(layer.New(layer.File{Path: "f", Data: []byte(content)})))
 	}
-	return must(layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{}, layers...))
+	return expect.Must(layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{}, layers...))
 }
 
 // classicLayer is saved uncompressed, as Docker's classic store does.
@@ -53,13 +47,13 @@ type classicLayer struct{ v1.Layer }
 
 func (l classicLayer) Compressed() (io.ReadCloser, error) { return l.Uncompressed() }
 func (l classicLayer) Size() (int64, error) {
-	return io.Copy(io.Discard, must(l.Uncompressed()))
+	return io.Copy(io.Discard, expect.Must(l.Uncompressed()))
 }
 
 type classicImage struct{ v1.Image }
 
 func (i classicImage) Layers() (layers []v1.Layer, _ error) {
-	for _, l := range must(i.Image.Layers()) {
+	for _, l := range expect.Must(i.Image.Layers()) {
 		layers = append(layers, classicLayer{l})
 	}
 	return layers, nil
@@ -67,12 +61,12 @@ func (i classicImage) Layers() (layers []v1.Layer, _ error) {
 
 // saved is what docker save writes. With no tag, the image was saved by digest.
 func saved(img v1.Image, tag string) *bytes.Buffer {
-	var ref ggcrname.Reference = must(ggcrname.NewDigest("app@" + must(img.Digest()).String()))
+	var ref ggcrname.Reference = expect.Must(ggcrname.NewDigest("app@" + expect.Must(img.Digest()).String()))
 	if tag != "" {
-		ref = must(ggcrname.NewTag(tag))
+		ref = expect.Must(ggcrname.NewTag(tag))
 	}
 	var out bytes.Buffer
-	must(0, tarball.Write(ref, classicImage{img}, &out))
+	expect.Must(0, tarball.Write(ref, classicImage{img}, &out))
 	return &out
 }
 
@@ -83,7 +77,7 @@ type fakeEngine struct {
 }
 
 func (e *fakeEngine) ImageInspect(context.Context, string, ...dockerclient.ImageInspectOption) (image.InspectResponse, error) {
-	e.info.ID = must(e.image.ConfigName()).String()
+	e.info.ID = expect.Must(e.image.ConfigName()).String()
 	return e.info, nil
 }
 
@@ -114,13 +108,13 @@ func (f fixture) load(t *testing.T, source string, tags ...string) string {
 		t.Fatalf("got %v, %v", results, err)
 	}
 	for _, ref := range results[0].Moved {
-		m := must(artifact.Read(t.Context(), artifact.Stored(f.Client, ref.Repository), ref.Tag))
+		m := expect.Must(artifact.Read(t.Context(), artifact.Stored(f.Client, ref.Repository), ref.Tag))
 		if m.Digest.String() != results[0].Digest {
 			t.Errorf("%s is %s, not %s", ref, m.Digest, results[0].Digest)
 		}
 		for image := range m.Images() {
 			for _, layer := range image.Layers {
-				must(layer.Bytes(t.Context()))
+				expect.Must(layer.Bytes(t.Context()))
 			}
 		}
 	}
@@ -166,30 +160,30 @@ func TestCorruptLayerMovesNoTag(t *testing.T) {
 	if _, err := f.Load(t.Context(), "-", nil); err == nil || !strings.Contains(err.Error(), "is corrupt") {
 		t.Errorf("got %v", err)
 	}
-	if m := must(artifact.Peek(t.Context(), artifact.Stored(f.Client, "docker.io/library/app"), "1")); m.Digest.String() != want {
+	if m := expect.Must(artifact.Peek(t.Context(), artifact.Stored(f.Client, "docker.io/library/app"), "1")); m.Digest.String() != want {
 		t.Error("the tag moved")
 	}
 }
 
 func TestIndexWithAbsentPlatformsKeepsItsDigest(t *testing.T) {
-	f, index := setUp(t), must(random.Index(100, 1, 3))
-	dir := must(layout.Write(t.TempDir(), empty.Index))
-	must(0, dir.AppendIndex(index))
-	must(0, dir.RemoveBlob(must(index.IndexManifest()).Manifests[1].Digest))
-	if got := f.load(t, string(dir), "quay.io/t/app:1"); got != must(index.Digest()).String() {
+	f, index := setUp(t), expect.Must(random.Index(100, 1, 3))
+	dir := expect.Must(layout.Write(t.TempDir(), empty.Index))
+	expect.Must(0, dir.AppendIndex(index))
+	expect.Must(0, dir.RemoveBlob(expect.Must(index.IndexManifest()).Manifests[1].Digest))
+	if got := f.load(t, string(dir), "quay.io/t/app:1"); got != expect.Must(index.Digest()).String() {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestEngineImageThatWasPushed(t *testing.T) {
 	f, pushed := setUp(t), imageOf("base", "top")
-	digest := must(pushed.Digest()).String()
+	digest := expect.Must(pushed.Digest()).String()
 	f.engine.image, f.engine.info.RepoDigests = pushed, []string{"quay.io/t/app@" + digest}
 	if got := f.load(t, "quay.io/t/app:1"); !strings.Contains(f.log.String(), "changes from "+digest+" to "+got) {
 		t.Errorf("the change of digest is not stated in: %s", f.log)
 	}
 
-	must(0, remote.Write(f.Client.Repository("quay.io/t/app").Tag("2"), pushed, f.Client.Options(t.Context(), client.AsPushed)...))
+	expect.Must(0, remote.Write(f.Client.Repository("quay.io/t/app").Tag("2"), pushed, f.Client.Options(t.Context(), client.AsPushed)...))
 	if got := f.load(t, "quay.io/t/app:2"); got != digest || f.engine.saves != 1 {
 		t.Errorf("got %s after %d saves; want kreg's copy", got, f.engine.saves)
 	}
@@ -197,7 +191,7 @@ func TestEngineImageThatWasPushed(t *testing.T) {
 	f.kreg.Uploads.Store(0)
 	f.engine.image, f.engine.info.RepoDigests = imageOf("base", "rebuilt"), nil
 	f.load(t, "quay.io/t/app:2")
-	m := must(artifact.Read(t.Context(), artifact.Stored(f.Client, "quay.io/t/app"), "2"))
+	m := expect.Must(artifact.Read(t.Context(), artifact.Stored(f.Client, "quay.io/t/app"), "2"))
 	if n := f.kreg.Uploads.Load(); n != 2 || m.Layers[0].MediaType != types.OCILayer {
 		t.Errorf("%d blobs were sent, and the base is %s; want the pushed base reused", n, m.Layers[0].MediaType)
 	}
@@ -207,7 +201,7 @@ func TestFileNamedLikeTheImage(t *testing.T) {
 	f := setUp(t)
 	f.engine.image = imageOf("x")
 	t.Chdir(t.TempDir())
-	must(0, os.WriteFile("manager", []byte("a program"), 0o755))
+	expect.Must(0, os.WriteFile("manager", []byte("a program"), 0o755))
 	f.load(t, "manager")
 }
 
@@ -215,23 +209,23 @@ func TestFileNamedLikeTheImage(t *testing.T) {
 func (e *fakeEngine) writeOverlay(root string, contents ...string) {
 	write := func(data []byte, elements ...string) {
 		name := filepath.Join(root, filepath.Join(elements...))
-		must(0, os.MkdirAll(filepath.Dir(name), 0o755))
-		must(0, os.WriteFile(name, data, 0o644))
+		expect.Must(0, os.MkdirAll(filepath.Dir(name), 0o755))
+		expect.Must(0, os.WriteFile(name, data, 0o644))
 	}
-	write(must(e.image.RawConfigFile()), "image/overlay2/imagedb/content/sha256", must(e.image.ConfigName()).Hex)
+	write(expect.Must(e.image.RawConfigFile()), "image/overlay2/imagedb/content/sha256", expect.Must(e.image.ConfigName()).Hex)
 	var chain string
-	for i, l := range must(e.image.Layers()) {
-		if diffID := must(l.DiffID()); i == 0 {
+	for i, l := range expect.Must(e.image.Layers()) {
+		if diffID := expect.Must(l.DiffID()); i == 0 {
 			chain = diffID.Hex
 		} else {
 			chain = fmt.Sprintf("%x", sha256.Sum256([]byte("sha256:"+chain+" "+diffID.String())))
 		}
 		var headers bytes.Buffer
 		zw := gzip.NewWriter(&headers)
-		split, done, err := asm.NewInputTarStreamWithDone(must(l.Uncompressed()), storage.NewJSONPacker(zw), nil)
-		must(io.Copy(io.Discard, must(split, err)))
-		must(0, <-done)
-		must(0, zw.Close())
+		split, done, err := asm.NewInputTarStreamWithDone(expect.Must(l.Uncompressed()), storage.NewJSONPacker(zw), nil)
+		expect.Must(io.Copy(io.Discard, expect.Must(split, err)))
+		expect.Must(0, <-done)
+		expect.Must(0, zw.Close())
 		write(headers.Bytes(), "image/overlay2/layerdb/sha256", chain, "tar-split.json.gz")
 		write(fmt.Append(nil, i), "image/overlay2/layerdb/sha256", chain, "cache-id")
 		write([]byte(contents[i]), "overlay2", fmt.Sprint(i), "diff/f")

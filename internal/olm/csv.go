@@ -8,6 +8,7 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
+	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/internal/kube"
 )
 
@@ -50,7 +51,7 @@ func (s *subscriber) inspectInstall(ctx context.Context, name string, plans []*v
 // that one "does not have minimum availability".
 func (s *subscriber) inspectCSV(ctx context.Context, csv *v1alpha1.ClusterServiceVersion) (kube.State, error) {
 	status := csv.Status
-	state := kube.State{Reason: fmt.Sprintf("%s is %s (%s): %s", csv.Name, status.Phase, status.Reason, oneLine(status.Message)), Suspects: []kube.Ref{s.csvRef(csv.Name)}}
+	state := kube.State{Reason: fmt.Sprintf("%s is %s (%s): %s", csv.Name, status.Phase, status.Reason, brief.Line(status.Message)), Suspects: []kube.Ref{s.csvRef(csv.Name)}}
 	workloadFailed := status.Reason == v1alpha1.CSVReasonInstallCheckFailed || status.Reason == v1alpha1.CSVReasonComponentUnhealthy
 	switch {
 	// An operator that watches this namespace from another has a copy of its CSV
@@ -84,7 +85,7 @@ func unmet(requirements []v1alpha1.RequirementStatus) string {
 	var lacking []string
 	for _, r := range requirements {
 		if r.Status != v1alpha1.RequirementStatusReasonPresent {
-			lacking = append(lacking, fmt.Sprintf("%s %s (%s)", r.Kind, r.Name, oneLine(r.Message)))
+			lacking = append(lacking, fmt.Sprintf("%s %s (%s)", r.Kind, r.Name, brief.Line(r.Message)))
 		}
 	}
 	return strings.Join(lacking, ", ")

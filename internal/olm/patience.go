@@ -1,7 +1,6 @@
 package olm
 
 import (
-	"strings"
 	"time"
 
 	"github.com/kreg-dev/kreg/internal/kube"
@@ -33,5 +32,3 @@ func (p *patience) judge(state kube.State) kube.State {
 	state.Hopeless = p.looks > patientLooks || now.Sub(p.first) > patientTime
 	return state
 }
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

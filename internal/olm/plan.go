@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
@@ -138,10 +139,5 @@ func (p *Plan) chooseBundle() error {
 
 // listed joins the distinct names, or the first of them if they are many.
 func listed(names []string) string {
-	const most = 20
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return cmp.Or(strings.Join(names, ", "), "none")
+	return cmp.Or(brief.List(slices.Compact(slices.Sorted(slices.Values(names))), 20), "none")
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/internal/kube"
 )
 
@@ -51,7 +52,7 @@ func (in Installer) inspectCatalog(ctx context.Context, p Plan, patience *patien
 	})
 	switch {
 	case i < 0 && source.Status.Message != "":
-		return patience.judge(waiting(oneLine(source.Status.Message))), nil
+		return patience.judge(waiting(brief.Line(source.Status.Message))), nil
 	case i < 0:
 		return waiting("OLM has not made a pod for this image; is its catalog-operator running?"), nil
 	}

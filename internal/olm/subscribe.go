@@ -2,6 +2,7 @@ package olm
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -179,7 +180,12 @@ func (s *subscriber) discardStalePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `{"status":{"currentCSV":%q,"state":"AtLatestKnown","installPlanRef":null,"installplan":null}}`, sub.Status.InstalledCSV)
+	patch, err := json.Marshal(map[string]map[string]*string{"status": {
+		"currentCSV": &sub.Status.InstalledCSV, "state": new(v1alpha1.SubscriptionStateAtLatest), "installPlanRef": nil, "installplan": nil,
+	}})
+	if err != nil {
+		return err
+	}
 	_, err = resource.Patch(ctx, s.name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }

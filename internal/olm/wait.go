@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
@@ -68,10 +69,10 @@ func planState(plan *v1alpha1.InstallPlan) kube.State {
 	planRef := ref(v1alpha1.InstallPlanKind, plan.Namespace, plan.Name)
 	state := kube.State{Reason: planRef.String() + " is being carried out", Suspects: []kube.Ref{planRef}}
 	if plan.Status.Message != "" {
-		state.Reason = planRef.String() + ": " + oneLine(plan.Status.Message)
+		state.Reason = planRef.String() + ": " + brief.Line(plan.Status.Message)
 	}
 	if plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed {
-		state.Reason, state.Hopeless = planRef.String()+" failed: "+oneLine(plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message), true
+		state.Reason, state.Hopeless = planRef.String()+" failed: "+brief.Line(plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message), true
 	}
 	return state
 }
@@ -90,15 +91,15 @@ func (s *subscriber) inspectResolution(ctx context.Context, sub *v1alpha1.Subscr
 	resolution := sub.Status.GetCondition(v1alpha1.SubscriptionResolutionFailed)
 	switch {
 	case holds(v1alpha1.SubscriptionBundleUnpackFailed):
-		state.Reason = "OLM could not unpack the bundle: " + oneLine(sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpackFailed).Message)
+		state.Reason = "OLM could not unpack the bundle: " + brief.Line(sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpackFailed).Message)
 		return s.patience.judge(state), nil
 	case holds(v1alpha1.SubscriptionResolutionFailed) && resolution.Reason == "ConstraintsNotSatisfiable":
 		// OLM lists the constraints in a new order at each try.
 		state.Reason = resolution.Reason
 		state = s.patience.judge(state)
-		state.Reason = "OLM cannot resolve the Subscription: " + oneLine(resolution.Message)
+		state.Reason = "OLM cannot resolve the Subscription: " + brief.Line(resolution.Message)
 	case holds(v1alpha1.SubscriptionResolutionFailed):
-		state.Reason = "OLM resolves nothing while one of the catalogs is unreachable; repair or delete that one: " + oneLine(resolution.Message)
+		state.Reason = "OLM resolves nothing while one of the catalogs is unreachable; repair or delete that one: " + brief.Line(resolution.Message)
 	}
 	return state, nil
 }

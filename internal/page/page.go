@@ -16,6 +16,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 var (
@@ -38,7 +39,7 @@ func Handler(load func(context.Context) (State, error)) http.Handler {
 	page := sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("page").Funcs(template.FuncMap{
 			"style": func() template.CSS { return template.CSS(style) },
-			"size":  func(n int64) string { return units.HumanSizeWithPrecision(float64(n), 3) },
+			"size":  brief.Size[int64],
 			"ago":   ago,
 		}).Parse(layout))
 	})

@@ -100,7 +100,7 @@ func upstreamsOf(pulls []api.Pull) []*upstream {
 	return slices.SortedFunc(maps.Values(byHost), func(a, b *upstream) int { return cmp.Compare(a.Host, b.Host) })
 }
 
-func hasTag(name string) bool { return strings.LastIndex(name, ":") > strings.LastIndex(name, "/") }
+func hasTag(name string) bool { return imageref.WithoutTag(name) != name }
 
 // ShortDigest returns the start of the digest, as Docker shows an ID.
 func (i image) ShortDigest() string {

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
+	"github.com/kreg-dev/kreg/internal/parallel"
 )
 
 // Updater asks again what pinned names mean.
@@ -51,28 +50,24 @@ func Select(f *lockfile.File, names []string) ([]imageref.Ref, error) {
 // Resolve returns the new state of pins, which are f's. Those that fail are left
 // out, and named in the error.
 func (u Updater) Resolve(ctx context.Context, f *lockfile.File, pins []imageref.Ref) (*lockfile.File, error) {
-	var (
-		latest   lockfile.File
-		group    errgroup.Group
-		digests  = make([]string, len(pins))
-		failures = make([]error, len(pins))
-	)
-	group.SetLimit(8)
-	for i, pin := range pins {
-		if alias, ok := f.Alias(pin); !ok {
-			group.Go(func() error {
-				digests[i], failures[i] = u.Tag(ctx, pin)
-				return nil
-			})
-		} else if alias, failures[i] = u.Branch(ctx, alias); failures[i] == nil {
-			latest.Aliases = append(latest.Aliases, alias)
+	digests, failures := parallel.Map(8, pins, func(pin imageref.Ref) (string, error) {
+		if _, ok := f.Alias(pin); ok {
+			return "", nil
 		}
-	}
-	_ = group.Wait() // Each failure is kept with its pin.
+		return u.Tag(ctx, pin)
+	})
+	var latest lockfile.File
 	for i, pin := range pins {
-		if failures[i] != nil {
+		alias, isAlias := f.Alias(pin)
+		if isAlias {
+			alias, failures[i] = u.Branch(ctx, alias)
+		}
+		switch {
+		case failures[i] != nil:
 			failures[i] = fmt.Errorf("%s keeps its pin: %w", name(pin), failures[i])
-		} else if digests[i] != "" {
+		case isAlias:
+			latest.Aliases = append(latest.Aliases, alias)
+		default:
 			latest.Images = append(latest.Images, pin.WithDigest(digests[i]))
 		}
 	}

@@ -9,10 +9,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/docker/go-units"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
+
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 // Display is a set of transfers. A nil Display shows nothing.
@@ -94,7 +95,7 @@ func (t *Transfer) Done(err error) {
 		t.display.mu.Lock()
 		defer t.display.mu.Unlock()
 		if n := t.bytes.Load(); n > 0 {
-			fmt.Fprintf(t.display.out, "%s: %s transferred\n", t.name, units.HumanSize(float64(n)))
+			fmt.Fprintf(t.display.out, "%s: %s transferred\n", t.name, brief.Size(n))
 		} else {
 			fmt.Fprintf(t.display.out, "%s: nothing to transfer\n", t.name)
 		}

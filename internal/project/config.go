@@ -16,7 +16,7 @@ type Config struct {
 	Upstreams map[string]Upstream `yaml:"upstreams"`
 	// Direct lists hosts that nodes pull from without kreg.
 	Direct []string `yaml:"direct"`
-	// Parent is another kreg, asked before any upstream.
+	// Parent is a shared cache, asked before any upstream.
 	Parent *Upstream `yaml:"parent"`
 	// CAFiles hold certificates to trust beside the usual roots.
 	CAFiles []string `yaml:"caFiles"`

@@ -26,7 +26,7 @@ func (p *Project) validate(file *yamlfile.File) {
 	}
 	if p.Parent != nil {
 		if p.Parent.URL == "" {
-			file.Problemf("parent", "has no url; add the address of the parent kreg")
+			file.Problemf("parent", "has no url; add the address of the shared registry")
 		}
 		validateUpstream(file, "parent", *p.Parent)
 	}

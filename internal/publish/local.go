@@ -5,9 +5,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"regexp"
 	"strings"
@@ -15,13 +15,11 @@ import (
 	"github.com/kreg-dev/kreg/internal/archive"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
-// The labels by which OLM knows a catalog and a bundle.
-const (
-	catalogLabel = "operators.operatorframework.io.index.configs.v1"
-	bundleLabel  = "operators.operatorframework.io.bundle.mediatype.v1"
-)
+// bundleLabel is the label by which OLM knows a bundle.
+const bundleLabel = "operators.operatorframework.io.bundle.mediatype.v1"
 
 // checkOperatorContent refuses a catalog or a bundle that names an image which
 // only this machine has. Rewriting the name would change what was tested.
@@ -35,7 +33,7 @@ func (p *Publisher) checkOperatorContent(ctx context.Context, m *artifact.Manife
 		if err != nil {
 			return false, err
 		}
-		kind, dir := "catalog", config.Config.Labels[catalogLabel]
+		kind, dir := "catalog", config.Config.Labels[catalog.DirectoryLabel]
 		if isCatalog = dir != ""; !isCatalog {
 			if kind, dir = "bundle", "manifests"; config.Config.Labels[bundleLabel] == "" {
 				continue
@@ -56,30 +54,18 @@ func (p *Publisher) checkOperatorContent(ctx context.Context, m *artifact.Manife
 
 // findLocalImage searches the files below dir in a layer.
 func findLocalImage(ctx context.Context, layer artifact.Blob, dir, allowedHost string) (file, name string, err error) {
-	blob, err := layer.Open(ctx)
-	if err != nil {
-		return "", "", err
-	}
-	defer blob.Close()
-	plain, err := archive.Decompress(blob)
-	if err != nil {
-		return "", "", err
-	}
-	defer plain.Close()
-	for files := tar.NewReader(plain); name == ""; {
-		header, err := files.Next()
-		if errors.Is(err, io.EOF) {
-			return "", "", nil
-		} else if err != nil {
-			return "", "", err
+	prefix := strings.TrimSuffix(path.Clean("/"+dir), "/") + "/"
+	err = archive.EachFile(ctx, layer, func(entry string, _ *tar.Header, content io.Reader) (err error) {
+		if !strings.HasPrefix(entry, prefix) {
+			return nil
 		}
-		if file = path.Clean("/" + header.Name); strings.HasPrefix(file, strings.TrimSuffix(path.Clean("/"+dir), "/")+"/") {
-			if name, err = firstLocalImage(files, allowedHost); err != nil {
-				return "", "", err
-			}
+		if name, err = firstLocalImage(content, allowedHost); name != "" {
+			file = entry
+			return fs.SkipAll
 		}
-	}
-	return file, name, nil
+		return err
+	})
+	return file, name, err
 }
 
 // firstLocalImage reads YAML or JSON of any size as words. A word counts if it has

@@ -12,7 +12,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/sirupsen/logrus"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/layer"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -20,14 +22,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/retag"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 	"github.com/kreg-dev/kreg/internal/upstream"
+	"github.com/kreg-dev/kreg/operator/catalog"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func setUp(t *testing.T, options mockregistry.Options) (*Publisher, *mockregistry.Server) {
 	ghcr := mockregistry.Start(t, options)
@@ -38,13 +34,13 @@ func setUp(t *testing.T, options mockregistry.Options) (*Publisher, *mockregistr
 }
 
 func (p *Publisher) put(t *testing.T, name string, m *artifact.Manifest) *artifact.Manifest {
-	must(0, artifact.Store(t.Context(), p.Client, m, nil, must(p.Client.Home().Parse(name))))
+	expect.Must(0, artifact.Store(t.Context(), p.Client, m, nil, expect.Must(p.Client.Home().Parse(name))))
 	return m
 }
 
 func imageWith(t *testing.T, labels map[string]string, path, content string) *artifact.Manifest {
-	files := must(layer.New(layer.File{Path: path, Data: []byte(content)}))
-	return must(artifact.FromImage(t.Context(), must(layer.Image(v1.Platform{OS: "linux"}, v1.Config{Labels: labels}, files))))
+	files := expect.Must(layer.New(layer.File{Path: path, Data: []byte(content)}))
+	return expect.Must(artifact.FromImage(t.Context(), expect.Must(layer.Image(v1.Platform{OS: "linux"}, v1.Config{Labels: labels}, files))))
 }
 
 func TestDestination(t *testing.T) {
@@ -70,24 +66,24 @@ func TestReferrersGoAlong(t *testing.T) {
 	for _, options := range []mockregistry.Options{{}, {NoReferrers: true}} {
 		p, ghcr := setUp(t, options)
 		image := p.put(t, "ghcr.io/o/a:1", imageWith(t, nil, "f", "x"))
-		must(p.Publish(t.Context(), []string{"ghcr.io/o/a:1"}))
+		expect.Must(p.Publish(t.Context(), []string{"ghcr.io/o/a:1"}))
 
 		subject := image
 		for _, artifactType := range []string{"application/sbom", "application/signature", retag.NoteType} {
-			subject = must(artifact.About(subject, artifactType, nil))
+			subject = expect.Must(artifact.About(subject, artifactType, nil))
 			p.put(t, "ghcr.io/o/a@"+subject.Digest.String(), subject)
 		}
 		p.put(t, "ghcr.io/o/a:sha256-"+image.Digest.Hex+".sig", imageWith(t, nil, "f", "signature"))
 		for _, want := range []int{3, 0} {
 			ghcr.Reset()
-			if got := must(p.Publish(t.Context(), []string{"ghcr.io/o/a:1"}))[0]; got.Action != Skip || got.Referrers != want {
+			if got := expect.Must(p.Publish(t.Context(), []string{"ghcr.io/o/a:1"}))[0]; got.Action != Skip || got.Referrers != want {
 				t.Errorf("got %+v, want %d referrers", got, want)
 			}
 		}
 		if n := ghcr.Count(http.MethodPut, "") + ghcr.Count(http.MethodPost, ""); n != 0 {
 			t.Errorf("publishing again wrote %d times", n)
 		}
-		there := must(must(remote.Referrers(must(name.NewDigest(ghcr.Host + "/o/a@" + image.Digest.String())))).IndexManifest())
+		there := expect.Must(expect.Must(remote.Referrers(expect.Must(name.NewDigest(ghcr.Host + "/o/a@" + image.Digest.String())))).IndexManifest())
 		if len(there.Manifests) != 1 {
 			t.Errorf("the registry lists %+v", there.Manifests)
 		}
@@ -100,16 +96,16 @@ func TestLogin(t *testing.T) {
 	if _, err := p.Publish(t.Context(), []string{"ghcr.io/o/a:1"}); err == nil || !strings.Contains(err.Error(), "docker login") {
 		t.Errorf("got %v", err)
 	}
-	p.Upstreams = must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"ghcr.io": {URL: ghcr.URL, Credential: upstream.Credential{Username: "me", Password: "secret"}}}}))
+	p.Upstreams = expect.Must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"ghcr.io": {URL: ghcr.URL, Credential: upstream.Credential{Username: "me", Password: "secret"}}}}))
 	for _, want := range []Action{Push, Skip} {
-		if got := must(p.Publish(t.Context(), []string{"ghcr.io/o/a:1"}))[0]; got.Action != want {
+		if got := expect.Must(p.Publish(t.Context(), []string{"ghcr.io/o/a:1"}))[0]; got.Action != want {
 			t.Errorf("got %+v, want %s", got, want)
 		}
 	}
 }
 
 func TestOperatorContentThatNamesLocalhost(t *testing.T) {
-	catalog, bundle := map[string]string{catalogLabel: "/configs"}, map[string]string{bundleLabel: "registry+v1"}
+	catalog, bundle := map[string]string{catalog.DirectoryLabel: "/configs"}, map[string]string{bundleLabel: "registry+v1"}
 	for _, tc := range []struct {
 		labels                 map[string]string
 		path, content, refused string
@@ -145,12 +141,12 @@ func TestCatalogTakesOnlyItsOwnBundlesAlong(t *testing.T) {
 	for name, labels := range map[string]map[string]string{
 		"ghcr.io/o/a-bundle:v1": bundle, "ghcr.io/o/a-bundle:v2": bundle, "ghcr.io/other/b-bundle:v1": bundle, "ghcr.io/o/operand:v1": nil,
 	} {
-		references = append(references, retag.WithoutTag(name)+"@"+p.put(t, name, imageWith(t, labels, "f", name)).Digest.String())
+		references = append(references, imageref.WithoutTag(name)+"@"+p.put(t, name, imageWith(t, labels, "f", name)).Digest.String())
 	}
-	catalog := imageWith(t, map[string]string{catalogLabel: "/configs"}, "configs/c.json", "{}")
-	p.put(t, "ghcr.io/o/catalog:1", must(catalog.Annotate(map[string]string{referencesAnnotation: strings.Join(references, ",")})))
+	catalog := imageWith(t, map[string]string{catalog.DirectoryLabel: "/configs"}, "configs/c.json", "{}")
+	p.put(t, "ghcr.io/o/catalog:1", expect.Must(catalog.Annotate(map[string]string{api.ReferencesAnnotation: strings.Join(references, ",")})))
 	var got []string
-	for _, result := range must(p.Publish(t.Context(), []string{"ghcr.io/o/catalog:1"})) {
+	for _, result := range expect.Must(p.Publish(t.Context(), []string{"ghcr.io/o/catalog:1"})) {
 		got = append(got, result.Name)
 	}
 	slices.Sort(got[:len(got)-1])

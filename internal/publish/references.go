@@ -5,14 +5,11 @@ import (
 	"errors"
 	"path"
 	"slices"
-	"strings"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
-
-// referencesAnnotation lists, as name@digest, the images that a catalog needs.
-const referencesAnnotation = "dev.kreg.references"
 
 // planBundles returns steps for the bundles that kreg stored beside a catalog when
 // it built that from directories. It warns of any other image that the catalog
@@ -23,7 +20,7 @@ func (p *Publisher) planBundles(ctx context.Context, catalog step, planned []ste
 		return nil, err
 	}
 	var steps []step
-	for name := range strings.SplitSeq(catalog.manifest.Annotations[referencesAnnotation], ",") {
+	for _, name := range api.References(catalog.manifest.Annotations) {
 		ref, err := p.Client.Home().Parse(name)
 		if err != nil || slices.ContainsFunc(planned, func(s step) bool { return s.destination.Repository == ref.Repository && s.Digest == ref.Digest }) {
 			continue

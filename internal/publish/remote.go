@@ -3,11 +3,6 @@ package publish
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-
-	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
@@ -31,17 +26,5 @@ func (p *Publisher) digestAt(ctx context.Context, ref imageref.Ref) (string, err
 
 func (p *Publisher) send(ctx context.Context, i item) error {
 	host, path, _ := i.destination.Upstream()
-	pusher, repository, err := p.Upstreams.Repository(host, path).Pusher(ctx)
-	if err != nil {
-		return err
-	}
-	var ref name.Reference = repository.Tag(i.destination.Tag)
-	if i.destination.Digest != "" {
-		ref = repository.Digest(i.destination.Digest)
-	}
-	err = artifact.Push(ctx, pusher, i.manifest, nil, ref)
-	if failure, ok := errors.AsType[*transport.Error](err); ok && (failure.StatusCode == http.StatusUnauthorized || failure.StatusCode == http.StatusForbidden) {
-		return fmt.Errorf("%s refused the push (%s); run `docker login %[1]s` with an account that may write there", repository.RegistryStr(), http.StatusText(failure.StatusCode))
-	}
-	return err
+	return artifact.Push(ctx, p.Upstreams.Repository(host, path), i.destination.Identifier(), i.manifest, nil)
 }

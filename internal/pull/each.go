@@ -5,25 +5,15 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
+	"github.com/kreg-dev/kreg/internal/parallel"
 )
 
 // each works on images in parallel, and returns the results of those that
 // succeed, in order, with one error for all that fail.
 func each[T any](ctx context.Context, refs []imageref.Ref, do func(context.Context, imageref.Ref) (T, error)) ([]T, error) {
-	results, errs := make([]T, len(refs)), make([]error, len(refs))
-	var group errgroup.Group
-	group.SetLimit(parallelImages)
-	for i, ref := range refs {
-		group.Go(func() error {
-			results[i], errs[i] = do(ctx, ref)
-			return nil
-		})
-	}
-	_ = group.Wait() // Each failure is kept with its image.
+	results, errs := parallel.Map(parallelImages, refs, func(ref imageref.Ref) (T, error) { return do(ctx, ref) })
 	done := []T{}
 	var failures []error
 	for i, err := range errs {

@@ -3,12 +3,7 @@ package pull
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"strings"
-
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
@@ -66,9 +61,9 @@ func (p *Puller) publish(ctx context.Context, to Target, ref imageref.Ref) (resu
 	if err != nil {
 		return result, err
 	}
-	transfer := p.Progress.Start(lockfile.Key(ref), size(m))
+	transfer := p.Progress.Start(lockfile.Key(ref), m.TotalSize())
 	defer func() { transfer.Done(err) }()
-	err = from.transfer(ctx, func() error { return push(ctx, there, tag, m, transfer) })
+	err = from.transfer(ctx, func() error { return artifact.Push(ctx, there, tag, m, transfer) })
 	result.Bytes = from.bytes.Load()
 	return result, err
 }
@@ -93,19 +88,4 @@ func (to Target) chooseTag(ctx context.Context, there *upstream.Repository, ref 
 		}
 	}
 	return tag, false, nil
-}
-
-func push(ctx context.Context, there *upstream.Repository, tag string, m *artifact.Manifest, sent io.Writer) error {
-	pusher, repository, err := there.Pusher(ctx)
-	if err != nil {
-		return err
-	}
-	err = artifact.Push(ctx, pusher, m, sent, repository.Tag(tag))
-	switch refusal, refused := errors.AsType[*transport.Error](err); {
-	case refused && (refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden):
-		return fmt.Errorf("%s refused the push (%s); run `docker login %[1]s` with an account that may write there", repository.RegistryStr(), http.StatusText(refusal.StatusCode))
-	case refused && len(m.Absent) > 0:
-		return fmt.Errorf("%w; most registries want every platform of an index, so leave out --platform", err)
-	}
-	return err
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
@@ -25,7 +26,7 @@ func stockRegistry(t *testing.T) upstream.Upstream {
 	t.Helper()
 	login, dir := upstream.Credential{Username: "ci", Password: "hunter2"}, t.TempDir()
 	passwords := filepath.Join(dir, "htpasswd")
-	if err := os.WriteFile(passwords, append([]byte("ci:"), must(bcrypt.GenerateFromPassword([]byte(login.Password), bcrypt.MinCost))...), 0o600); err != nil {
+	if err := os.WriteFile(passwords, append([]byte("ci:"), expect.Must(bcrypt.GenerateFromPassword([]byte(login.Password), bcrypt.MinCost))...), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	config := &configuration.Configuration{
@@ -39,7 +40,7 @@ func stockRegistry(t *testing.T) upstream.Upstream {
 }
 
 func target(parent upstream.Upstream) Target {
-	return Target{Client: must(upstream.New(upstream.Options{Parent: parent}))}
+	return Target{Client: expect.Must(upstream.New(upstream.Options{Parent: parent}))}
 }
 
 func TestFleetOutlivesItsUpstreams(t *testing.T) {
@@ -49,7 +50,7 @@ func TestFleetOutlivesItsUpstreams(t *testing.T) {
 	untagged := ref("quay.io/t/tool", first.quay.Image("t/tool:1"))
 	untagged.Tag = ""
 	first.Lock.Set(untagged)
-	must(first.pull(t, first.Lock.Refs()...))
+	expect.Must(first.pull(t, first.Lock.Refs()...))
 
 	if _, err := first.Publish(t.Context(), target(parent)); err == nil || !strings.Contains(err.Error(), "leave out --platform") {
 		t.Errorf("half an index: %v", err)
@@ -61,7 +62,7 @@ func TestFleetOutlivesItsUpstreams(t *testing.T) {
 	dry := target(parent)
 	dry.DryRun = true
 	for i, to := range []Target{dry, target(parent), target(parent)} {
-		if got := must(first.Publish(t.Context(), to))[0]; got.Present != (i == 2) || !strings.HasSuffix(got.Target, "/fleet/quay.io/t/app:1") {
+		if got := expect.Must(first.Publish(t.Context(), to))[0]; got.Present != (i == 2) || !strings.HasSuffix(got.Target, "/fleet/quay.io/t/app:1") {
 			t.Errorf("run %d: %+v", i, got)
 		}
 	}
@@ -70,7 +71,7 @@ func TestFleetOutlivesItsUpstreams(t *testing.T) {
 	ahead := newRig(t, parent)
 	ahead.quay.Stop()
 	ahead.Lock, ahead.Platforms = first.Lock, nil
-	must(ahead.pull(t, first.Lock.Refs()...))
+	expect.Must(ahead.pull(t, first.Lock.Refs()...))
 	onDemand := testkreg.With(t, api.Settings{
 		Upstreams: ahead.Settings.Upstreams,
 		Parent:    &api.Upstream{URL: parent.URL, Credentials: new(api.Credentials(parent.Credential))},
@@ -85,18 +86,18 @@ func TestPublishKeepsAnotherBranchsTag(t *testing.T) {
 	to := target(stockRegistry(t))
 	r := newRig(t, upstream.Upstream{})
 	tagNow := func() string {
-		return must(to.Client.Parent("quay.io", "t/app").Head(t.Context(), "1")).Digest.String()
+		return expect.Must(to.Client.Parent("quay.io", "t/app").Head(t.Context(), "1")).Digest.String()
 	}
 	old := ref("quay.io/t/app:1", r.quay.Image("t/app:1"))
 	r.Lock.Set(old)
-	must(r.Publish(t.Context(), to))
+	expect.Must(r.Publish(t.Context(), to))
 	moved := ref("quay.io/t/app:1", r.quay.Image("t/app:1"))
 	r.Lock.Set(moved)
-	if got := must(r.Publish(t.Context(), to))[0]; tagNow() != old.Digest || !strings.Contains(got.Target, ":kreg-") {
+	if got := expect.Must(r.Publish(t.Context(), to))[0]; tagNow() != old.Digest || !strings.Contains(got.Target, ":kreg-") {
 		t.Errorf("got %+v, and the tag is %s", got, tagNow())
 	}
 	to.Overwrite = true
-	if must(r.Publish(t.Context(), to)); tagNow() != moved.Digest {
+	if expect.Must(r.Publish(t.Context(), to)); tagNow() != moved.Digest {
 		t.Error("--overwrite did not move the tag")
 	}
 }

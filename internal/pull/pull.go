@@ -14,12 +14,14 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/progress"
+	"github.com/kreg-dev/kreg/internal/project"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -46,6 +48,24 @@ type Puller struct {
 
 	parentDown, parentWarned atomic.Bool
 	blobs                    sync.Map // digest to *sync.Mutex
+}
+
+// New returns a Puller for all platforms that follows a project's lock and the
+// daemon's settings, with the user's logins.
+func New(ctx context.Context, c *client.Client, p *project.Project, log logrus.FieldLogger) (*Puller, error) {
+	lock, err := lockfile.Read(p.LockPath())
+	if err != nil {
+		return nil, err
+	}
+	settings, err := c.Settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	upstreams, err := upstream.New(access.Options(settings, access.Logins{Project: p, Log: log}, c.Home()))
+	if err != nil {
+		return nil, err
+	}
+	return &Puller{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: log}, nil
 }
 
 // Result is an image that is now whole.
@@ -120,7 +140,7 @@ func (p *Puller) fetch(ctx context.Context, ref imageref.Ref) (m *artifact.Manif
 	if m, err = p.Platforms.read(ctx, from, ref.Digest); err != nil {
 		return nil, 0, err
 	}
-	transfer := p.Progress.Start(lockfile.Key(ref), size(m))
+	transfer := p.Progress.Start(lockfile.Key(ref), m.TotalSize())
 	defer func() { transfer.Done(err) }()
 	err = from.transfer(ctx, func() error {
 		group, ctx := errgroup.WithContext(ctx)
@@ -156,11 +176,4 @@ func Missing(ctx context.Context, c *client.Client, refs []imageref.Ref, platfor
 		}
 	}
 	return missing, nil
-}
-
-func size(m *artifact.Manifest) (total int64) {
-	for _, blob := range m.Blobs() {
-		total += blob.Size
-	}
-	return total
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -22,19 +23,12 @@ import (
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 type digester interface{ Digest() (v1.Hash, error) }
 
 func ref(name string, content ...digester) imageref.Ref {
-	r := must(imageref.Home{}.Parse(name))
+	r := expect.Must(imageref.Home{}.Parse(name))
 	for _, c := range content {
-		r.Digest = must(c.Digest()).String()
+		r.Digest = expect.Must(c.Digest()).String()
 	}
 	return r
 }
@@ -53,7 +47,7 @@ func newRig(t *testing.T, parent upstream.Upstream) rig {
 	log, hook := test.NewNullLogger()
 	return rig{quay: quay, log: hook, Puller: &Puller{
 		Kreg:      testkreg.With(t, settings),
-		Upstreams: must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: quay.URL}}, Parent: parent})),
+		Upstreams: expect.Must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: quay.URL}}, Parent: parent})),
 		Settings:  settings,
 		Lock:      &lockfile.File{},
 		Platforms: Platforms{{OS: "linux", Architecture: "amd64"}},
@@ -94,55 +88,55 @@ func TestPinIsPulledOnceAndForOnePlatform(t *testing.T) {
 	pin := ref("quay.io/t/app:1", index)
 	r.Lock.Set(pin)
 	r.quay.Image("t/app:1")
-	if got := must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), r.Platforms)); len(got) != 1 {
+	if got := expect.Must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), r.Platforms)); len(got) != 1 {
 		t.Errorf("missing before: %v", got)
 	}
 
-	got := must(r.pull(t, ref("quay.io/t/app:1")))[0]
+	got := expect.Must(r.pull(t, ref("quay.io/t/app:1")))[0]
 	if got.Digest != pin.Digest || got.Record().Source != api.FromPin || r.quay.Count("GET", "/blobs/") != 3 {
 		t.Errorf("got %+v after %d blobs, want the pin and one platform's three", got, r.quay.Count("GET", "/blobs/"))
 	}
 	wantWhole(t, r.Kreg, pin)
 	r.quay.Reset()
-	if again := must(r.pull(t, pin))[0]; again.Bytes != 0 || r.quay.Count("", "") != 0 {
+	if again := expect.Must(r.pull(t, pin))[0]; again.Bytes != 0 || r.quay.Count("", "") != 0 {
 		t.Errorf("the second pull made requests: %v", r.quay.Requests())
 	}
 
-	arm := must(ParsePlatforms([]string{"linux/aarch64"}))
+	arm := expect.Must(ParsePlatforms([]string{"linux/aarch64"}))
 	for want, platforms := range []Platforms{r.Platforms, arm} {
-		if got := must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), platforms)); len(got) != want {
+		if got := expect.Must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), platforms)); len(got) != want {
 			t.Errorf("missing for %s: %v", platforms, got)
 		}
 	}
-	r.Platforms = must(ParsePlatforms([]string{"linux/s390x"}))
+	r.Platforms = expect.Must(ParsePlatforms([]string{"linux/s390x"}))
 	if _, err := r.pull(t, pin); err == nil || !strings.Contains(err.Error(), "only for linux/arm64/v8, linux/amd64;") {
 		t.Errorf("got %v", err)
 	}
-	r.Platforms = must(ParsePlatforms([]string{"all"}))
-	must(r.pull(t, pin))
-	if got := must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), nil)); len(got) != 0 {
+	r.Platforms = expect.Must(ParsePlatforms([]string{"all"}))
+	expect.Must(r.pull(t, pin))
+	if got := expect.Must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), nil)); len(got) != 0 {
 		t.Errorf("missing after all: %v", got)
 	}
 }
 
 func TestSharedLayerIsFetchedOnce(t *testing.T) {
 	r := newRig(t, upstream.Upstream{})
-	base := must(random.Image(1<<16, 1))
+	base := expect.Must(random.Image(1<<16, 1))
 	var refs []imageref.Ref
 	for _, name := range []string{"t/a:1", "t/b:1", "t/c:1"} {
-		if err := r.quay.Put(name, must(mutate.AppendLayers(base, must(random.Layer(64, types.DockerLayer))))); err != nil {
+		if err := r.quay.Put(name, expect.Must(mutate.AppendLayers(base, expect.Must(random.Layer(64, types.DockerLayer))))); err != nil {
 			t.Fatal(err)
 		}
 		refs = append(refs, ref("quay.io/"+name))
 	}
-	must(r.pull(t, refs...))
-	if n := r.quay.Count("GET", must(base.Manifest()).Layers[0].Digest.Hex); n != 1 {
+	expect.Must(r.pull(t, refs...))
+	if n := r.quay.Count("GET", expect.Must(base.Manifest()).Layers[0].Digest.Hex); n != 1 {
 		t.Errorf("the base left the upstream %d times", n)
 	}
 	for _, ref := range refs {
 		wantWhole(t, r.Kreg, ref)
 	}
-	if status := must(r.Kreg.Status(t.Context())); len(status.StandIns) != 0 {
+	if status := expect.Must(r.Kreg.Status(t.Context())); len(status.StandIns) != 0 {
 		t.Errorf("pulled images became stand-ins: %v", status.StandIns)
 	}
 }
@@ -152,12 +146,12 @@ func TestFailuresAreNamedAndStoreNothing(t *testing.T) {
 	r.quay.Image("t/good:1")
 	r.quay.Fail(mockregistry.Fault{Path: "t/good/blobs/", CutAfter: 100, Times: 2})
 	r.quay.Fail(mockregistry.Fault{Path: "t/good/blobs/", Status: 502, Times: 1})
-	r.quay.Fail(mockregistry.Fault{Path: must(r.quay.Image("t/corrupt:1").Manifest()).Layers[0].Digest.Hex, Corrupt: true})
-	results, err := r.pull(t, ref("quay.io/t/corrupt:1"), ref("quay.io/t/good:1"), ref("quay.io/t/absent:1"), ref("quay.io/t/good:gone", must(random.Image(1, 1))))
+	r.quay.Fail(mockregistry.Fault{Path: expect.Must(r.quay.Image("t/corrupt:1").Manifest()).Layers[0].Digest.Hex, Corrupt: true})
+	results, err := r.pull(t, ref("quay.io/t/corrupt:1"), ref("quay.io/t/good:1"), ref("quay.io/t/absent:1"), ref("quay.io/t/good:gone", expect.Must(random.Image(1, 1))))
 	if len(results) != 1 || !errors.Is(err, upstream.ErrDigest) || !errors.Is(err, upstream.ErrNotFound) || !strings.Contains(err.Error(), "lock --update") {
 		t.Errorf("got %v and %v", results, err)
 	}
-	if images := must(r.Kreg.Images(t.Context())); len(images) != 1 || images[0].Name != "quay.io/t/good:1" {
+	if images := expect.Must(r.Kreg.Images(t.Context())); len(images) != 1 || images[0].Name != "quay.io/t/good:1" {
 		t.Errorf("stored: %v", images)
 	}
 }
@@ -167,12 +161,12 @@ func TestTagFollowsUpstreamAndOutlivesIt(t *testing.T) {
 	var want imageref.Ref
 	for range 2 {
 		want = ref("quay.io/t/app:1", r.quay.Image("t/app:1"))
-		if got := must(r.pull(t, want.WithDigest("")))[0]; got.Digest != want.Digest || got.Record().Source != api.FromNetwork {
+		if got := expect.Must(r.pull(t, want.WithDigest("")))[0]; got.Digest != want.Digest || got.Record().Source != api.FromNetwork {
 			t.Errorf("got %+v, want %s", got, want)
 		}
 	}
 	r.quay.Stop()
-	if got := must(r.pull(t, want.WithDigest("")))[0]; got.Digest != want.Digest {
+	if got := expect.Must(r.pull(t, want.WithDigest("")))[0]; got.Digest != want.Digest {
 		t.Errorf("got %+v, want %s", got, want)
 	}
 	r.wantWarning(t, "could not be asked")
@@ -182,7 +176,7 @@ func TestAliasComesFromItsSource(t *testing.T) {
 	r := newRig(t, upstream.Upstream{})
 	source := ref("quay.io/t/builds:1234567", r.quay.Image("t/builds:1234567"))
 	r.Lock.SetAlias(lockfile.Alias{Name: "ghcr.io/t/app:v0.30.999", Source: "quay.io/t/builds:1234567", Digest: source.Digest})
-	must(r.pull(t, r.Lock.Refs()...))
+	expect.Must(r.pull(t, r.Lock.Refs()...))
 	wantWhole(t, r.Kreg, r.Lock.Refs()[0])
 }
 
@@ -205,7 +199,7 @@ func TestParentIsAskedFirstAndMayFail(t *testing.T) {
 				t.Fatal(err)
 			}
 			parent.Fail(c.fault)
-			must(r.pull(t, ref("quay.io/t/app:1")))
+			expect.Must(r.pull(t, ref("quay.io/t/app:1")))
 			wantWhole(t, r.Kreg, ref("quay.io/t/app:1"))
 			if asked := r.quay.Count("", "") > 0; asked != c.fromUpstream {
 				t.Errorf("the upstream got %v", r.quay.Requests())
@@ -221,10 +215,10 @@ func TestOnlineDaemonHelpsWithItsOwnLogin(t *testing.T) {
 	private := mockregistry.Start(t, mockregistry.Options{Username: "me", Password: "pw"})
 	private.Image("t/app:1")
 	r := newRig(t, upstream.Upstream{})
-	r.Upstreams = must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: private.URL}}}))
+	r.Upstreams = expect.Must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: private.URL}}}))
 	r.Settings = api.Settings{Upstreams: map[string]api.Upstream{"quay.io": {URL: private.URL, Credentials: &api.Credentials{Username: "me", Password: "pw"}}}}
 	r.Kreg = testkreg.With(t, r.Settings)
-	must(r.pull(t, ref("quay.io/t/app:1")))
+	expect.Must(r.pull(t, ref("quay.io/t/app:1")))
 	private.Stop()
 	wantWhole(t, r.Kreg, ref("quay.io/t/app:1"))
 }

@@ -122,7 +122,7 @@ func (r *Retagger) resolve(ctx context.Context, source imageref.Ref, req Request
 // offline, since the user asked for it.
 func (r *Retagger) Update(ctx context.Context, old lockfile.Alias) (lockfile.Alias, error) {
 	req := Request{
-		Target: WithoutTag(old.Name),
+		Target: imageref.WithoutTag(old.Name),
 		Git:    Git{URL: old.Git, Ref: old.Branch, Release: old.Release, CommitTag: old.CommitTag, Alias: old.Alias, Depth: old.Depth},
 	}
 	if name, err := req.nameFor(old.Commit); err != nil || name != old.Name {

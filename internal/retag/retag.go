@@ -57,7 +57,7 @@ func (r *Retagger) Choose(ctx context.Context, req Request) (Choice, error) {
 		return Choice{}, err
 	}
 	if req.Target == "" {
-		req.Target = WithoutTag(req.Source)
+		req.Target = imageref.WithoutTag(req.Source)
 	}
 	if _, err := r.Client.Home().Served(req.Target); err != nil {
 		return Choice{}, err
@@ -66,7 +66,7 @@ func (r *Retagger) Choose(ctx context.Context, req Request) (Choice, error) {
 		return r.chooseImage(ctx, source, req.Target)
 	}
 	if source.Identifier() != "" {
-		return Choice{}, fmt.Errorf("the branch chooses the tag of %s; write %s, or describe the tags of commits with a template", req.Source, WithoutTag(req.Source))
+		return Choice{}, fmt.Errorf("the branch chooses the tag of %s; write %s, or describe the tags of commits with a template", req.Source, imageref.WithoutTag(req.Source))
 	}
 	return r.chooseBranch(ctx, source, req)
 }
@@ -75,7 +75,7 @@ func (r *Retagger) chooseImage(ctx context.Context, source imageref.Ref, target 
 	if source.Identifier() == "" {
 		source.Tag = "latest"
 	}
-	if target == WithoutTag(target) && source.Tag == "" {
+	if target == imageref.WithoutTag(target) && source.Tag == "" {
 		return Choice{}, fmt.Errorf("neither name has a tag; write the target as %s:TAG", target)
 	}
 	original, err := r.Resolve(ctx, source)
@@ -164,17 +164,8 @@ func (r *Retagger) readUpstream(ctx context.Context, ref imageref.Ref) (*artifac
 	return m, err
 }
 
-// WithoutTag returns an image's name as written, less its tag and digest.
-func WithoutTag(name string) string {
-	name, _, _ = strings.Cut(name, "@")
-	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
-		return name[:colon]
-	}
-	return name
-}
-
 func withDefaultTag(name, tag string) string {
-	if name == WithoutTag(name) {
+	if name == imageref.WithoutTag(name) {
 		return name + ":" + tag
 	}
 	return name

@@ -12,17 +12,11 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type fixture struct {
 	*Retagger
@@ -42,7 +36,7 @@ func setUp(t *testing.T) fixture {
 func (f fixture) git(args ...string) string {
 	cmd := exec.Command("git", append([]string{"-C", f.repo, "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
-	return strings.TrimSpace(string(must(cmd.Output())))
+	return strings.TrimSpace(string(expect.Must(cmd.Output())))
 }
 
 func (f fixture) commit() string {
@@ -107,23 +101,23 @@ func TestAliasIsRecordedReplayedAndUpdated(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	first := f.commit()
 	index := f.ghcr.Index("t/kcp:"+first[:9], "linux/amd64", "linux/arm64")
-	must(f.Serve(ctx, must(f.Choose(ctx, f.request()))))
-	if m := must(artifact.Read(ctx, artifact.Stored(f.Client, "ghcr.io/t/kcp"), "v0.30.999")); m.Digest != must(index.Digest()) || len(m.Children) != 2 {
+	expect.Must(f.Serve(ctx, expect.Must(f.Choose(ctx, f.request()))))
+	if m := expect.Must(artifact.Read(ctx, artifact.Stored(f.Client, "ghcr.io/t/kcp"), "v0.30.999")); m.Digest != expect.Must(index.Digest()) || len(m.Children) != 2 {
 		t.Errorf("got %s with %d platforms", m.Digest, len(m.Children))
 	}
-	f.Locked = must(Aliases(ctx, f.Client))
-	want := lockfile.Alias{Name: "ghcr.io/t/kcp:v0.30.999", Source: "ghcr.io/t/kcp:" + first[:9], Git: f.repo, Branch: "release-0.30", Commit: first, Digest: must(index.Digest()).String()}
+	f.Locked = expect.Must(Aliases(ctx, f.Client))
+	want := lockfile.Alias{Name: "ghcr.io/t/kcp:v0.30.999", Source: "ghcr.io/t/kcp:" + first[:9], Git: f.repo, Branch: "release-0.30", Commit: first, Digest: expect.Must(index.Digest()).String()}
 	if !slices.Equal(f.Locked, []lockfile.Alias{want}) {
 		t.Fatalf("got %+v", f.Locked)
 	}
 
 	second := f.commit()
 	f.ghcr.Image("t/kcp:" + second[:9])
-	if got := must(f.Choose(ctx, f.request())); *got.Alias != want {
+	if got := expect.Must(f.Choose(ctx, f.request())); *got.Alias != want {
 		t.Errorf("a locked alias moved to %+v", got.Alias)
 	}
-	updated := must(f.Update(ctx, want))
-	if got := must(Aliases(ctx, f.Client)); updated.Commit != second || !slices.Equal(got, []lockfile.Alias{updated}) {
+	updated := expect.Must(f.Update(ctx, want))
+	if got := expect.Must(Aliases(ctx, f.Client)); updated.Commit != second || !slices.Equal(got, []lockfile.Alias{updated}) {
 		t.Errorf("updated to %+v, and serving %+v", updated, got)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
 // DefaultAlias makes a branch's image the newest patch of its release. A
@@ -20,7 +22,7 @@ const (
 
 // nameFor returns the target with its tag, for the image of commit.
 func (req Request) nameFor(commit string) (string, error) {
-	if req.Target != WithoutTag(req.Target) {
+	if req.Target != imageref.WithoutTag(req.Target) {
 		return req.Target, nil
 	}
 	tag, err := fill(cmp.Or(req.Git.Alias, DefaultAlias), req.Git, commit)

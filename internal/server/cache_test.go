@@ -11,6 +11,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
@@ -25,7 +26,7 @@ func TestCachedImageOutlivesItsUpstreamAndARestart(t *testing.T) {
 
 	mock.Reset()
 	k = k.restart()
-	must(k.Status(t.Context()))
+	expect.Must(k.Status(t.Context()))
 	wantEqual(t, "requests at start-up", mock.Count("", ""), 0)
 	mock.Stop()
 	k.wantPull("quay.io/t/app:1", tagged)
@@ -118,13 +119,13 @@ func TestTagsResolveToStandInThenPinThenCacheThenUpstream(t *testing.T) {
 	mock.Reset()
 	k.wantPull(name, standIn)
 	wantEqual(t, "images", k.listing(), []string{name + " stand-in", name + " pinned", name + " cached"})
-	wantEqual(t, "stand-ins", must(k.Status(t.Context())).StandIns, []string{name})
+	wantEqual(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{name})
 
 	wantEqual(t, "removed", k.rm(name, name), []api.Removed{{
 		Name: api.Name{Name: name, Digest: digestOf(standIn), Origin: api.StandIn},
 		Now:  &api.Name{Name: name, Digest: digestOf(pinned), Origin: api.Pinned},
 	}})
-	wantEqual(t, "stand-ins", must(k.Status(t.Context())).StandIns, []string{})
+	wantEqual(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{})
 	k.wantPull(name, pinned)
 	wantEqual(t, "requests for a stored pin", mock.Count("", ""), 0)
 
@@ -178,7 +179,7 @@ func TestSlowUpstreamStillMovesATag(t *testing.T) {
 	k.wantPull("quay.io/t/app:1", mock.Image("t/app:1"))
 	moved := digestOf(mock.Image("t/app:1"))
 	mock.Fail(mockregistry.Fault{Method: "HEAD", Delay: 20 * time.Millisecond})
-	eventually(t, "the tag moves", func() bool { return must(k.tryPull("quay.io/t/app:1")) == moved })
+	eventually(t, "the tag moves", func() bool { return expect.Must(k.tryPull("quay.io/t/app:1")) == moved })
 }
 
 func TestMissSaysWhatTheUpstreamSaid(t *testing.T) {

@@ -25,6 +25,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
 )
@@ -42,15 +43,15 @@ func TestMain(m *testing.M) {
 // is a size beyond which no file can grow: to the daemon, a disk that is full.
 func runDaemon(dir, quay string) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	s := must(server.New(server.Options{Dir: dir, Overlay: mapped("quay.io", quay)}))
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	s := expect.Must(server.New(server.Options{Dir: dir, Overlay: mapped("quay.io", quay)}))
+	listener := expect.Must(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Println(listener.Addr())
 	go func() {
 		defer stop() // the test has gone
 		var limit syscall.Rlimit
 		check(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 		for input := bufio.NewScanner(os.Stdin); input.Scan(); fmt.Println(limit.Cur) {
-			must(fmt.Sscan(input.Text(), &limit.Cur))
+			expect.Must(fmt.Sscan(input.Text(), &limit.Cur))
 			check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 		}
 	}()
@@ -65,19 +66,19 @@ type daemon struct {
 }
 
 func startDaemon(t *testing.T, dir string, mock *mockregistry.Server) *daemon {
-	cmd := exec.CommandContext(t.Context(), must(os.Executable()))
+	cmd := exec.CommandContext(t.Context(), expect.Must(os.Executable()))
 	cmd.Env = append(os.Environ(), "KREG_TEST_DAEMON_DIR="+dir, "KREG_TEST_DAEMON_QUAY="+mock.URL)
 	cmd.Stderr = os.Stderr
-	d := &daemon{cmd: cmd, input: must(cmd.StdinPipe()), output: bufio.NewReader(must(cmd.StdoutPipe()))}
+	d := &daemon{cmd: cmd, input: expect.Must(cmd.StdinPipe()), output: bufio.NewReader(expect.Must(cmd.StdoutPipe()))}
 	check(cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
-	d.peer = dial(t, strings.TrimSpace(must(d.output.ReadString('\n'))))
+	d.peer = dial(t, strings.TrimSpace(expect.Must(d.output.ReadString('\n'))))
 	return d
 }
 
 func (d *daemon) limitFiles(bytes int) {
-	must(fmt.Fprintln(d.input, bytes))
-	must(d.output.ReadString('\n'))
+	expect.Must(fmt.Fprintln(d.input, bytes))
+	expect.Must(d.output.ReadString('\n'))
 }
 
 func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
@@ -92,7 +93,7 @@ func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
 		for worker := range 4 {
 			clients.Go(func() {
 				for i := 0; ; i++ {
-					image := must(random.Image(64<<10, 2))
+					image := expect.Must(random.Image(64<<10, 2))
 					name := fmt.Sprintf("t/app:%d-%d-%d", round, worker, i)
 					var err error
 					if worker%2 == 0 {
@@ -122,9 +123,9 @@ func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
 
 	k := start(t, server.Options{Dir: dir, Overlay: api.Settings{Offline: true}})
 	wantEqual(t, "abandoned files", filesIn(dir, "kreg/tmp"), nil)
-	wantEqual(t, "stand-ins", must(k.Status(t.Context())).StandIns, []string{})
+	wantEqual(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{})
 	for _, path := range filesIn(dir, "docker/registry/v2/blobs") {
-		wantEqual(t, "digest of "+path, digest.FromBytes(must(os.ReadFile(path))).Encoded(), filepath.Base(filepath.Dir(path)))
+		wantEqual(t, "digest of "+path, digest.FromBytes(expect.Must(os.ReadFile(path))).Encoded(), filepath.Base(filepath.Dir(path)))
 	}
 	k.prune(api.Prune{})
 	for name, image := range acknowledged.Range {
@@ -141,7 +142,7 @@ func TestFullDiskIsExplainedAndSurvived(t *testing.T) {
 	t.Parallel()
 	dir, mock := t.TempDir(), mockregistry.Start(t, mockregistry.Options{})
 	d := startDaemon(t, dir, mock)
-	kept, dropped, large := newImage(), newImage(), must(random.Image(1<<20, 1))
+	kept, dropped, large := newImage(), newImage(), expect.Must(random.Image(1<<20, 1))
 	d.push("app:kept", kept)
 	d.push("app:dropped", dropped)
 	cached := mock.Image("t/app:1")
@@ -158,8 +159,8 @@ func TestFullDiskIsExplainedAndSurvived(t *testing.T) {
 	wantError(t, err, "is full")
 	layer, _ := firstLayer(missing)
 	wantText(t, d.want(507, "GET", "/v2/quay.io/t/app/blobs/"+layer, "").body, "is full")
-	must(d.Remove(t.Context(), api.Removal{Names: []string{"app:dropped"}}))
-	wantEqual(t, "manifests pruned on a full disk", must(d.Prune(t.Context(), api.Prune{})).Manifests, 1)
+	expect.Must(d.Remove(t.Context(), api.Removal{Names: []string{"app:dropped"}}))
+	wantEqual(t, "manifests pruned on a full disk", expect.Must(d.Prune(t.Context(), api.Prune{})).Manifests, 1)
 
 	d.limitFiles(1 << 30)
 	d.push("app:kept", large)
@@ -186,12 +187,12 @@ func TestSIGTERMLetsTransfersFinish(t *testing.T) {
 		resp.Body.Close()
 		status <- resp.StatusCode
 	}()
-	must(io.WriteString(sender, "before "))
+	expect.Must(io.WriteString(sender, "before "))
 	eventually(t, "both transfers have begun", func() bool { return len(filesIn(dir, "kreg/tmp")) >= 2 })
 
 	check(d.cmd.Process.Signal(syscall.SIGTERM))
 	time.Sleep(50 * time.Millisecond)
-	must(io.WriteString(sender, "after"))
+	expect.Must(io.WriteString(sender, "after"))
 	check(sender.Close())
 	wantEqual(t, "status of the upload", <-status, 201)
 	eventually(t, "the daemon stops listening", func() bool {
@@ -199,7 +200,7 @@ func TestSIGTERMLetsTransfersFinish(t *testing.T) {
 		return err != nil || conn.Close() != nil
 	})
 	close(release)
-	wantEqual(t, "download", must(io.ReadAll(download.Body)), content)
+	wantEqual(t, "download", expect.Must(io.ReadAll(download.Body)), content)
 	check(d.cmd.Wait())
 	start(t, server.Options{Dir: dir}).want(200, "GET", "/v2/app/blobs/"+blob, "")
 }

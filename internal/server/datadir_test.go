@@ -15,6 +15,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
@@ -83,7 +84,7 @@ func TestInterruptedBatchIsFinishedAtStart(t *testing.T) {
 	k.push("app:1", image)
 	k.stop()
 	d := digest.Digest(digestOf(image))
-	batch := must(json.Marshal([]store.Name{{Repo: "app", Tag: "1", Digest: d}, {Repo: "app", Tag: "2", Digest: d}}))
+	batch := expect.Must(json.Marshal([]store.Name{{Repo: "app", Tag: "1", Digest: d}, {Repo: "app", Tag: "2", Digest: d}}))
 	check(os.WriteFile(filepath.Join(k.opts.Dir, "kreg/batch.json"), batch, 0o600))
 	k = k.restart()
 	k.wantPull("app:2", image)
@@ -117,9 +118,9 @@ func TestVanishedClientLeavesNothingBehind(t *testing.T) {
 	k := start(t, server.Options{Overlay: mapped("quay.io", mock.URL), UploadIdle: time.Second})
 	big := k.upload("app", strings.Repeat("x", 16<<20))
 	send := func(request string, args ...any) net.Conn {
-		conn := must(net.Dial("tcp", k.Address()))
+		conn := expect.Must(net.Dial("tcp", k.Address()))
 		t.Cleanup(func() { conn.Close() })
-		must(fmt.Fprintf(conn, request, args...))
+		expect.Must(fmt.Fprintf(conn, request, args...))
 		return conn
 	}
 	const half = "POST /v2/app/blobs/uploads/?digest=%s HTTP/1.1\r\nHost: kreg\r\nContent-Length: 99\r\n\r\nhalf"
@@ -127,11 +128,11 @@ func TestVanishedClientLeavesNothingBehind(t *testing.T) {
 	send(half, big) // stays connected, and silent
 	k.want(202, "PATCH", k.want(202, "POST", "/v2/app/blobs/uploads/", "").header.Get("Location"), "never finished")
 	reader := send("GET /v2/app/blobs/%s HTTP/1.1\r\nHost: kreg\r\n\r\n", big)
-	must(io.ReadFull(reader, make([]byte, 1000)))
+	expect.Must(io.ReadFull(reader, make([]byte, 1000)))
 	layer, _ := firstLayer(mock.Image("t/app:1"))
 	mock.Fail(mockregistry.Fault{Path: layer, BytesPerSecond: 2000})
 	follower := send("GET /v2/quay.io/t/app/blobs/%s HTTP/1.1\r\nHost: kreg\r\n\r\n", layer)
-	must(io.ReadFull(follower, make([]byte, 10)))
+	expect.Must(io.ReadFull(follower, make([]byte, 10)))
 	if len(openFiles(k.opts.Dir)) == 0 && runtime.GOOS == "linux" {
 		t.Fatal("no file is open during the transfers, so this test cannot see a leak")
 	}

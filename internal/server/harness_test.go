@@ -20,6 +20,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
@@ -51,7 +52,7 @@ func start(t *testing.T, opts server.Options) *kreg {
 	if opts.Cache.HeadStart == 0 {
 		opts.Cache.HeadStart = time.Hour
 	}
-	s := must(server.New(opts))
+	s := expect.Must(server.New(opts))
 	listener := httptest.NewServer(s)
 	k := &kreg{peer: dial(t, listener.Listener.Addr().String()), opts: opts, stop: func() {
 		listener.CloseClientConnections()
@@ -64,7 +65,7 @@ func start(t *testing.T, opts server.Options) *kreg {
 	return k
 }
 
-func dial(t *testing.T, address string) peer { return peer{must(client.New(address)), t} }
+func dial(t *testing.T, address string) peer { return peer{expect.Must(client.New(address)), t} }
 
 // startCache returns a kreg whose quay.io is a mock.
 func startCache(t *testing.T, opts cache.Options) (*kreg, *mockregistry.Server) {
@@ -90,7 +91,7 @@ func (k *kreg) restart() *kreg {
 }
 
 func (k *kreg) goOffline() {
-	settings := must(k.Settings(k.t.Context()))
+	settings := expect.Must(k.Settings(k.t.Context()))
 	settings.Offline = true
 	check(k.SetSettings(k.t.Context(), settings))
 }
@@ -103,22 +104,22 @@ func (k *kreg) pin(project string, namesAndDigests ...string) {
 	check(k.SetPins(k.t.Context(), pins))
 }
 
-func (k *kreg) prune(prune api.Prune) api.Pruned { return must(k.Prune(k.t.Context(), prune)) }
+func (k *kreg) prune(prune api.Prune) api.Pruned { return expect.Must(k.Prune(k.t.Context(), prune)) }
 
 func (k *kreg) rm(names ...string) []api.Removed {
-	return must(k.Remove(k.t.Context(), api.Removal{Names: names}))
+	return expect.Must(k.Remove(k.t.Context(), api.Removal{Names: names}))
 }
 
 // listing returns "NAME ORIGIN" for each image.
 func (k *kreg) listing() (rows []string) {
-	for _, image := range must(k.Images(k.t.Context())) {
+	for _, image := range expect.Must(k.Images(k.t.Context())) {
 		rows = append(rows, image.Name+" "+string(image.Origin))
 	}
 	return rows
 }
 
 func ref(name string) imageref.Ref {
-	parsed := must(store.ParseName(name))
+	parsed := expect.Must(store.ParseName(name))
 	return imageref.Ref{Repository: parsed.Repo, Tag: parsed.Tag, Digest: string(parsed.Digest)}
 }
 
@@ -153,7 +154,7 @@ func (p peer) tryPull(name string) (string, error) {
 
 type digester interface{ Digest() (v1.Hash, error) }
 
-func digestOf(content digester) string { return must(content.Digest()).String() }
+func digestOf(content digester) string { return expect.Must(content.Digest()).String() }
 
 func (p peer) wantPull(name string, want digester) {
 	p.t.Helper()
@@ -169,7 +170,7 @@ type response struct {
 }
 
 func (p peer) request(method, path string, body io.Reader, headers ...string) *http.Request {
-	req := must(http.NewRequestWithContext(p.t.Context(), method, "http://"+p.Address()+path, body))
+	req := expect.Must(http.NewRequestWithContext(p.t.Context(), method, "http://"+p.Address()+path, body))
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
@@ -180,7 +181,7 @@ func (p peer) request(method, path string, body io.Reader, headers ...string) *h
 }
 
 func (p peer) open(req *http.Request) *http.Response {
-	return must(p.Transport(client.Recorded).RoundTrip(req))
+	return expect.Must(p.Transport(client.Recorded).RoundTrip(req))
 }
 
 // want sends a request and checks its status.
@@ -188,7 +189,7 @@ func (p peer) want(status int, method, path, body string, headers ...string) res
 	p.t.Helper()
 	resp := p.open(p.request(method, path, strings.NewReader(body), headers...))
 	defer resp.Body.Close()
-	got := response{resp.StatusCode, resp.Header, string(must(io.ReadAll(resp.Body)))}
+	got := response{resp.StatusCode, resp.Header, string(expect.Must(io.ReadAll(resp.Body)))}
 	if got.status != status {
 		p.t.Fatalf("%s %.100s = %d %.300s; want %d", method, path, got.status, got.body, status)
 	}
@@ -202,12 +203,12 @@ func (p peer) upload(repo, content string) string {
 	return d
 }
 
-func newImage() v1.Image { return must(random.Image(512, 2)) }
+func newImage() v1.Image { return expect.Must(random.Image(512, 2)) }
 
 func firstLayer(image v1.Image) (d string, content []byte) {
-	layer := must(image.Layers())[0]
+	layer := expect.Must(image.Layers())[0]
 	var buf bytes.Buffer
-	must(buf.ReadFrom(must(layer.Compressed())))
+	expect.Must(buf.ReadFrom(expect.Must(layer.Compressed())))
 	return digestOf(layer), buf.Bytes()
 }
 
@@ -253,12 +254,6 @@ func wantError(t *testing.T, err error, parts ...string) {
 		t.Fatalf("no error; want one with %q", parts)
 	}
 	wantText(t, err.Error(), parts...)
-}
-
-// must is for steps that set a test up.
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }
 
 func check(err error) {

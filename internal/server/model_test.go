@@ -15,6 +15,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
 )
 
@@ -120,10 +121,10 @@ func (m *model) verify() {
 		}
 	}
 	if len(tags) > 0 {
-		wantText(m.t, m.want(200, "GET", "/v2/"+m.repo+"/tags/list", "").body, string(must(json.Marshal(tags))))
+		wantText(m.t, m.want(200, "GET", "/v2/"+m.repo+"/tags/list", "").body, string(expect.Must(json.Marshal(tags))))
 	}
 	if strings.Contains(m.repo, ".") {
-		wantEqual(m.t, "stand-ins", len(must(m.Status(m.t.Context())).StandIns), len(m.pushed))
+		wantEqual(m.t, "stand-ins", len(expect.Must(m.Status(m.t.Context())).StandIns), len(m.pushed))
 	}
 }
 

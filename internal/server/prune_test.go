@@ -18,12 +18,13 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 )
 
 func buildOn(base v1.Image) v1.Image {
-	return must(mutate.AppendLayers(base, must(random.Layer(256, types.DockerLayer))))
+	return expect.Must(mutate.AppendLayers(base, expect.Must(random.Layer(256, types.DockerLayer))))
 }
 
 func newIndex() v1.ImageIndex {
@@ -33,7 +34,7 @@ func newIndex() v1.ImageIndex {
 
 func (k *kreg) blobBytes() (total int64) {
 	for _, path := range filesIn(k.opts.Dir, "docker/registry/v2/blobs") {
-		total += must(os.Stat(path)).Size()
+		total += expect.Must(os.Stat(path)).Size()
 	}
 	return total
 }
@@ -65,7 +66,7 @@ func TestPruneFreesEarlierBuilds(t *testing.T) {
 	wantEqual(t, "dry run", planned, pruned)
 	wantEqual(t, "manifests, blobs", []int{pruned.Manifests, pruned.Blobs}, []int{20, 60})
 	wantEqual(t, "freed, remaining", []int64{pruned.FreedBytes, pruned.RemainingBytes}, []int64{before - k.blobBytes(), k.blobBytes()})
-	wantEqual(t, "size of the image", must(k.Images(t.Context()))[0].Size, k.blobBytes())
+	wantEqual(t, "size of the image", expect.Must(k.Images(t.Context()))[0].Size, k.blobBytes())
 	wantText(t, k.want(200, "GET", "/v2/_catalog", "").body, `["other"]`)
 
 	k.wantPull("other:1", other)
@@ -119,8 +120,8 @@ func TestPruneFreesTheChildrenOfAReplacedIndex(t *testing.T) {
 	wantEqual(t, "manifests freed", k.prune(api.Prune{}).Manifests, 4)
 	wantEqual(t, "images", k.listing(), []string{"app:1 pushed", "quay.io/t/app:1 cached"})
 	k.goOffline()
-	must(k.tryPull("app:1"))
-	must(k.tryPull("quay.io/t/app:1"))
+	expect.Must(k.tryPull("app:1"))
+	expect.Must(k.tryPull("quay.io/t/app:1"))
 }
 
 func TestPruneEvictsTheLeastRecentlyUsed(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
@@ -20,7 +21,7 @@ import (
 // attach returns a new image whose subject is given.
 func attach(subject v1.Image) v1.Image {
 	image := mutate.ConfigMediaType(mutate.MediaType(newImage(), types.OCIManifestSchema1), types.OCIConfigJSON)
-	return mutate.Subject(image, *must(partial.Descriptor(subject))).(v1.Image)
+	return mutate.Subject(image, *expect.Must(partial.Descriptor(subject))).(v1.Image)
 }
 
 func manifestOf(config string, layers ...string) string {
@@ -146,7 +147,7 @@ func TestBadPushIsRefusedAndStoresNothing(t *testing.T) {
 	k.want(400, "PUT", "/v2/app/manifests/1", index, "Content-Type", string(types.OCIManifestSchema1))
 	wantText(t, k.want(400, "POST", "/v2/app/blobs/uploads/?digest="+absent, "present").body, "DIGEST_INVALID")
 	wantEqual(t, "stored files", filesIn(k.opts.Dir, "docker"), nil)
-	wantEqual(t, "entries beside the data directory", len(must(os.ReadDir(outer))), 1)
+	wantEqual(t, "entries beside the data directory", len(expect.Must(os.ReadDir(outer))), 1)
 }
 
 func TestIndexNestingIsLimited(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/record"
@@ -16,7 +17,7 @@ import (
 
 // record returns "NAME SOURCE [CLUSTER]" for each row.
 func (k *kreg) record() (rows []string) {
-	for _, pull := range must(k.Pulls(k.t.Context())) {
+	for _, pull := range expect.Must(k.Pulls(k.t.Context())) {
 		rows = append(rows, strings.TrimSpace(fmt.Sprint(pull.Name, " ", pull.Source, " ", pull.Cluster)))
 	}
 	return rows
@@ -27,11 +28,11 @@ func (k *kreg) nodePull(cluster, reference string, index v1.ImageIndex) (bytes i
 	get := func(method, path string) {
 		bytes += int64(len(k.want(200, method, "/v2/t/app/"+path+"?ns=quay.io", "", api.ClusterHeader, cluster).body))
 	}
-	image := must(index.Image(must(index.IndexManifest()).Manifests[0].Digest))
+	image := expect.Must(index.Image(expect.Must(index.IndexManifest()).Manifests[0].Digest))
 	get("HEAD", "manifests/"+reference)
 	get("GET", "manifests/"+digestOf(index))
 	get("GET", "manifests/"+digestOf(image))
-	manifest := must(image.Manifest())
+	manifest := expect.Must(image.Manifest())
 	for _, blob := range append(manifest.Layers, manifest.Config) {
 		get("GET", "blobs/"+blob.Digest.String())
 	}
@@ -46,10 +47,10 @@ func TestPullIsOneRowThatSurvivesARestart(t *testing.T) {
 	k = k.restart()
 	k.nodePull("two", "1", index)
 	k.nodePull("two", digestOf(index), index)
-	must(remote.Head(k.Reference(ref("quay.io/t/app:1")), k.Options(t.Context())...))
+	expect.Must(remote.Head(k.Reference(ref("quay.io/t/app:1")), k.Options(t.Context())...))
 
 	wantEqual(t, "record", k.record(), []string{"quay.io/t/app cache two", "quay.io/t/app:1 network one", "quay.io/t/app:1 cache two"})
-	row := must(k.Pulls(t.Context()))[1]
+	row := expect.Must(k.Pulls(t.Context()))[1]
 	wantEqual(t, "digest", row.Digest, digestOf(index))
 	wantEqual(t, "bytes", row.Bytes, bytes)
 
@@ -73,7 +74,7 @@ func TestLayerDecidesTheSourceOfItsImage(t *testing.T) {
 	wantEqual(t, "record", k.record(), []string{
 		"quay.io/t/app:1 network", "quay.io/t/app:2 cache", "quay.io/t/app:2 refused", "quay.io/t/app:3 refused",
 	})
-	wantEqual(t, "digest of the refused image", must(k.Pulls(t.Context()))[2].Digest, digestOf(refused))
+	wantEqual(t, "digest of the refused image", expect.Must(k.Pulls(t.Context()))[2].Digest, digestOf(refused))
 }
 
 func TestRecordTellsPushesStandInsAndPins(t *testing.T) {
@@ -90,7 +91,7 @@ func TestRecordTellsPushesStandInsAndPins(t *testing.T) {
 	k.wantPull("quay.io/t/app:1", pinned)
 	k.wantPull("quay.io/t/app:2", own)
 	wantEqual(t, "record", k.record(), []string{"app:1 push", "quay.io/t/app:1 pin", "quay.io/t/app:2 stand-in"})
-	wantEqual(t, "hidden pin", must(k.Pulls(t.Context()))[2].HiddenPin, digestOf(pinned))
+	wantEqual(t, "hidden pin", expect.Must(k.Pulls(t.Context()))[2].HiddenPin, digestOf(pinned))
 }
 
 func TestFullRecordKeepsWhatFailsACheck(t *testing.T) {

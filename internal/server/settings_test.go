@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
 )
@@ -27,11 +28,11 @@ func TestLoginIsWriteOnlyAndBoundToItsServer(t *testing.T) {
 	if body := k.want(200, "GET", api.SettingsPath, "").body; strings.Contains(body, "hunter2") {
 		t.Fatalf("the password was sent back: %s", body)
 	}
-	if mode := must(os.Stat(filepath.Join(k.opts.Dir, "kreg/settings.json"))).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
+	if mode := expect.Must(os.Stat(filepath.Join(k.opts.Dir, "kreg/settings.json"))).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
 		t.Fatalf("the settings are stored with mode %v", mode)
 	}
 
-	check(k.SetSettings(t.Context(), must(k.Settings(t.Context()))))
+	check(k.SetSettings(t.Context(), expect.Must(k.Settings(t.Context()))))
 	k = k.restart()
 	k.wantPull("quay.io/t/app:1", private.Image("t/app:1"))
 
@@ -66,14 +67,14 @@ func TestOverlayWinsAndIsNotStored(t *testing.T) {
 	overlay := mapped("quay.io", "http://127.0.0.1:1")
 	overlay.Offline, overlay.AllowedHosts = true, []string{"kreg.example.com"}
 	k := start(t, server.Options{Overlay: overlay})
-	settings := must(k.Settings(t.Context()))
+	settings := expect.Must(k.Settings(t.Context()))
 	wantEqual(t, "settings", settings, overlay)
 	wantError(t, k.SetSettings(t.Context(), api.Settings{}), "--offline")
 
 	settings.Direct, settings.Overrides = []string{"ghcr.io"}, map[string]string{"a.io": "b"}
 	check(k.SetSettings(t.Context(), settings))
 	k.opts.Overlay = api.Settings{}
-	wantEqual(t, "stored settings", must(k.restart().Settings(t.Context())), api.Settings{Direct: settings.Direct, Overrides: settings.Overrides})
+	wantEqual(t, "stored settings", expect.Must(k.restart().Settings(t.Context())), api.Settings{Direct: settings.Direct, Overrides: settings.Overrides})
 }
 
 func TestBadControlRequestChangesNothing(t *testing.T) {
@@ -99,8 +100,8 @@ func TestBadControlRequestChangesNothing(t *testing.T) {
 	k.want(413, "PUT", api.PinsPath, `{"project":"`+strings.Repeat("x", 8<<20)+`"}`)
 
 	k = k.restart()
-	wantEqual(t, "settings", must(k.Settings(t.Context())), good)
-	wantEqual(t, "project", must(k.Status(t.Context())).Project, "/project")
+	wantEqual(t, "settings", expect.Must(k.Settings(t.Context())), good)
+	wantEqual(t, "project", expect.Must(k.Status(t.Context())).Project, "/project")
 	wantEqual(t, "images", k.listing(), []string{"app:1 pushed"})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
@@ -25,7 +26,9 @@ func TestLayerFlowsWhileItDownloads(t *testing.T) {
 	t.Parallel()
 	k, mock := startCache(t, cache.Options{})
 	index := mock.Index("t/app:1", "linux/amd64", "linux/arm64")
-	platform := func(i int) v1.Image { return must(index.Image(must(index.IndexManifest()).Manifests[i].Digest)) }
+	platform := func(i int) v1.Image {
+		return expect.Must(index.Image(expect.Must(index.IndexManifest()).Manifests[i].Digest))
+	}
 	layer, content := firstLayer(platform(0))
 	release := make(chan struct{})
 	mock.Fail(mockregistry.Fault{Path: layer, StallAfter: 100, Release: release})
@@ -37,7 +40,7 @@ func TestLayerFlowsWhileItDownloads(t *testing.T) {
 	path := "/v2/quay.io/t/app/blobs/" + layer
 	first := k.open(k.request("GET", path, nil))
 	head := make([]byte, 100)
-	must(io.ReadFull(first.Body, head))
+	expect.Must(io.ReadFull(first.Body, head))
 	wantEqual(t, "first bytes", head, content[:100])
 	check(first.Body.Close()) // the download must outlive this client
 
@@ -45,7 +48,7 @@ func TestLayerFlowsWhileItDownloads(t *testing.T) {
 	resumed := k.open(k.request("GET", path, nil, "Range", "bytes=100-"))
 	defer resumed.Body.Close()
 	close(release)
-	wantEqual(t, "the rest", must(io.ReadAll(resumed.Body)), content[100:])
+	wantEqual(t, "the rest", expect.Must(io.ReadAll(resumed.Body)), content[100:])
 
 	k.wantPull("quay.io/t/app:1", index)
 	wantEqual(t, "downloads of the slow layer", mock.Count("GET", layer), 1)
@@ -57,10 +60,12 @@ func TestImageIsCompletedWhenANodeSkipsWhatItHas(t *testing.T) {
 	t.Parallel()
 	k, mock := startCache(t, cache.Options{HeadStart: time.Nanosecond})
 	index, image := mock.Index("t/app:index", "linux/s390x", "linux/"+runtime.GOARCH), mock.Image("t/app:image")
-	platform := func(i int) v1.Image { return must(index.Image(must(index.IndexManifest()).Manifests[i].Digest)) }
+	platform := func(i int) v1.Image {
+		return expect.Must(index.Image(expect.Must(index.IndexManifest()).Manifests[i].Digest))
+	}
 	k.want(200, "HEAD", "/v2/t/app/manifests/index?ns=quay.io", "")
 	k.want(200, "GET", "/v2/t/app/manifests/image?ns=quay.io", "")
-	eventually(t, "the fills end", func() bool { return must(k.Status(t.Context())).Filling == 0 })
+	eventually(t, "the fills end", func() bool { return expect.Must(k.Status(t.Context())).Filling == 0 })
 	wantEqual(t, "blob downloads", mock.Count("GET", "/blobs/"), 6)
 	wantEqual(t, "requests for the other platform", mock.Count("", digestOf(platform(0))), 0)
 
@@ -73,10 +78,10 @@ func TestStoppingCompletesOnlyThePlatformThatTheNodeChose(t *testing.T) {
 	t.Parallel()
 	mock := mockregistry.Start(t, mockregistry.Options{})
 	index := mock.Index("t/app:1", "linux/s390x", "linux/"+runtime.GOARCH)
-	chosen := must(index.Image(must(index.IndexManifest()).Manifests[0].Digest))
+	chosen := expect.Must(index.Image(expect.Must(index.IndexManifest()).Manifests[0].Digest))
 	dir := t.TempDir()
-	s := must(server.New(server.Options{Dir: dir, Overlay: mapped("quay.io", mock.URL), Cache: cache.Options{HeadStart: time.Hour}}))
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	s := expect.Must(server.New(server.Options{Dir: dir, Overlay: mapped("quay.io", mock.URL), Cache: cache.Options{HeadStart: time.Hour}}))
+	listener := expect.Must(net.Listen("tcp", "127.0.0.1:0"))
 	ctx, stop := context.WithCancel(t.Context())
 	stopped := make(chan error)
 	go func() { stopped <- errors.Join(s.Serve(ctx, listener), s.Close()) }()
@@ -93,7 +98,7 @@ func TestStoppingCompletesOnlyThePlatformThatTheNodeChose(t *testing.T) {
 func TestWrongBlobIsNeitherCompletedNorStored(t *testing.T) {
 	t.Parallel()
 	k, mock := startCache(t, cache.Options{})
-	image := must(random.Image(1<<20, 1))
+	image := expect.Must(random.Image(1<<20, 1))
 	check(mock.Put("t/app:1", image))
 	layer, _ := firstLayer(image)
 	mock.Fail(mockregistry.Fault{Path: layer, Corrupt: true})
@@ -121,7 +126,7 @@ func TestBlobThatCannotFitIsRefusedAtOnce(t *testing.T) {
 func TestBlobOfUnknownLengthStreams(t *testing.T) {
 	t.Parallel()
 	k, mock := startCache(t, cache.Options{})
-	image := must(random.Image(600<<10, 1))
+	image := expect.Must(random.Image(600<<10, 1))
 	check(mock.Put("t/app:1", image))
 	layer, content := firstLayer(image)
 	mock.Fail(mockregistry.Fault{Path: layer, Header: map[string]string{"Content-Length": ""}})
@@ -188,7 +193,7 @@ func TestPullGoesOnWithoutAFailingParent(t *testing.T) {
 			parent.Fail(fault)
 			if fault.Corrupt {
 				_, _ = k.tryPull("quay.io/t/app:1") // wrong bytes may have been passed on, which a client retries
-				eventually(t, "the downloads end", func() bool { return must(k.Status(t.Context())).Filling == 0 })
+				eventually(t, "the downloads end", func() bool { return expect.Must(k.Status(t.Context())).Filling == 0 })
 			}
 			k.wantPull("quay.io/t/app:1", image)
 			if parent.Count("", "") == 0 {

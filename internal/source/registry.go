@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // openImage reads a name as a pod would, through kreg, if that is running: with
@@ -42,7 +40,7 @@ func (o Opener) openImage(ctx context.Context, s *Source) error {
 		}
 	case down != nil:
 		m, err = o.readDirectly(ctx, ref)
-	case onThisMachine(host):
+	case imageref.IsLoopback(host):
 		// kreg's container has a localhost of its own, and a developer's tags move.
 		if m, err = o.readDirectly(ctx, ref); err != nil {
 			if stored, missing := artifact.Read(ctx, artifact.Stored(kreg, ref.Repository), ref.Identifier()); missing == nil {
@@ -79,9 +77,4 @@ func (o Opener) readDirectly(ctx context.Context, ref imageref.Ref) (*artifact.M
 	}
 	host, path, _ := ref.Upstream()
 	return artifact.Read(ctx, artifact.Upstream(upstreams.Repository(host, path)), ref.Identifier())
-}
-
-// onThisMachine relies on plain HTTP being the default for loopback alone.
-func onThisMachine(host string) bool {
-	return strings.HasPrefix(upstream.DefaultURL(host), "http://")
 }

@@ -151,6 +151,17 @@ func (s *Source) openSaved(ctx context.Context, path string) error {
 	return s.setImage(ctx, images[0].Manifest)
 }
 
+// setImage takes the first image of an index: bundles and catalogs hold the
+// same files on every platform.
+func (s *Source) setImage(ctx context.Context, m *artifact.Manifest) (err error) {
+	for first := range m.Images() {
+		s.Manifest = m
+		s.Image, err = first.Image(ctx)
+		return err
+	}
+	return errors.New("the index lists no image")
+}
+
 // Close releases the source. What Files and Bundle returned stays usable.
 func (s *Source) Close() error {
 	var errs []error

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/registry"
@@ -51,4 +52,14 @@ func Start(t testing.TB, upstreams map[string]string) *Kreg {
 		t.Fatal(err)
 	}
 	return k
+}
+
+// With runs an empty registry that has these settings, as `kreg up` leaves them.
+func With(t testing.TB, settings api.Settings) *client.Client {
+	t.Helper()
+	c := Start(t, nil).Client
+	if err := c.SetSettings(t.Context(), settings); err != nil {
+		t.Fatal(err)
+	}
+	return c
 }

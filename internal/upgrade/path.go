@@ -11,7 +11,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/upgrade/deploy"
-	"github.com/kreg-dev/kreg/internal/upgrade/report"
+	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
 )
 
 // pathRun is one path on its way through one cluster.
@@ -20,7 +20,7 @@ type pathRun struct {
 	index  int
 	chain  []*release
 	steps  []func(context.Context) error // what does each of result.Steps
-	result report.Path
+	result outcome.Path
 	notes  []string // of the step that is running
 
 	cluster    string // its name, if the path made it
@@ -42,49 +42,49 @@ type pathRun struct {
 
 func (s *suite) newRun(index int, names []string) *pathRun {
 	r := &pathRun{suite: s, index: index, kubeconfig: filepath.Join(s.dir, fmt.Sprint("kubeconfig-", index))}
-	r.result = report.Path{Name: strings.Join(names, " -> "), Releases: names, Status: report.Skipped}
+	r.result = outcome.Path{Name: strings.Join(names, " -> "), Releases: names, Status: outcome.Skipped}
 	for _, name := range names {
 		r.chain = append(r.chain, s.releases[name])
 	}
-	r.add(0, report.Cluster, "", r.connect)
+	r.add(0, outcome.Cluster, "", r.connect)
 	for i, setup := range s.Plan.Setup {
-		r.add(0, report.Setup, setup.Name, func(ctx context.Context) error { return r.setUp(ctx, setup, s.setup[i]) })
+		r.add(0, outcome.Setup, setup.Name, func(ctx context.Context) error { return r.setUp(ctx, setup, s.setup[i]) })
 	}
 	for hop := range r.chain {
 		r.addHop(hop)
 	}
 	last := len(r.chain) - 1
-	r.add(last, report.DeleteSamples, "", r.deleteSamples)
-	r.add(last, report.Uninstall, "", func(ctx context.Context) error { return r.operator.Uninstall(ctx) })
-	r.add(last, report.CleanUp, "", r.cleanUp)
+	r.add(last, outcome.DeleteSamples, "", r.deleteSamples)
+	r.add(last, outcome.Uninstall, "", func(ctx context.Context) error { return r.operator.Uninstall(ctx) })
+	r.add(last, outcome.CleanUp, "", r.cleanUp)
 	return r
 }
 
 func (r *pathRun) addHop(hop int) {
 	release := r.chain[hop]
-	add := func(name report.StepName, wanted bool, do func(context.Context, int) error) {
+	add := func(name outcome.StepName, wanted bool, do func(context.Context, int) error) {
 		if wanted {
 			r.add(hop, name, "", func(ctx context.Context) error { return do(ctx, hop) })
 		}
 	}
 	first := hop == 0
-	add(report.Before, len(release.spec.Before) > 0, r.runBefore)
-	add(report.Install, first, r.install)
-	add(report.CRDCheck, !first, r.checkCRDs)
-	add(report.Upgrade, !first, r.upgrade)
-	add(report.Ready, true, r.awaitReady)
-	add(report.StaleCRDs, !first && release.Method == "helm", r.checkStaleCRDs)
-	add(report.Intact, !first, r.confirmSamples)
-	add(report.After, len(release.spec.After) > 0, r.runAfter)
-	add(report.Samples, len(r.samplesAt(hop)) > 0, r.applySamples)
+	add(outcome.Before, len(release.spec.Before) > 0, r.runBefore)
+	add(outcome.Install, first, r.install)
+	add(outcome.CRDCheck, !first, r.checkCRDs)
+	add(outcome.Upgrade, !first, r.upgrade)
+	add(outcome.Ready, true, r.awaitReady)
+	add(outcome.StaleCRDs, !first && release.Method == "helm", r.checkStaleCRDs)
+	add(outcome.Intact, !first, r.confirmSamples)
+	add(outcome.After, len(release.spec.After) > 0, r.runAfter)
+	add(outcome.Samples, len(r.samplesAt(hop)) > 0, r.applySamples)
 	for _, check := range r.checksAt(hop) {
-		r.add(hop, report.Checks, check.Name, func(ctx context.Context) error { return r.check(ctx, hop, check) })
+		r.add(hop, outcome.Checks, check.Name, func(ctx context.Context) error { return r.check(ctx, hop, check) })
 	}
-	add(report.Steady, true, r.confirmSteady)
+	add(outcome.Steady, true, r.confirmSteady)
 }
 
-func (r *pathRun) add(hop int, name report.StepName, detail string, do func(context.Context) error) {
-	s := report.Step{Name: name, Detail: detail, Hop: hop, Status: report.Skipped}
+func (r *pathRun) add(hop int, name outcome.StepName, detail string, do func(context.Context) error) {
+	s := outcome.Step{Name: name, Detail: detail, Hop: hop, Status: outcome.Skipped}
 	r.steps, r.result.Steps = append(r.steps, do), append(r.result.Steps, s)
 }
 
@@ -108,18 +108,18 @@ func (r *pathRun) run(ctx context.Context) {
 	} else {
 		r.dirty = !r.take(after, last)
 	}
-	r.result.Status, r.result.Seconds = report.Passed, secondsSince(start)
+	r.result.Status, r.result.Seconds = outcome.Passed, secondsSince(start)
 	if r.result.Failure() != nil {
-		r.result.Status = report.Failed
+		r.result.Status = outcome.Failed
 	}
 }
 
 func (r *pathRun) take(ctx context.Context, i int) (passed bool) {
 	result := &r.result.Steps[i]
 	// A node image can take long to come, and a check has a limit of its own.
-	if result.Name != report.Cluster && result.Name != report.Checks {
+	if result.Name != outcome.Cluster && result.Name != outcome.Checks {
 		limit := r.Plan.Timeout
-		if result.Name == report.CleanUp {
+		if result.Name == outcome.CleanUp {
 			limit = max(limit, minCleanUpTime)
 		}
 		var cancel context.CancelFunc
@@ -129,10 +129,10 @@ func (r *pathRun) take(ctx context.Context, i int) (passed bool) {
 	start := time.Now()
 	r.notes = nil
 	err := r.steps[i](ctx)
-	result.Status, result.Seconds, result.Notes = report.Passed, secondsSince(start), r.notes
+	result.Status, result.Seconds, result.Notes = outcome.Passed, secondsSince(start), r.notes
 	verdict := "ok  "
 	if err != nil {
-		result.Status, result.Error, verdict = report.Failed, err.Error(), "FAIL"
+		result.Status, result.Error, verdict = outcome.Failed, err.Error(), "FAIL"
 	}
 	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 		result.Error = "interrupted"

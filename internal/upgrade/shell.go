@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kreg-dev/kreg/internal/upgrade/deploy"
+	"github.com/kreg-dev/kreg/internal/program"
 )
 
 func (r *pathRun) runBefore(ctx context.Context, hop int) error {
@@ -34,7 +34,7 @@ func (r *pathRun) shell(ctx context.Context, hop int, commands ...string) error 
 		var output tail
 		cmd := shellCommand(ctx, command)
 		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = r.Plan.Dir, &output, &output, time.Second
-		cmd.Env = append(deploy.Environ(),
+		cmd.Env = append(program.Environ(),
 			"KUBECONFIG="+r.kubeconfig,
 			// kubectl trusts its list of kinds for hours, and each hop changes them.
 			"KUBECACHEDIR="+filepath.Join(r.dir, fmt.Sprint("cache-", r.index, "-", r.deployed)),

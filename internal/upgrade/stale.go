@@ -11,6 +11,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 // checkStaleCRDs runs after the rollout, since some charts have a hook or the
@@ -72,11 +74,8 @@ func staleness(live, want *definition) []string {
 	}
 	var differences []string
 	for i, names := range [][]string{lacks, keeps, differs} {
-		if more := len(names) - 5; more > 0 {
-			names = append(names[:5], fmt.Sprintf("and %d more", more))
-		}
 		if len(names) > 0 {
-			differences = append(differences, []string{"it lacks ", "it still has ", "it has an old "}[i]+strings.Join(names, ", "))
+			differences = append(differences, []string{"it lacks ", "it still has ", "it has an old "}[i]+brief.List(names, 5))
 		}
 	}
 	return differences

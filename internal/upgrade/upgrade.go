@@ -17,8 +17,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/crdcheck"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/upgrade/deploy"
+	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
-	"github.com/kreg-dev/kreg/internal/upgrade/report"
 	"github.com/kreg-dev/kreg/internal/upgrade/selector"
 )
 
@@ -63,7 +63,7 @@ type release struct {
 
 // Run tests each path of the plan. A path that fails is in the report, and is
 // not an error; a plan that cannot be started is.
-func Run(ctx context.Context, opts Options) (*report.Report, error) {
+func Run(ctx context.Context, opts Options) (*outcome.Report, error) {
 	if opts.Clusters == nil && opts.Kube.Context == "" && !opts.DryRun {
 		return nil, errors.New("an existing cluster is used only when its context is named")
 	}
@@ -73,7 +73,7 @@ func Run(ctx context.Context, opts Options) (*report.Report, error) {
 	}
 	defer os.RemoveAll(dir)
 	s := &suite{Options: opts, dir: dir, releases: map[string]*release{}}
-	result := &report.Report{Status: report.Passed}
+	result := &outcome.Report{Status: outcome.Passed}
 	if result.Releases, err = s.fetch(ctx); err != nil {
 		return nil, err
 	}
@@ -87,20 +87,20 @@ func Run(ctx context.Context, opts Options) (*report.Report, error) {
 		stopped = stopped || opts.Clusters == nil && r.dirty
 		result.Paths = append(result.Paths, r.result)
 	}
-	if result.Count(report.Failed) > 0 {
-		result.Status = report.Failed
-	} else if result.Count(report.Skipped) > 0 {
-		result.Status = report.Skipped
+	if result.Count(outcome.Failed) > 0 {
+		result.Status = outcome.Failed
+	} else if result.Count(outcome.Skipped) > 0 {
+		result.Status = outcome.Skipped
 	}
 	return result, nil
 }
 
 // fetch gets every release that a path uses, so that a mistake in the last one
 // does not wait behind a cluster.
-func (s *suite) fetch(ctx context.Context) (releases []report.Release, err error) {
+func (s *suite) fetch(ctx context.Context) (releases []outcome.Release, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Plan.Timeout*time.Duration(len(s.Plan.Releases)+len(s.Plan.Setup)))
 	defer cancel()
-	fetcher := deploy.Fetcher{Plan: s.Plan, Store: s.Store, Dir: s.dir, Log: s.Log}
+	fetcher := deploy.Fetcher{Plan: s.Plan, Store: s.Store, Dir: s.dir}
 	var errs []error
 	if s.Plan.Accept != "" {
 		s.accept, err = crdcheck.ReadAccept(s.Plan.Path(s.Plan.Accept))
@@ -125,7 +125,7 @@ func (s *suite) fetch(ctx context.Context) (releases []report.Release, err error
 			continue
 		}
 		s.releases[spec.Name] = r
-		entry := report.Release{Name: spec.Name, Version: r.Version, Method: r.Method, Source: r.Location}
+		entry := outcome.Release{Name: spec.Name, Version: r.Version, Method: r.Method, Source: r.Location}
 		if selector.Is(spec.Version) {
 			entry.Selector = spec.Version
 			s.Log.Infof("Release %s: %s is %s", spec.Name, spec.Version, r.Version)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
+	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
-	"github.com/kreg-dev/kreg/internal/upgrade/report"
 )
 
 const (
@@ -84,7 +84,7 @@ func (w *world) write(name, content string) {
 	}
 }
 
-func (w *world) run(ctx context.Context, text string) []report.Path {
+func (w *world) run(ctx context.Context, text string) []outcome.Path {
 	w.t.Helper()
 	w.write("plan.yaml", text)
 	var err error
@@ -101,14 +101,14 @@ func (w *world) run(ctx context.Context, text string) []report.Path {
 func (w *world) left() string { return fmt.Sprint(kube.RefsOf(w.Objects())) }
 
 // verdict is "passed", "skipped", or the step that failed and its error.
-func verdict(path report.Path) string {
+func verdict(path outcome.Path) string {
 	if failure := path.Failure(); failure != nil {
 		return path.Title(*failure) + ": " + failure.Error
 	}
 	return string(path.Status)
 }
 
-func wantVerdict(t *testing.T, path report.Path, prefix string, parts ...string) {
+func wantVerdict(t *testing.T, path outcome.Path, prefix string, parts ...string) {
 	t.Helper()
 	got := verdict(path)
 	for _, part := range append(parts, "") {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
@@ -77,12 +78,12 @@ func TestTokenIsSharedAndRenewed(t *testing.T) {
 }
 
 func TestRedirectKeepsLoginAtItsOrigin(t *testing.T) {
-	first := &http.Request{URL: must(url.Parse("https://quay.io/v2/"))}
+	first := &http.Request{URL: expect.Must(url.Parse("https://quay.io/v2/"))}
 	for target, kept := range map[string]bool{
 		"https://quay.io/x": true, "https://QUAY.io:443/x": true,
 		"https://cdn01.quay.io/x": false, "https://quay.io:8443/x": false, "http://quay.io/x": false, "http://quay.io:443/x": false,
 	} {
-		req := &http.Request{URL: must(url.Parse(target)), Header: http.Header{"Authorization": {"x"}}}
+		req := &http.Request{URL: expect.Must(url.Parse(target)), Header: http.Header{"Authorization": {"x"}}}
 		if err := checkRedirect(req, []*http.Request{first}); err != nil || (req.Header.Get("Authorization") != "") != kept {
 			t.Errorf("%s: header %v, error %v, want kept=%t", target, req.Header, err, kept)
 		}

@@ -11,12 +11,13 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
 func storeLayer(mock *mockregistry.Server) (digest.Digest, []byte) {
-	layer := must(mock.Image("t/app:1").Layers())[0]
-	return digestOf(layer), must(io.ReadAll(must(layer.Compressed())))
+	layer := expect.Must(mock.Image("t/app:1").Layers())[0]
+	return digestOf(layer), expect.Must(io.ReadAll(expect.Must(layer.Compressed())))
 }
 
 func download(t *testing.T, r *Repository, d digest.Digest) ([]byte, error) {
@@ -87,11 +88,11 @@ func TestBlobStreams(t *testing.T) {
 	d, want := storeLayer(mock)
 	release := make(chan struct{})
 	mock.Fail(mockregistry.Fault{StallAfter: 100, Release: release})
-	blob := must(repositoryAt(t, Upstream{URL: mock.URL}).Blob(t.Context(), d))
+	blob := expect.Must(repositoryAt(t, Upstream{URL: mock.URL}).Blob(t.Context(), d))
 	defer blob.Close()
-	head := must(io.ReadAll(io.LimitReader(blob, 100)))
+	head := expect.Must(io.ReadAll(io.LimitReader(blob, 100)))
 	close(release)
-	if got := append(head, must(io.ReadAll(blob))...); !bytes.Equal(got, want) || blob.Size != int64(len(want)) {
+	if got := append(head, expect.Must(io.ReadAll(blob))...); !bytes.Equal(got, want) || blob.Size != int64(len(want)) {
 		t.Errorf("got %d bytes and size %d, want %d", len(got), blob.Size, len(want))
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
 // Options configure a Client. The zero value reads public registries
@@ -115,18 +117,12 @@ func (c *Client) Repository(host, path string) *Repository {
 }
 
 // Parent returns the parent cache's copy of an upstream's repository, or nil
-// if there is no parent.
+// if there is no parent. It has the same path there as in kreg.
 func (c *Client) Parent(host, path string) *Repository {
 	if c.parent == nil {
 		return nil
 	}
-	return newRepository(c.parent, ParentPath(host, path))
-}
-
-// ParentPath is where a parent cache holds an upstream's repository, below its
-// prefix. A port is written host__5000, since a path cannot hold a colon.
-func ParentPath(host, path string) string {
-	return strings.ToLower(strings.Replace(host, ":", "__", 1)) + "/" + withLibrary(host, path)
+	return newRepository(c.parent, imageref.Repository(host, path))
 }
 
 func withLibrary(host, path string) string {

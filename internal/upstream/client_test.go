@@ -19,6 +19,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
@@ -41,15 +42,8 @@ func repositoryAt(t *testing.T, u Upstream) *Repository {
 	return newClient(t, Options{Upstreams: map[string]Upstream{"quay.io": u}}).Repository("quay.io", "t/app")
 }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func digestOf(content interface{ Digest() (v1.Hash, error) }) digest.Digest {
-	return digest.Digest(must(content.Digest()).String())
+	return digest.Digest(expect.Must(content.Digest()).String())
 }
 
 func TestAddresses(t *testing.T) {
@@ -70,7 +64,7 @@ func TestAddresses(t *testing.T) {
 		"https://harbor.test/v2/cache/docker.io/library/busybox": c.Parent("docker.io", "busybox"),
 		"https://harbor.test/v2/cache/other.test__5000/app":      c.Parent("other.test:5000", "app"),
 	} {
-		if got := must(r.request("GET", "manifests", "1")).url.String(); got != want+"/manifests/1" {
+		if got := expect.Must(r.request("GET", "manifests", "1")).url.String(); got != want+"/manifests/1" {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
@@ -103,11 +97,11 @@ func TestManifestQuirks(t *testing.T) {
 			index := mock.Index("t/app:1", "linux/amd64")
 			mock.Fail(c.fault)
 			r := repositoryAt(t, Upstream{URL: mock.URL})
-			want := Descriptor{string(must(index.MediaType())), digestOf(index), must(index.Size())}
-			if got := must(r.Head(t.Context(), "1")); got != want || mock.Count("GET", "") != c.gets {
+			want := Descriptor{string(expect.Must(index.MediaType())), digestOf(index), expect.Must(index.Size())}
+			if got := expect.Must(r.Head(t.Context(), "1")); got != want || mock.Count("GET", "") != c.gets {
 				t.Errorf("got %v after %d GETs, want %v after %d", got, mock.Count("GET", ""), want, c.gets)
 			}
-			if got := must(r.Manifest(t.Context(), "1")); got.Descriptor != want || digest.FromBytes(got.Body) != want.Digest {
+			if got := expect.Must(r.Manifest(t.Context(), "1")); got.Descriptor != want || digest.FromBytes(got.Body) != want.Digest {
 				t.Errorf("got %v, want %v", got.Descriptor, want)
 			}
 			if accept := mock.Requests()[0].Header.Get("Accept"); strings.Count(accept, "application/vnd.") != 4 {
@@ -202,7 +196,7 @@ func TestTags(t *testing.T) {
 		mock.Image("t/app:" + tag)
 	}
 	r := repositoryAt(t, Upstream{URL: mock.URL})
-	if got := must(r.Tags(t.Context())); !slices.Equal(got, want) {
+	if got := expect.Must(r.Tags(t.Context())); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 	mock.Fail(mockregistry.Fault{Header: map[string]string{"Link": `<?again>; rel="next"`}})
@@ -216,14 +210,14 @@ func TestReferrers(t *testing.T) {
 		mock := mockregistry.Start(t, mockregistry.Options{NoReferrers: noAPI})
 		img := mock.Image("t/app:1")
 		r := repositoryAt(t, Upstream{URL: mock.URL})
-		if got := must(r.Referrers(t.Context(), digestOf(img))); len(got) != 0 {
+		if got := expect.Must(r.Referrers(t.Context(), digestOf(img))); len(got) != 0 {
 			t.Errorf("noAPI=%t: got %v, want none", noAPI, got)
 		}
-		signature := mutate.Subject(empty.Image, *must(partial.Descriptor(img))).(v1.Image)
+		signature := mutate.Subject(empty.Image, *expect.Must(partial.Descriptor(img))).(v1.Image)
 		if err := mock.Put("t/app:sig", signature); err != nil {
 			t.Fatal(err)
 		}
-		if got := must(r.Referrers(t.Context(), digestOf(img))); len(got) != 1 || got[0].Digest != must(signature.Digest()) {
+		if got := expect.Must(r.Referrers(t.Context(), digestOf(img))); len(got) != 1 || got[0].Digest != expect.Must(signature.Digest()) {
 			t.Errorf("noAPI=%t: got %v, want the signature", noAPI, got)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"syscall"
 	"time"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
 // guard is the transport for upstreams that the user has not named. Any pod
@@ -48,7 +50,7 @@ func (g *guard) checkName(ctx context.Context, host string) error {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return checkAddress(ip)
 	}
-	if isLoopback(host) {
+	if imageref.IsLoopback(host) {
 		return fmt.Errorf("%s is a loopback name: %w", host, ErrPrivate)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)

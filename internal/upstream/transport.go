@@ -16,10 +16,6 @@ import (
 
 const dialTimeout = 5 * time.Second
 
-// Transport has the proxy, CAs and dialer of the options, and no guard. It is
-// for writing to a registry that the user has named.
-func (c *Client) Transport() http.RoundTripper { return c.trusted }
-
 // transport loads its CAs when it first needs TLS, since that takes longer than
 // all the rest of starting kreg.
 type transport struct {

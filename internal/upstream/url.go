@@ -3,9 +3,10 @@ package upstream
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
 // DefaultURL is where the registry in an image's name is served.
@@ -45,18 +46,10 @@ func ParseURL(s string) (*url.URL, error) {
 }
 
 func defaultScheme(host string) string {
-	if isLoopback((&url.URL{Host: host}).Hostname()) {
+	if imageref.IsLoopback(host) {
 		return "http"
 	}
 	return "https"
-}
-
-func isLoopback(hostname string) bool {
-	if ip, err := netip.ParseAddr(hostname); err == nil {
-		return ip.Unmap().IsLoopback()
-	}
-	hostname = strings.TrimSuffix(strings.ToLower(hostname), ".")
-	return hostname == "localhost" || strings.HasSuffix(hostname, ".localhost")
 }
 
 // sameOrigin reports whether two URLs agree in scheme, host and port.

@@ -38,17 +38,6 @@ type File struct {
 	visited  int
 }
 
-// Read decodes the file at path into the struct that v points to. A caller with
-// checks of its own uses Open instead, to report all problems at once.
-func Read(path string, v any) error {
-	f, err := Open(path)
-	if err != nil {
-		return err
-	}
-	f.Decode(v)
-	return f.Err()
-}
-
 // Open parses the file at path. If there is none, the error is fs.ErrNotExist.
 func Open(path string) (*File, error) {
 	r, err := os.Open(path)

@@ -11,12 +11,12 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/internal/crdv1"
 	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/parallel"
 	"github.com/kreg-dev/kreg/internal/tarfs"
 )
 
@@ -176,18 +176,7 @@ func parseFile(f file) (parsed parsedFile) {
 }
 
 func (l *loader) readManifests() {
-	files := l.readFiles(manifestsDir)
-	parsed := make([]parsedFile, len(files))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, f := range files {
-		workers.Go(func() error {
-			parsed[i] = parseFile(f)
-			return nil
-		})
-	}
-	_ = workers.Wait()
-
+	parsed, _ := parallel.Map(runtime.GOMAXPROCS(0), l.readFiles(manifestsDir), func(f file) (parsedFile, error) { return parseFile(f), nil })
 	b := l.bundle
 	for _, p := range parsed {
 		l.problems = append(l.problems, p.problems...)

@@ -8,9 +8,8 @@ import (
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/parallel"
 )
 
 const shownFaults = 10
@@ -24,20 +23,12 @@ func Load(fsys fs.FS) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed := make([]Catalog, len(files))
-	faults := make([]error, len(files))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, name := range files {
-		group.Go(func() error {
-			faults[i] = parsed[i].loadFile(fsys, name)
-			if faults[i] != nil && !manifest.HasExtension(name) {
-				faults[i] = fmt.Errorf("%w; if the file is no part of the catalog, name it in %s", faults[i], ignoreFile)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // The faults are kept apart, so that one does not hide another.
+	parsed, faults := parallel.Map(runtime.GOMAXPROCS(0), files, func(name string) (part Catalog, err error) {
+		if err = part.loadFile(fsys, name); err != nil && !manifest.HasExtension(name) {
+			err = fmt.Errorf("%w; if the file is no part of the catalog, name it in %s", err, ignoreFile)
+		}
+		return part, err
+	})
 	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
 	if len(faults) > shownFaults+1 {
 		faults = append(faults[:shownFaults], fmt.Errorf("and %d more files; is this a catalog's directory?", len(faults)-shownFaults))

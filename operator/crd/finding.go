@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/kreg-dev/kreg/internal/brief"
 )
 
 // Severity says how much a finding matters.
@@ -86,14 +88,7 @@ func (r *report) add(severity Severity, check, path, message, before, after stri
 	r.findings = append(r.findings, f)
 }
 
-// list joins values for a message, and cuts a long list short.
-func list(values []string) string {
-	const most = 12
-	if len(values) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(values[:most], ", "), len(values)-most)
-	}
-	return strings.Join(values, ", ")
-}
+func list(values []string) string { return brief.List(values, 12) }
 
 // missing returns the members of want that are not in have.
 func missing(want, have []string) []string {

@@ -123,16 +123,11 @@ func (c *Cache) spawn(work func()) {
 
 // networkFor returns the way to fill a miss, or why there is none.
 func (c *Cache) networkFor(q Query) (*network, error) {
-	if q.StoredOnly || !isUpstream(q.Repo) {
+	if q.StoredOnly || !imageref.IsUpstream(q.Repo) {
 		return nil, store.ErrNotFound
 	}
 	if n := c.network.Load(); n != nil {
 		return n, nil
 	}
 	return nil, ErrOffline
-}
-
-func isUpstream(repo string) bool {
-	_, _, ok := imageref.SplitRepository(repo)
-	return ok
 }

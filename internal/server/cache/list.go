@@ -21,7 +21,7 @@ const listPatience = 5 * time.Second
 // upstream's if it answers.
 func (c *Cache) Tags(ctx context.Context, q Query) ([]string, error) {
 	stored, err := c.store.Tags(ctx, q.Repo)
-	if !isUpstream(q.Repo) || err != nil && !errors.Is(err, store.ErrNotFound) {
+	if !imageref.IsUpstream(q.Repo) || err != nil && !errors.Is(err, store.ErrNotFound) {
 		return stored, err
 	}
 	tags := slices.Clone(stored)

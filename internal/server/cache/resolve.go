@@ -81,7 +81,7 @@ func (c *Cache) stored(repo string, d digest.Digest) (*store.Manifest, error) {
 
 func (c *Cache) byDigest(ctx context.Context, q Query, d digest.Digest, origin store.Origin) (Answer, error) {
 	m, err := c.stored(q.Repo, d)
-	if errors.Is(err, store.ErrNotFound) && isUpstream(q.Repo) && !q.StoredOnly {
+	if errors.Is(err, store.ErrNotFound) && imageref.IsUpstream(q.Repo) && !q.StoredOnly {
 		if m, err = c.store.SharedManifest(d); err == nil {
 			err = c.keep(ctx, q.Repo, m, origin)
 		}
@@ -92,7 +92,7 @@ func (c *Cache) byDigest(ctx context.Context, q Query, d digest.Digest, origin s
 	switch {
 	case err == nil && c.Pin(q.Repo, string(d)) != "":
 		return Answer{Manifest: m, Source: api.FromPin}, nil
-	case err == nil && (m.Pushed() || !isUpstream(q.Repo)):
+	case err == nil && (m.Pushed() || !imageref.IsUpstream(q.Repo)):
 		return Answer{Manifest: m, Source: pushedSource(q.Repo)}, nil
 	case !errors.Is(err, store.ErrNotFound):
 		return Answer{Manifest: m, Source: api.FromCache}, err
@@ -109,7 +109,7 @@ func (c *Cache) byDigest(ctx context.Context, q Query, d digest.Digest, origin s
 }
 
 func pushedSource(repo string) api.Source {
-	if isUpstream(repo) {
+	if imageref.IsUpstream(repo) {
 		return api.FromStandIn
 	}
 	return api.FromPush

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -47,7 +48,7 @@ func describeName(name store.Name) api.Name {
 		origin = api.Cached
 	case name.Origin == store.Pinned:
 		origin = api.Pinned
-	case name.Tag != "" && isUpstream(name):
+	case name.Tag != "" && imageref.IsUpstream(name.Repo):
 		origin = api.StandIn
 	}
 	return api.Name{Name: name.String(), Digest: string(name.Digest), Origin: origin}
@@ -67,7 +68,7 @@ func (c *Control) SetNames(_ context.Context, names []api.Name) error {
 			return invalidf("%s needs a digest", name)
 		case sent.Origin == api.Pushed || sent.Origin == api.StandIn:
 			name.Origin = store.Pushed
-		case (sent.Origin == api.Cached || sent.Origin == api.Pinned) && isUpstream(name):
+		case (sent.Origin == api.Cached || sent.Origin == api.Pinned) && imageref.IsUpstream(name.Repo):
 			name.Origin = store.Cached
 		default:
 			return invalidf("%s cannot have the origin %q", name, sent.Origin)

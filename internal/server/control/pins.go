@@ -73,16 +73,11 @@ func parsePins(pins []api.Pin) ([]store.Name, error) {
 		if err != nil {
 			return nil, err
 		}
-		if name.Digest == "" || !isUpstream(name) {
+		if name.Digest == "" || !imageref.IsUpstream(name.Repo) {
 			return nil, invalidf("the pin of %s needs an upstream's name and a digest", name)
 		}
 		name.Origin = store.Pinned
 		names[i] = name
 	}
 	return names, nil
-}
-
-func isUpstream(name store.Name) bool {
-	_, _, ok := imageref.SplitRepository(name.Repo)
-	return ok
 }

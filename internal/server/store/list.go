@@ -73,11 +73,10 @@ func (s *Store) names(repo string) ([]Name, error) {
 func (s *Store) StandIns(ctx context.Context) ([]Name, error) {
 	return s.standIns.get(struct{}{}, func(struct{}) (standIns []Name, err error) {
 		err = s.walkRepos(ctx, "", func(dir string) (descend bool) {
-			_, _, upstream := imageref.SplitRepository(dir + "/")
-			return upstream
+			return imageref.IsUpstream(dir + "/")
 		}, func(repo string) error {
 			names, err := s.names(repo)
-			if _, _, upstream := imageref.SplitRepository(repo); upstream {
+			if imageref.IsUpstream(repo) {
 				standIns = append(standIns, slices.DeleteFunc(names, func(n Name) bool { return n.Origin != Pushed })...)
 			}
 			return err

@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-)
 
-// referencesAnnotation lists, as comma-separated name@digest, the images that a
-// manifest needs kept although it does not contain them: a catalog's bundles.
-const referencesAnnotation = "dev.kreg.references"
+	"github.com/kreg-dev/kreg/internal/api"
+)
 
 func (s *Store) survey(ctx context.Context) (*survey, error) {
 	// Blobs come first, so that one stored during the survey is in no danger.
@@ -118,9 +116,9 @@ func (s *Store) surveyRevision(all *survey, repo string, m *Manifest) *revision 
 	if len(m.Children) > 0 {
 		rev.link().children = m.Children
 	}
-	for name := range strings.SplitSeq(m.annotations[referencesAnnotation], ",") {
+	for _, name := range api.References(m.annotations) {
 		if _, d, ok := strings.Cut(name, "@"); ok {
-			rev.link().references = append(rev.link().references, digest.Digest(strings.TrimSpace(d)))
+			rev.link().references = append(rev.link().references, digest.Digest(d))
 		}
 	}
 	if info, err := os.Stat(s.revisionPath(Ref{repo, m.Digest}, "link")); err == nil {

@@ -128,7 +128,7 @@ func (s *Store) writeTag(key tagKey, from, to Tag) error {
 	}
 	defer s.tags.forget(key)
 	defer s.listings.forget(key.repo)
-	if _, _, upstream := imageref.SplitRepository(key.repo); upstream && from.Pushed != to.Pushed {
+	if imageref.IsUpstream(key.repo) && from.Pushed != to.Pushed {
 		defer s.standIns.forgetAll()
 	}
 	for _, d := range []digest.Digest{from.Pushed, from.Cached} {

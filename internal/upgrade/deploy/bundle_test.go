@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/fakeoperator"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
@@ -85,7 +86,7 @@ func TestABundleUpgradeDeletesWhatWasDropped(t *testing.T) {
 	f, store, server := newFetcher(t, nil), newStore(t), kubetest.New(t)
 	f.Store = store
 	store["example.com/bundle:v0.1.0"].Objects = kubetest.Parse(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: dropped}}")
-	target := &Target{Kube: server.Client(kube.Options{}), Namespace: "ns", Log: f.Log}
+	target := &Target{Kube: server.Client(kube.Options{}), Namespace: "ns", Log: expect.Silence()}
 	for _, version := range []string{"0.1.0", "0.2.0"} {
 		r, err := f.Fetch(t.Context(), plan.Source{Bundle: &plan.Bundle{Source: "example.com/bundle:v" + version}})
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sirupsen/logrus"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -35,7 +34,6 @@ type Fetcher struct {
 	Store Store
 	// Dir takes downloads and keys. The caller removes it.
 	Dir string
-	Log logrus.FieldLogger
 }
 
 // Release is a source with its version chosen and its files at hand.

@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/registry"
-	"github.com/sirupsen/logrus"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
@@ -32,21 +32,11 @@ func need(t *testing.T, program string) {
 
 // newFetcher returns a fetcher for a plan beside files, whose helm has a home of its own.
 func newFetcher(t *testing.T, files map[string]string) Fetcher {
-	dir, log := t.TempDir(), logrus.New()
-	log.SetOutput(io.Discard)
 	for _, name := range []string{"HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "DOCKER_CONFIG"} {
 		t.Setenv(name, t.TempDir())
 	}
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return Fetcher{Plan: &plan.Plan{Dir: dir, Namespace: "ns"}, Dir: t.TempDir(), Log: log}
+	dir := expect.Files(t, t.TempDir(), files)
+	return Fetcher{Plan: &plan.Plan{Dir: dir, Namespace: "ns"}, Dir: t.TempDir()}
 }
 
 func (f Fetcher) exec(t *testing.T, program string, args ...string) {
@@ -65,7 +55,7 @@ func (f Fetcher) outcome(t *testing.T, s plan.Source) (string, *Rendered) {
 		return err.Error(), nil
 	}
 	server := kubetest.New(t)
-	rendered, err := r.Render(t.Context(), &Target{Kube: server.Client(kube.Options{}), Kubeconfig: server.Kubeconfig, Namespace: "ns", Log: f.Log})
+	rendered, err := r.Render(t.Context(), &Target{Kube: server.Client(kube.Options{}), Kubeconfig: server.Kubeconfig, Namespace: "ns", Log: expect.Silence()})
 	if err != nil {
 		return err.Error(), nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/program"
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
 )
 
@@ -86,11 +87,11 @@ func download(ctx context.Context, url string) ([]manifest.Object, error) {
 }
 
 func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructured.Unstructured, error) {
-	program, verb := "kustomize", "build"
-	if !onPath(program) && onPath("kubectl") {
-		program, verb = "kubectl", "kustomize"
+	name, verb := "kustomize", "build"
+	if !onPath(name) && onPath("kubectl") {
+		name, verb = "kubectl", "kustomize"
 	}
-	out, err := run(ctx, f.Log, program, verb, "--", location)
+	out, err := program.Output(ctx, name, verb, "--", location)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructure
 	return manifest.Unstructured(objs), err
 }
 
-func onPath(program string) bool {
-	_, err := exec.LookPath(program)
+func onPath(name string) bool {
+	_, err := exec.LookPath(name)
 	return err == nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kreg-dev/kreg/internal/program"
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
 	"github.com/kreg-dev/kreg/internal/upgrade/selector"
 )
@@ -14,7 +15,7 @@ func (f Fetcher) resolve(ctx context.Context, s plan.Source) (string, error) {
 	if s.Helm != nil && s.VersionsFrom == "" && !strings.Contains(s.Helm.Chart, plan.Placeholder) {
 		// Helm knows the user's repositories and logins, and can choose by range.
 		return selector.Resolve(s.Version, func(r selector.Range) (string, error) {
-			metadata, err := showChart(ctx, f.Log, s.Helm.Chart, append(remoteFlags(s.Helm), "--version="+r.String())...)
+			metadata, err := showChart(ctx, s.Helm.Chart, append(remoteFlags(s.Helm), "--version="+r.String())...)
 			return metadata.Version, err
 		})
 	}
@@ -59,7 +60,7 @@ func between(names []string, pattern string) []string {
 }
 
 func (f Fetcher) gitVersions(ctx context.Context, repository string) ([]string, error) {
-	out, err := run(ctx, f.Log, "git", "ls-remote", "--tags", "--refs", "--", repository)
+	out, err := program.Output(ctx, "git", "ls-remote", "--tags", "--refs", "--", repository)
 	var versions []string
 	for line := range strings.Lines(string(out)) {
 		if _, tag, ok := strings.Cut(strings.TrimSpace(line), "refs/tags/"); ok {

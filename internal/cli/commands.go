@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+)
+
+// allCommands returns the tree of commands, hidden ones included.
+func allCommands() []*cli.Command {
+	return slices.Concat(
+		category("Registry and clusters",
+			upCommand(), downCommand(), statusCommand(), logsCommand(), doctorCommand(), backgroundCommand(),
+			group("cluster", "make kind clusters that pull through the registry",
+				clusterCreateCommand(), clusterAttachCommand(), clusterDeleteCommand(), clusterConfigCommand(), clusterConfigMapCommand())),
+		category("Stored images", serveCommand(), imagesCommand(), rmCommand(), pruneCommand()),
+		category("Hermetic runs", reportCommand(), lockCommand(), pullCommand(), exportCommand(), importCommand(), relayCommand()),
+		category("Fixture images", loadCommand(), buildCommand(), retagCommand(), publishCommand()),
+		category("Operators",
+			group("bundle", "convert, validate and build operator bundles",
+				bundleConvertCommand(), bundleValidateCommand(), bundleBuildCommand()),
+			group("catalog", "build, check and install operator catalogs, without opm",
+				catalogBuildCommand(), catalogRenderCommand(), catalogValidateCommand(), catalogGraphCommand(), catalogApplyCommand()),
+			group("fake-operator", "make an operator for tests", fakeOperatorCreateCommand(), fakeOperatorRunCommand()),
+			group("upgrade", "test an operator's upgrades", upgradeTestCommand()),
+			group("crd", "check that CRDs are safe to upgrade", crdCheckCommand())),
+		category("About kreg", versionCommand(), completionCommand(), completeCommand(), healthCommand()),
+	)
+}
+
+func category(name string, commands ...*cli.Command) []*cli.Command {
+	for _, command := range commands {
+		command.Category = name
+	}
+	return commands
+}
+
+func group(name, usage string, commands ...*cli.Command) *cli.Command {
+	return &cli.Command{Name: name, Usage: usage, Subcommands: commands}
+}

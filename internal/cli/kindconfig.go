@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/kindcfg"
+)
+
+func kindConfigFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "config", TakesFile: true, Usage: "start from the kind config in `FILE`, or - for standard input"},
+		&cli.IntFlag{Name: "workers", Usage: "add `N` worker nodes"},
+	}
+}
+
+// kindConfig returns the config that kindConfigFlags describe.
+func (inv *invocation) kindConfig() (*kindcfg.Config, error) {
+	path := inv.flags.String("config")
+	var text []byte
+	var err error
+	switch path {
+	case "":
+	case "-":
+		text, err = io.ReadAll(io.LimitReader(inv.streams.In, kindcfg.MaxSize+1))
+	default:
+		var file *os.File
+		if file, err = os.Open(path); err == nil {
+			defer file.Close()
+			text, err = io.ReadAll(io.LimitReader(file, kindcfg.MaxSize+1))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	}
+	config, err := kindcfg.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("the kind config %s: %w", path, err)
+	}
+	if len(config.Legacy().Mirrors) > 0 {
+		inv.log.Info("Note: the config's registry.mirrors became hosts.toml entries, which nodes try after kreg, and not at all while it is offline or has pins. To cache from such a mirror, list it under upstreams: in kreg.yaml.")
+	}
+	if inv.flags.IsSet("workers") {
+		if err := config.SetWorkers(inv.flags.Int("workers")); err != nil {
+			return nil, usageErrorf("--workers: %w", err)
+		}
+	}
+	return config, nil
+}

@@ -1,0 +1,96 @@
+package project
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// variables gives ${NAME} and ${gomod:MODULE} their values.
+type variables struct {
+	env           LookupEnv
+	moduleVersion func(module string) (string, error)
+}
+
+// expand replaces each ${...} in text; $${ stands for a literal ${. On an error
+// it returns the text before the variable at fault.
+func (v variables) expand(text string) (string, error) {
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, "${")
+		if !found {
+			return out.String() + text, nil
+		}
+		out.WriteString(before)
+		if strings.HasSuffix(before, "$") {
+			out.WriteString("{")
+			text = rest
+			continue
+		}
+		end := closingBrace(rest)
+		if end < 0 {
+			return out.String(), errors.New("${ is not closed; add the }, or write $${ for a literal ${")
+		}
+		value, err := v.value(rest[:end])
+		if err != nil {
+			return out.String(), err
+		}
+		out.WriteString(value)
+		text = rest[end+1:]
+	}
+}
+
+// value evaluates what stands between the braces.
+func (v variables) value(expression string) (string, error) {
+	name, fallback, hasFallback := strings.Cut(expression, ":-")
+	var value string
+	var err error
+	if module, ok := strings.CutPrefix(name, "gomod:"); ok && v.moduleVersion != nil {
+		value, err = v.moduleVersion(module)
+	} else if !isVariableName(name) {
+		return "", fmt.Errorf("${%s} is not a variable; write ${NAME}, ${NAME:-default} or ${gomod:MODULE}", expression)
+	} else if value, ok = v.env(name); !ok {
+		err = fmt.Errorf("the variable %s is not set; export it, or write ${%s:-default}", name, name)
+	}
+	if value == "" && hasFallback {
+		return v.expand(fallback)
+	}
+	return value, err
+}
+
+// closingBrace finds the brace that closes one opened before text, or -1.
+func closingBrace(text string) int {
+	const maxNesting = 16
+	depth := 1
+	for i, c := range text {
+		switch c {
+		case '{':
+			depth++
+		case '}':
+			depth--
+		}
+		if depth == 0 {
+			return i
+		}
+		if depth > maxNesting {
+			break
+		}
+	}
+	return -1
+}
+
+func isVariableName(name string) bool {
+	for i, c := range name {
+		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		if digit := '0' <= c && c <= '9'; !letter && (!digit || i == 0) {
+			return false
+		}
+	}
+	return name != ""
+}
+
+// Expand gives the variables in text their values, by the rules of kreg.yaml,
+// for the other files that people write for kreg.
+func Expand(text string, env LookupEnv) (string, error) {
+	return variables{env: env}.expand(text)
+}

@@ -1,0 +1,61 @@
+package upgrade
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// contentOf returns what an object's author wrote: its spec, or a ConfigMap's data.
+func contentOf(obj *unstructured.Unstructured) map[string]any {
+	content := maps.Clone(obj.Object)
+	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
+		delete(content, field)
+	}
+	return content
+}
+
+// firstLoss describes a value of before that after has lost or changed. A field
+// that only after has is no loss, since a release may add defaults.
+func firstLoss(path string, before, after any) string {
+	switch before := before.(type) {
+	case map[string]any:
+		if after, ok := after.(map[string]any); ok {
+			for _, key := range slices.Sorted(maps.Keys(before)) {
+				if loss := firstLoss(path+"."+key, before[key], after[key]); loss != "" {
+					return loss
+				}
+			}
+			return ""
+		}
+	case []any:
+		if after, ok := after.([]any); ok && len(after) == len(before) {
+			for i := range before {
+				if loss := firstLoss(fmt.Sprintf("%s[%d]", path, i), before[i], after[i]); loss != "" {
+					return loss
+				}
+			}
+			return ""
+		}
+	}
+	was, is := asJSON(before), asJSON(after)
+	switch path = path[1:]; {
+	case was == is:
+		return ""
+	case path == "data" || strings.HasPrefix(path, "data."):
+		return path + " changed" // It may be a Secret's.
+	case after == nil:
+		return fmt.Sprintf("%s was %s and is gone", path, was)
+	default:
+		return fmt.Sprintf("%s was %s and is now %s", path, was, is)
+	}
+}
+
+func asJSON(value any) string {
+	text, _ := json.Marshal(value) // It came from JSON.
+	return string(text)
+}
