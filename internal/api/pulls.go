@@ -34,3 +34,7 @@ type Pull struct {
 	Reason string    `json:"reason,omitempty"`
 	Last   time.Time `json:"last"`
 }
+
+// ProbeRepository holds the image by which kreg doctor tries a pull. It is left
+// out of the record.
+const ProbeRepository = "kreg-doctor"

@@ -117,7 +117,7 @@ func mend(ctx context.Context, l link, broken Finding) Finding {
 		again.mend = nil
 		return again
 	}
-	return Finding{Status: Fixed, Evidence: broken.Evidence}
+	return Finding{Status: Fixed, Evidence: "was broken: " + broken.Evidence}
 }
 
 func ok(format string, args ...any) Finding {

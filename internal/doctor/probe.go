@@ -131,7 +131,7 @@ func (v *visit) pushProbe(ctx context.Context) error {
 	}
 	c := v.Clusters.Registry
 	// The tag is new each time, so that doctors side by side remove only their own.
-	v.probes.image = imageref.Ref{Repository: "kreg-doctor", Tag: strings.ToLower(rand.Text()[:8])}
+	v.probes.image = imageref.Ref{Repository: api.ProbeRepository, Tag: strings.ToLower(rand.Text()[:8])}
 	return remote.Write(c.Reference(v.probes.image), image, c.Options(ctx)...)
 }
 

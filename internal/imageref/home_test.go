@@ -56,7 +56,7 @@ func FuzzFormatRoundTrip(f *testing.F) {
 		if host, _, _ := ref.Upstream(); err != nil || home.Owns(host) {
 			return
 		}
-		if again, err := home.Parse(home.Format(ref)); err == nil && again != ref {
+		if again, err := home.Parse(home.Format(ref)); err != nil || again != ref {
 			t.Errorf("%q is %+v, but its formatted name is %+v", name, ref, again)
 		}
 	})

@@ -32,7 +32,7 @@ type Fault struct {
 	// StallAfter goes silent after so many bytes of the body, until Release is
 	// closed or the client leaves.
 	StallAfter int
-	Release    <-chan struct{} `json:"-"`
+	Release    <-chan struct{}
 	// BytesPerSecond slows the body down.
 	BytesPerSecond int
 	// Corrupt changes the first byte of the body.

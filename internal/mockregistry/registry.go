@@ -1,12 +1,10 @@
 // Package mockregistry is an upstream registry for tests. It can want a login,
 // redirect like a CDN, fail in chosen ways, and say what it was asked.
 //
-// A test in another process steers it over HTTP, with no login:
+// A test in another process asks it over HTTP, with no login:
 //
 //	GET    /mock/requests   the requests so far, as a JSON array of Request
 //	DELETE /mock/requests   forget them
-//	POST   /mock/faults     add the Fault in the JSON body
-//	DELETE /mock/faults     remove all faults
 package mockregistry
 
 import (
@@ -183,15 +181,6 @@ func (m *Registry) control(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(m.Requests())
 	case "DELETE /mock/requests":
 		m.Reset()
-	case "POST /mock/faults":
-		var f Fault
-		if err := json.NewDecoder(r.Body).Decode(&f); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		m.Fail(f)
-	case "DELETE /mock/faults":
-		m.Heal()
 	default:
 		http.NotFound(w, r)
 	}

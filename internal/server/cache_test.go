@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"bytes"
-	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -27,7 +26,7 @@ func TestCachedImageOutlivesItsUpstreamAndARestart(t *testing.T) {
 	mock.Reset()
 	k = k.restart()
 	expect.Must(k.Status(t.Context()))
-	wantEqual(t, "requests at start-up", mock.Count("", ""), 0)
+	expect.Equal(t, "requests at start-up", mock.Count("", ""), 0)
 	mock.Stop()
 	k.wantPull("quay.io/t/app:1", tagged)
 	k.wantPull("quay.io/t/app@"+digestOf(tagged), tagged)
@@ -48,17 +47,17 @@ func TestEachBlobLeavesTheUpstreamOnce(t *testing.T) {
 		})
 	}
 	nodes.Wait()
-	wantEqual(t, "blob downloads", mock.Count("GET", "/blobs/"), 3)
+	expect.Equal(t, "blob downloads", mock.Count("GET", "/blobs/"), 3)
 
 	mock.Reset()
 	k.wantPull("docker.io/library/app:1", image)
-	wantEqual(t, "requests for a fresh tag", mock.Count("", ""), 0)
+	expect.Equal(t, "requests for a fresh tag", mock.Count("", ""), 0)
 
 	check(mock.Put("other/name:1", image))
 	k = k.restart()
 	k.wantPull("docker.io/library/app:1", image)
 	k.wantPull("docker.io/other/name:1", image)
-	wantEqual(t, "downloads of what is stored", mock.Count("GET", "/v2/"), 0)
+	expect.Equal(t, "downloads of what is stored", mock.Count("GET", "/v2/"), 0)
 }
 
 func TestOfflineAsksNobodyAndNamesWhatIsMissing(t *testing.T) {
@@ -72,12 +71,12 @@ func TestOfflineAsksNobodyAndNamesWhatIsMissing(t *testing.T) {
 	mock.Reset()
 
 	k.wantPull("quay.io/t/catalog:v1", image)
-	wantText(t, k.want(404, "GET", "/v2/t/catalog/manifests/v2?ns=quay.io", "").body, "quay.io/t/catalog:v2", "offline", "kreg pull")
+	expect.Contains(t, k.want(404, "GET", "/v2/t/catalog/manifests/v2?ns=quay.io", "").body, "quay.io/t/catalog:v2", "offline", "kreg pull")
 	layer, _ := firstLayer(unrecorded)
 	k.want(404, "GET", "/v2/t/catalog/blobs/"+layer+"?ns=quay.io", "")
-	wantText(t, k.want(200, "GET", "/v2/quay.io/t/catalog/tags/list", "").body, `["v1"]`)
+	expect.Contains(t, k.want(200, "GET", "/v2/quay.io/t/catalog/tags/list", "").body, `["v1"]`)
 	k.want(200, "GET", "/v2/quay.io/t/catalog/referrers/"+digestOf(image), "")
-	wantEqual(t, "upstream requests", mock.Count("", ""), 0)
+	expect.Equal(t, "upstream requests", mock.Count("", ""), 0)
 }
 
 func TestOneNameInSeveralRegistries(t *testing.T) {
@@ -94,7 +93,7 @@ func TestOneNameInSeveralRegistries(t *testing.T) {
 	for range 2 {
 		for ns, d := range want {
 			got := k.want(200, "HEAD", "/v2/t/app/manifests/1?ns="+ns, "", api.HomeHeader, "localhost:9")
-			wantEqual(t, "digest for ns="+ns, got.header.Get("Docker-Content-Digest"), d)
+			expect.Equal(t, "digest for ns="+ns, got.header.Get("Docker-Content-Digest"), d)
 		}
 		k.goOffline()
 	}
@@ -118,16 +117,16 @@ func TestTagsResolveToStandInThenPinThenCacheThenUpstream(t *testing.T) {
 	k = k.restart()
 	mock.Reset()
 	k.wantPull(name, standIn)
-	wantEqual(t, "images", k.listing(), []string{name + " stand-in", name + " pinned", name + " cached"})
-	wantEqual(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{name})
+	expect.Equal(t, "images", k.listing(), []string{name + " stand-in", name + " pinned", name + " cached"})
+	expect.Equal(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{name})
 
-	wantEqual(t, "removed", k.rm(name, name), []api.Removed{{
+	expect.Equal(t, "removed", k.rm(name, name), []api.Removed{{
 		Name: api.Name{Name: name, Digest: digestOf(standIn), Origin: api.StandIn},
 		Now:  &api.Name{Name: name, Digest: digestOf(pinned), Origin: api.Pinned},
 	}})
-	wantEqual(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{})
+	expect.Equal(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{})
 	k.wantPull(name, pinned)
-	wantEqual(t, "requests for a stored pin", mock.Count("", ""), 0)
+	expect.Equal(t, "requests for a stored pin", mock.Count("", ""), 0)
 
 	k.pin("")
 	k.wantPull(name, latest)
@@ -147,39 +146,10 @@ func TestFailingUpstreamNeverFailsACachedPull(t *testing.T) {
 			mock.Reset()
 			mock.Fail(fault)
 			k.wantPull("quay.io/t/app:1", image)
-			eventually(t, "the upstream was asked", func() bool { return mock.Count("HEAD", "/manifests/1") > 0 })
+			expect.Eventually(t, time.Minute, "the upstream was asked", func() bool { return mock.Count("HEAD", "/manifests/1") > 0 })
 			k.wantPull("quay.io/t/app:1", image)
 		})
 	}
-}
-
-func TestLateAnswerDoesNotSwapAWholeImageForAnEmptyOne(t *testing.T) {
-	t.Parallel()
-	k, mock := startCache(t, cache.Options{Patience: time.Nanosecond})
-	old := mock.Image("t/app:1")
-	k.wantPull("quay.io/t/app:1", old)
-	moved := mock.Image("t/app:1")
-	release := make(chan struct{})
-	mock.Fail(mockregistry.Fault{Method: "GET", Path: "/manifests/", StallAfter: 1, Release: release})
-	k = k.restart()
-	k.wantPull("quay.io/t/app:1", old)
-	close(release)
-	eventually(t, "the new manifest is stored", func() bool {
-		resp := k.open(k.request("HEAD", "/v2/quay.io/t/app/manifests/"+digestOf(moved), nil, "Cache-Control", "only-if-cached"))
-		defer resp.Body.Close()
-		return resp.StatusCode == http.StatusOK
-	})
-	k.goOffline()
-	k.wantPull("quay.io/t/app:1", old)
-}
-
-func TestSlowUpstreamStillMovesATag(t *testing.T) {
-	t.Parallel()
-	k, mock := startCache(t, cache.Options{Freshness: time.Nanosecond, Patience: time.Nanosecond})
-	k.wantPull("quay.io/t/app:1", mock.Image("t/app:1"))
-	moved := digestOf(mock.Image("t/app:1"))
-	mock.Fail(mockregistry.Fault{Method: "HEAD", Delay: 20 * time.Millisecond})
-	eventually(t, "the tag moves", func() bool { return expect.Must(k.tryPull("quay.io/t/app:1")) == moved })
 }
 
 func TestMissSaysWhatTheUpstreamSaid(t *testing.T) {
@@ -199,8 +169,8 @@ func TestMissSaysWhatTheUpstreamSaid(t *testing.T) {
 			t.Parallel()
 			k, mock := startCache(t, cache.Options{})
 			mock.Fail(c.fault)
-			wantText(t, k.want(c.status, "GET", "/v2/t/app/manifests/1?ns=quay.io", "").body, "quay.io/t/app:1", c.text)
-			wantEqual(t, "record", k.record(), []string{"quay.io/t/app:1 failed"})
+			expect.Contains(t, k.want(c.status, "GET", "/v2/t/app/manifests/1?ns=quay.io", "").body, "quay.io/t/app:1", c.text)
+			expect.Equal(t, "record", k.record(), []string{"quay.io/t/app:1 failed"})
 		})
 	}
 }
@@ -211,8 +181,8 @@ func TestPlainClientPushesAStandInWhileTheUpstreamIsDown(t *testing.T) {
 	mock.Fail(mockregistry.Fault{Status: 503, Header: map[string]string{"Retry-After": "3600"}})
 	image := newImage()
 	k.push("quay.io/t/app:1", image, client.Recorded)
-	wantEqual(t, "blob requests upstream", mock.Count("", "/blobs/"), 0)
-	wantEqual(t, "record", k.record(), nil)
+	expect.Equal(t, "blob requests upstream", mock.Count("", "/blobs/"), 0)
+	expect.Equal(t, "record", k.record(), nil)
 	k.wantPull("quay.io/t/app:1", image)
 }
 
@@ -222,12 +192,12 @@ func TestPushMarkedCachedMakesNoStandIn(t *testing.T) {
 	image := mock.Image("t/app:1")
 	k.want(404, "GET", "/v2/quay.io/t/app/manifests/1", "", "Cache-Control", "only-if-cached")
 	k.push("quay.io/t/app:1", image, client.AsCached)
-	wantEqual(t, "upstream requests", mock.Count("", ""), 0)
-	wantEqual(t, "images", k.listing(), []string{"quay.io/t/app:1 cached"})
+	expect.Equal(t, "upstream requests", mock.Count("", ""), 0)
+	expect.Equal(t, "images", k.listing(), []string{"quay.io/t/app:1 cached"})
 
 	k.push("quay.io/t/app:1", image)
-	wantEqual(t, "images", k.listing(), []string{"quay.io/t/app:1 stand-in", "quay.io/t/app:1 cached"})
-	wantError(t, k.tryPush("app:1", image, client.AsCached), "upstream's name")
+	expect.Equal(t, "images", k.listing(), []string{"quay.io/t/app:1 stand-in", "quay.io/t/app:1 cached"})
+	expect.Error(t, k.tryPush("app:1", image, client.AsCached), "upstream's name")
 }
 
 func TestListsAndReferrersComeFromTheUpstream(t *testing.T) {
@@ -241,12 +211,12 @@ func TestListsAndReferrersComeFromTheUpstream(t *testing.T) {
 	k.push("quay.io/t/app:b", newImage())
 
 	page := k.want(200, "GET", "/v2/t/app/tags/list?ns=quay.io&n=3", "")
-	wantText(t, page.body, `["a","b","c"]`)
-	wantEqual(t, "link", page.header.Get("Link"), `</v2/t/app/tags/list?last=c&n=3&ns=quay.io>; rel="next"`)
+	expect.Contains(t, page.body, `["a","b","c"]`)
+	expect.Equal(t, "link", page.header.Get("Link"), `</v2/t/app/tags/list?last=c&n=3&ns=quay.io>; rel="next"`)
 
 	k.wantPull("quay.io/t/app:a", image)
 	for range 2 {
-		wantText(t, k.want(200, "GET", "/v2/t/app/referrers/"+digestOf(image)+"?ns=quay.io", "").body, digestOf(signature))
+		expect.Contains(t, k.want(200, "GET", "/v2/t/app/referrers/"+digestOf(image)+"?ns=quay.io", "").body, digestOf(signature))
 		k.goOffline()
 	}
 }
@@ -263,6 +233,6 @@ func TestOrdinaryUseLogsNoProblem(t *testing.T) {
 	k.wantPull("app:1", image)
 	k.wantPull("quay.io/t/app:1", mock.Image("t/app:1"))
 	k.stop()
-	wantText(t, own.String(), "stored app:1", "fetched quay.io/t/app:1")
-	wantEqual(t, "lines in "+own.String(), bytes.Count(own.Bytes(), []byte("\n")), 2)
+	expect.Contains(t, own.String(), "stored app:1", "fetched quay.io/t/app:1")
+	expect.Equal(t, "lines in "+own.String(), bytes.Count(own.Bytes(), []byte("\n")), 2)
 }

@@ -3,18 +3,12 @@
 package server_test
 
 import (
-	"bufio"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
 	"os"
-	"os/exec"
-	"os/signal"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -22,64 +16,12 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/opencontainers/go-digest"
-	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
 )
-
-func TestMain(m *testing.M) {
-	logrus.SetOutput(io.Discard) // the stock registry's log
-	if dir := os.Getenv("KREG_TEST_DAEMON_DIR"); dir != "" {
-		runDaemon(dir, os.Getenv("KREG_TEST_DAEMON_QUAY"))
-		return
-	}
-	os.Exit(m.Run())
-}
-
-// runDaemon prints its address and serves. Each line of input, which it echoes,
-// is a size beyond which no file can grow: to the daemon, a disk that is full.
-func runDaemon(dir, quay string) {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	s := expect.Must(server.New(server.Options{Dir: dir, Overlay: mapped("quay.io", quay)}))
-	listener := expect.Must(net.Listen("tcp", "127.0.0.1:0"))
-	fmt.Println(listener.Addr())
-	go func() {
-		defer stop() // the test has gone
-		var limit syscall.Rlimit
-		check(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-		for input := bufio.NewScanner(os.Stdin); input.Scan(); fmt.Println(limit.Cur) {
-			expect.Must(fmt.Sscan(input.Text(), &limit.Cur))
-			check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
-		}
-	}()
-	check(errors.Join(s.Serve(ctx, listener), s.Close()))
-}
-
-type daemon struct {
-	peer
-	cmd    *exec.Cmd
-	input  io.Writer
-	output *bufio.Reader
-}
-
-func startDaemon(t *testing.T, dir string, mock *mockregistry.Server) *daemon {
-	cmd := exec.CommandContext(t.Context(), expect.Must(os.Executable()))
-	cmd.Env = append(os.Environ(), "KREG_TEST_DAEMON_DIR="+dir, "KREG_TEST_DAEMON_QUAY="+mock.URL)
-	cmd.Stderr = os.Stderr
-	d := &daemon{cmd: cmd, input: expect.Must(cmd.StdinPipe()), output: bufio.NewReader(expect.Must(cmd.StdoutPipe()))}
-	check(cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	d.peer = dial(t, strings.TrimSpace(expect.Must(d.output.ReadString('\n'))))
-	return d
-}
-
-func (d *daemon) limitFiles(bytes int) {
-	expect.Must(fmt.Fprintln(d.input, bytes))
-	expect.Must(d.output.ReadString('\n'))
-}
 
 func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
 	t.Parallel()
@@ -88,7 +30,7 @@ func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
 	var started sync.Map
 	for round := range 6 {
 		d := startDaemon(t, dir, mock)
-		progress := make(chan struct{}, 1000)
+		progress := make(chan error, 1000)
 		var clients sync.WaitGroup
 		for worker := range 4 {
 			clients.Go(func() {
@@ -105,15 +47,16 @@ func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
 						_, err = d.tryPull(name)
 					}
 					if err != nil {
+						progress <- err
 						return
 					}
 					acknowledged.Store(name, image)
-					progress <- struct{}{}
+					progress <- nil
 				}
 			})
 		}
 		for range 3 {
-			<-progress
+			expect.OK(t, <-progress)
 		}
 		time.Sleep(rand.N(30 * time.Millisecond))
 		check(d.cmd.Process.Kill())
@@ -122,10 +65,10 @@ func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
 	}
 
 	k := start(t, server.Options{Dir: dir, Overlay: api.Settings{Offline: true}})
-	wantEqual(t, "abandoned files", filesIn(dir, "kreg/tmp"), nil)
-	wantEqual(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{})
+	expect.Equal(t, "abandoned files", filesIn(dir, "kreg/tmp"), nil)
+	expect.Equal(t, "stand-ins", expect.Must(k.Status(t.Context())).StandIns, []string{})
 	for _, path := range filesIn(dir, "docker/registry/v2/blobs") {
-		wantEqual(t, "digest of "+path, digest.FromBytes(expect.Must(os.ReadFile(path))).Encoded(), filepath.Base(filepath.Dir(path)))
+		expect.Equal(t, "digest of "+path, digest.FromBytes(expect.Must(os.ReadFile(path))).Encoded(), filepath.Base(filepath.Dir(path)))
 	}
 	k.prune(api.Prune{})
 	for name, image := range acknowledged.Range {
@@ -133,7 +76,7 @@ func TestAcknowledgedWorkSurvivesKill(t *testing.T) {
 	}
 	for name := range started.Range {
 		if _, err := k.tryPull(name.(string)); err != nil {
-			wantError(t, err, "MANIFEST_UNKNOWN") // a push that was cut is whole or absent
+			expect.Error(t, err, "MANIFEST_UNKNOWN") // a push that was cut is whole or absent
 		}
 	}
 }
@@ -150,23 +93,23 @@ func TestFullDiskIsExplainedAndSurvived(t *testing.T) {
 
 	for _, room := range []int{100 << 10, 0} {
 		d.limitFiles(room)
-		wantError(t, d.tryPush("app:kept", large), "is full", "kreg prune")
+		expect.Error(t, d.tryPush("app:kept", large), "is full", "kreg prune")
 		d.wantPull("app:kept", kept)
 		d.wantPull("quay.io/t/app:1", cached)
 	}
 	missing := mock.Image("t/app:2")
 	_, err := d.tryPull("quay.io/t/app:2")
-	wantError(t, err, "is full")
+	expect.Error(t, err, "is full")
 	layer, _ := firstLayer(missing)
-	wantText(t, d.want(507, "GET", "/v2/quay.io/t/app/blobs/"+layer, "").body, "is full")
+	expect.Contains(t, d.want(507, "GET", "/v2/quay.io/t/app/blobs/"+layer, "").body, "is full")
 	expect.Must(d.Remove(t.Context(), api.Removal{Names: []string{"app:dropped"}}))
-	wantEqual(t, "manifests pruned on a full disk", expect.Must(d.Prune(t.Context(), api.Prune{})).Manifests, 1)
+	expect.Equal(t, "manifests pruned on a full disk", expect.Must(d.Prune(t.Context(), api.Prune{})).Manifests, 1)
 
 	d.limitFiles(1 << 30)
 	d.push("app:kept", large)
 	d.wantPull("app:kept", large)
 	d.wantPull("quay.io/t/app:2", missing)
-	eventually(t, "no partial file is left", func() bool { return len(filesIn(dir, "kreg/tmp")) == 0 })
+	expect.Eventually(t, time.Minute, "no partial file is left", func() bool { return len(filesIn(dir, "kreg/tmp")) == 0 })
 }
 
 func TestSIGTERMLetsTransfersFinish(t *testing.T) {
@@ -188,19 +131,19 @@ func TestSIGTERMLetsTransfersFinish(t *testing.T) {
 		status <- resp.StatusCode
 	}()
 	expect.Must(io.WriteString(sender, "before "))
-	eventually(t, "both transfers have begun", func() bool { return len(filesIn(dir, "kreg/tmp")) >= 2 })
+	expect.Eventually(t, time.Minute, "both transfers have begun", func() bool { return len(filesIn(dir, "kreg/tmp")) >= 2 })
 
 	check(d.cmd.Process.Signal(syscall.SIGTERM))
-	time.Sleep(50 * time.Millisecond)
+	expect.Equal(t, "its answer to the signal", expect.Must(d.output.ReadString('\n')), "stopping\n")
 	expect.Must(io.WriteString(sender, "after"))
 	check(sender.Close())
-	wantEqual(t, "status of the upload", <-status, 201)
-	eventually(t, "the daemon stops listening", func() bool {
+	expect.Equal(t, "status of the upload", <-status, 201)
+	expect.Eventually(t, time.Minute, "the daemon stops listening", func() bool {
 		conn, err := net.Dial("tcp", d.Address())
 		return err != nil || conn.Close() != nil
 	})
 	close(release)
-	wantEqual(t, "download", expect.Must(io.ReadAll(download.Body)), content)
+	expect.Equal(t, "download", expect.Must(io.ReadAll(download.Body)), content)
 	check(d.cmd.Wait())
 	start(t, server.Options{Dir: dir}).want(200, "GET", "/v2/app/blobs/"+blob, "")
 }

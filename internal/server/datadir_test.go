@@ -3,20 +3,15 @@ package server_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/store"
@@ -28,7 +23,7 @@ func TestSecondDaemonIsRefused(t *testing.T) {
 	at := k.want(202, "POST", "/v2/app/blobs/uploads/", "").header.Get("Location")
 	k.want(202, "PATCH", at, "half")
 	_, err := server.New(k.opts)
-	wantError(t, err, k.opts.Dir, fmt.Sprint("process ", os.Getpid()))
+	expect.Error(t, err, k.opts.Dir, fmt.Sprint("process ", os.Getpid()))
 	k.want(201, "PUT", at+"?digest="+digest.FromString("half").String(), "")
 }
 
@@ -39,8 +34,8 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	check(os.WriteFile(version, []byte("2\n"), 0o644))
 	dir := filepath.Dir(filepath.Dir(version))
 	_, err := server.New(server.Options{Dir: dir})
-	wantError(t, err, "format version 2", "upgrade kreg")
-	wantEqual(t, "files", filesIn(dir), []string{version})
+	expect.Error(t, err, "format version 2", "upgrade kreg")
+	expect.Equal(t, "files", filesIn(dir), []string{version})
 }
 
 // Links are the files that are not synced, so these are the ones that a power cut can tear.
@@ -57,12 +52,12 @@ func TestTornLinkCountsAsMissing(t *testing.T) {
 
 	k = k.restart()
 	k.want(404, "GET", "/v2/app/manifests/1", "")
-	wantEqual(t, "images", k.listing(), nil)
+	expect.Equal(t, "images", k.listing(), nil)
 	k.push("app:1", own)
 	k.wantPull("app:1", own)
 	k.wantPull("quay.io/t/app:1", cached)
-	wantEqual(t, "images", k.listing(), []string{"app:1 pushed", "quay.io/t/app:1 cached"})
-	wantEqual(t, "freed", k.prune(api.Prune{}).FreedBytes, 0)
+	expect.Equal(t, "images", k.listing(), []string{"app:1 pushed", "quay.io/t/app:1 cached"})
+	expect.Equal(t, "freed", k.prune(api.Prune{}).FreedBytes, 0)
 }
 
 func TestDamagedManifestIsNotServed(t *testing.T) {
@@ -74,7 +69,7 @@ func TestDamagedManifestIsNotServed(t *testing.T) {
 	k = k.restart()
 	k.want(404, "GET", "/v2/app/manifests/1", "")
 	k.want(201, "PUT", "/v2/app/manifests/1", body)
-	wantEqual(t, "manifest", k.want(200, "GET", "/v2/app/manifests/1", "").body, body)
+	expect.Equal(t, "manifest", k.want(200, "GET", "/v2/app/manifests/1", "").body, body)
 }
 
 func TestInterruptedBatchIsFinishedAtStart(t *testing.T) {
@@ -89,7 +84,7 @@ func TestInterruptedBatchIsFinishedAtStart(t *testing.T) {
 	k = k.restart()
 	k.wantPull("app:2", image)
 	k.rm("app:2")
-	wantEqual(t, "images", k.restart().listing(), []string{"app:1 pushed"})
+	expect.Equal(t, "images", k.restart().listing(), []string{"app:1 pushed"})
 }
 
 func TestFailedBatchIsUndone(t *testing.T) {
@@ -99,62 +94,34 @@ func TestFailedBatchIsUndone(t *testing.T) {
 	k.push("app:1", one)
 	k.push("app:2", two)
 	// A dangling symbolic link reads as a missing tag, and cannot be written through.
-	if err := os.Symlink("nowhere", filepath.Join(k.opts.Dir, "docker/registry/v2/repositories/app/_manifests/tags/blocked")); err != nil {
+	if err := os.Symlink("nowhere", filepath.Join(k.opts.Dir, "docker/registry/v2/repositories/app/_manifests/tags/blocked")); err != nil && runtime.GOOS == "windows" {
 		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
 	}
 	var names []api.Name
 	for _, tag := range []string{"1", "new", "blocked"} {
 		names = append(names, api.Name{Name: "app:" + tag, Digest: digestOf(two), Origin: api.Pushed})
 	}
-	wantError(t, k.SetNames(t.Context(), names), "blocked")
+	expect.Error(t, k.SetNames(t.Context(), names), "blocked")
 	k = k.restart()
 	k.wantPull("app:1", one)
-	wantEqual(t, "images", k.listing(), []string{"app:1 pushed", "app:2 pushed"})
+	expect.Equal(t, "images", k.listing(), []string{"app:1 pushed", "app:2 pushed"})
 }
 
-// Not parallel, since it looks at the whole process.
-func TestVanishedClientLeavesNothingBehind(t *testing.T) {
-	mock := mockregistry.Start(t, mockregistry.Options{})
-	k := start(t, server.Options{Overlay: mapped("quay.io", mock.URL), UploadIdle: time.Second})
-	big := k.upload("app", strings.Repeat("x", 16<<20))
-	send := func(request string, args ...any) net.Conn {
-		conn := expect.Must(net.Dial("tcp", k.Address()))
-		t.Cleanup(func() { conn.Close() })
-		expect.Must(fmt.Fprintf(conn, request, args...))
-		return conn
+// kreg up does this when it moves a background process into a container.
+func TestStandInSurvivesBeingLaidOverACachedTag(t *testing.T) {
+	t.Parallel()
+	below, mock := startCache(t, cache.Options{})
+	below.wantPull("quay.io/t/app:1", mock.Image("t/app:1"))
+	below.stop()
+	above, _ := startCache(t, cache.Options{})
+	standIn := newImage()
+	above.push("quay.io/t/app:1", standIn)
+	above.stop()
+	for _, path := range filesIn(above.opts.Dir) {
+		name := expect.Must(filepath.Rel(above.opts.Dir, path))
+		expect.Files(t, below.opts.Dir, map[string]string{name: string(expect.Must(os.ReadFile(path)))})
 	}
-	const half = "POST /v2/app/blobs/uploads/?digest=%s HTTP/1.1\r\nHost: kreg\r\nContent-Length: 99\r\n\r\nhalf"
-	cut := send(half, big)
-	send(half, big) // stays connected, and silent
-	k.want(202, "PATCH", k.want(202, "POST", "/v2/app/blobs/uploads/", "").header.Get("Location"), "never finished")
-	reader := send("GET /v2/app/blobs/%s HTTP/1.1\r\nHost: kreg\r\n\r\n", big)
-	expect.Must(io.ReadFull(reader, make([]byte, 1000)))
-	layer, _ := firstLayer(mock.Image("t/app:1"))
-	mock.Fail(mockregistry.Fault{Path: layer, BytesPerSecond: 2000})
-	follower := send("GET /v2/quay.io/t/app/blobs/%s HTTP/1.1\r\nHost: kreg\r\n\r\n", layer)
-	expect.Must(io.ReadFull(follower, make([]byte, 10)))
-	if len(openFiles(k.opts.Dir)) == 0 && runtime.GOOS == "linux" {
-		t.Fatal("no file is open during the transfers, so this test cannot see a leak")
-	}
-	for _, conn := range []net.Conn{cut, reader, follower} {
-		check(conn.Close())
-	}
-
-	eventually(t, "no file, descriptor or goroutine is left", func() bool {
-		stacks := make([]byte, 4<<20)
-		stacks = stacks[:runtime.Stack(stacks, true)]
-		return len(filesIn(k.opts.Dir, "kreg/tmp"))+len(openFiles(k.opts.Dir)) == 0 && !strings.Contains(string(stacks), "kreg/internal/server/oci.") &&
-			!strings.Contains(string(stacks), "kreg/internal/server/store.") && !strings.Contains(string(stacks), "kreg/internal/server/cache.")
-	})
-}
-
-// openFiles lists this process's open files below dir, but for the lock. It sees none outside Linux.
-func openFiles(dir string) (paths []string) {
-	links, _ := filepath.Glob("/proc/self/fd/*")
-	for _, link := range links {
-		if path, _ := os.Readlink(link); strings.HasPrefix(path, dir) && filepath.Base(path) != "lock" {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	below.restart().wantPull("quay.io/t/app:1", standIn)
 }

@@ -79,7 +79,7 @@ func (m *model) step(random *rand.Rand) {
 		m.manifests[i] = true
 	case 4:
 		err := m.SetNames(m.t.Context(), []api.Name{{Name: m.repo + ":" + tag, Digest: m.digest(i), Origin: origin}})
-		wantEqual(m.t, "whether the name was set", err == nil, stored)
+		expect.Equal(m.t, "whether the name was set", err == nil, stored)
 		if stored {
 			m.set(layer, tag, i)
 		}
@@ -110,7 +110,7 @@ func (m *model) verify() {
 	for _, tag := range []string{"a", "b", "c"} {
 		i, ok := m.resolve(tag)
 		if got := m.want(statusIf(ok, 200), "GET", m.path(tag), "", storedOnly...); ok {
-			wantEqual(m.t, m.repo+":"+tag, got.body, m.body(i))
+			expect.Equal(m.t, m.repo+":"+tag, got.body, m.body(i))
 			tags = append(tags, tag)
 		}
 	}
@@ -121,10 +121,10 @@ func (m *model) verify() {
 		}
 	}
 	if len(tags) > 0 {
-		wantText(m.t, m.want(200, "GET", "/v2/"+m.repo+"/tags/list", "").body, string(expect.Must(json.Marshal(tags))))
+		expect.Contains(m.t, m.want(200, "GET", "/v2/"+m.repo+"/tags/list", "").body, string(expect.Must(json.Marshal(tags))))
 	}
 	if strings.Contains(m.repo, ".") {
-		wantEqual(m.t, "stand-ins", len(expect.Must(m.Status(m.t.Context())).StandIns), len(m.pushed))
+		expect.Equal(m.t, "stand-ins", len(expect.Must(m.Status(m.t.Context())).StandIns), len(m.pushed))
 	}
 }
 
@@ -180,6 +180,6 @@ func TestReadAfterAPushIsNeverStale(t *testing.T) {
 	for i := range 60 {
 		body := indexOf(fmt.Sprint(i))
 		k.want(201, "PUT", "/v2/app/manifests/dev", body)
-		wantEqual(t, "manifest", k.want(200, "GET", "/v2/app/manifests/dev", "").body, body)
+		expect.Equal(t, "manifest", k.want(200, "GET", "/v2/app/manifests/dev", "").body, body)
 	}
 }

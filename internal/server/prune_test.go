@@ -18,6 +18,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
@@ -60,14 +61,14 @@ func TestPruneFreesEarlierBuilds(t *testing.T) {
 
 	before := k.blobBytes()
 	planned := k.prune(api.Prune{DryRun: true})
-	wantEqual(t, "bytes after a dry run", k.blobBytes(), before)
+	expect.Equal(t, "bytes after a dry run", k.blobBytes(), before)
 	pruned := k.prune(api.Prune{})
 	planned.DryRun = false
-	wantEqual(t, "dry run", planned, pruned)
-	wantEqual(t, "manifests, blobs", []int{pruned.Manifests, pruned.Blobs}, []int{20, 60})
-	wantEqual(t, "freed, remaining", []int64{pruned.FreedBytes, pruned.RemainingBytes}, []int64{before - k.blobBytes(), k.blobBytes()})
-	wantEqual(t, "size of the image", expect.Must(k.Images(t.Context()))[0].Size, k.blobBytes())
-	wantText(t, k.want(200, "GET", "/v2/_catalog", "").body, `["other"]`)
+	expect.Equal(t, "dry run", planned, pruned)
+	expect.Equal(t, "manifests, blobs", []int{pruned.Manifests, pruned.Blobs}, []int{20, 60})
+	expect.Equal(t, "freed, remaining", []int64{pruned.FreedBytes, pruned.RemainingBytes}, []int64{before - k.blobBytes(), k.blobBytes()})
+	expect.Equal(t, "size of the image", expect.Must(k.Images(t.Context()))[0].Size, k.blobBytes())
+	expect.Contains(t, k.want(200, "GET", "/v2/_catalog", "").body, `["other"]`)
 
 	k.wantPull("other:1", other)
 	k.want(404, "GET", "/v2/app/manifests/"+digestOf(builds[3]), "")
@@ -98,8 +99,8 @@ func TestPruneKeepsAllThatIsReachable(t *testing.T) {
 	k.goOffline()
 	k = k.restart()
 
-	wantEqual(t, "freed", k.prune(api.Prune{MaxSize: 1, OlderThan: 1}).FreedBytes, 0)
-	wantEqual(t, "images", k.listing(), []string{
+	expect.Equal(t, "freed", k.prune(api.Prune{MaxSize: 1, OlderThan: 1}).FreedBytes, 0)
+	expect.Equal(t, "images", k.listing(), []string{
 		"app pushed", "catalog:1 pushed", "index:1 pushed", "quay.io/t/app cached", "quay.io/t/app:pin pinned", "signed:1 pushed",
 	})
 	k.wantPull("bundle@"+digestOf(bundle), bundle)
@@ -107,7 +108,7 @@ func TestPruneKeepsAllThatIsReachable(t *testing.T) {
 
 	k.rm("index@"+digestOf(index), "signed:1", "app@"+digestOf(byDigest), "catalog:1", "quay.io/t/app@"+digestOf(pulled))
 	k.prune(api.Prune{Forget: []string{"/former", "/current"}})
-	wantEqual(t, "files left", filesIn(k.opts.Dir, "docker"), nil)
+	expect.Equal(t, "files left", filesIn(k.opts.Dir, "docker"), nil)
 }
 
 func TestPruneFreesTheChildrenOfAReplacedIndex(t *testing.T) {
@@ -117,8 +118,8 @@ func TestPruneFreesTheChildrenOfAReplacedIndex(t *testing.T) {
 		k.push("app:1", newIndex())
 		k.wantPull("quay.io/t/app:1", mock.Index("t/app:1", "linux/amd64", "linux/arm64"))
 	}
-	wantEqual(t, "manifests freed", k.prune(api.Prune{}).Manifests, 4)
-	wantEqual(t, "images", k.listing(), []string{"app:1 pushed", "quay.io/t/app:1 cached"})
+	expect.Equal(t, "manifests freed", k.prune(api.Prune{}).Manifests, 4)
+	expect.Equal(t, "images", k.listing(), []string{"app:1 pushed", "quay.io/t/app:1 cached"})
 	k.goOffline()
 	expect.Must(k.tryPull("app:1"))
 	expect.Must(k.tryPull("quay.io/t/app:1"))
@@ -141,10 +142,10 @@ func TestPruneEvictsTheLeastRecentlyUsed(t *testing.T) {
 		}
 		return names
 	}
-	wantEqual(t, "evicted unasked", evicted(api.Prune{}), nil)
-	wantEqual(t, "evicted by age", evicted(api.Prune{OlderThan: 7 * 24 * time.Hour}), []string{"quay.io/t/app:b"})
-	wantEqual(t, "evicted by size", evicted(api.Prune{MaxSize: k.blobBytes() - 1}), []string{"quay.io/t/app:a"})
-	wantEqual(t, "images", k.listing(), []string{"quay.io/t/app:c cached", "quay.io/t/app:used cached"})
+	expect.Equal(t, "evicted unasked", evicted(api.Prune{}), nil)
+	expect.Equal(t, "evicted by age", evicted(api.Prune{OlderThan: 7 * 24 * time.Hour}), []string{"quay.io/t/app:b"})
+	expect.Equal(t, "evicted by size", evicted(api.Prune{MaxSize: k.blobBytes() - 1}), []string{"quay.io/t/app:a"})
+	expect.Equal(t, "images", k.listing(), []string{"quay.io/t/app:c cached", "quay.io/t/app:used cached"})
 	k.wantPull("quay.io/t/app:a", images["a"])
 }
 
@@ -159,7 +160,7 @@ func TestPruneSparesAPushInProgress(t *testing.T) {
 	uploaded := k.upload("app", "uploaded")
 	at := k.want(202, "POST", "/v2/app/blobs/uploads/", "").header.Get("Location")
 	k.want(202, "PATCH", at, "half")
-	wantEqual(t, "spared", k.prune(api.Prune{}).SparedBytes, int64(len("only the old image has this"+"uploaded")))
+	expect.Equal(t, "spared", k.prune(api.Prune{}).SparedBytes, int64(len("only the old image has this"+"uploaded")))
 
 	open := digest.FromString("half done").String()
 	k.want(201, "PUT", at+"?digest="+open, " done")
@@ -181,7 +182,7 @@ func TestPruneNeverBreaksAnIndexThatIsBeingPushed(t *testing.T) {
 	k.prune(api.Prune{})
 	k.want(201, "PUT", "/v2/app/manifests/1", indexOf(child))
 	k.want(200, "GET", path(child), "")
-	wantText(t, k.want(400, "PUT", "/v2/app/manifests/2", indexOf(build)).body, "push again")
+	expect.Contains(t, k.want(400, "PUT", "/v2/app/manifests/2", indexOf(build)).body, "push again")
 }
 
 func TestPruneBesidePushesAndPulls(t *testing.T) {
@@ -217,4 +218,15 @@ func TestPruneBesidePushesAndPulls(t *testing.T) {
 		default:
 		}
 	}
+}
+
+func TestPruneFreesAPinThatAClientFetchedOnceItIsDropped(t *testing.T) {
+	t.Parallel()
+	k, _ := startCache(t, cache.Options{})
+	pinned := expect.Must(random.Index(512, 1, 2))
+	k.pin("/project", "quay.io/t/app:1", digestOf(pinned))
+	k.push("quay.io/t/app@"+digestOf(pinned), pinned, client.AsCached)
+	expect.Equal(t, "manifests pruned while it is pinned", k.prune(api.Prune{}).Manifests, 0)
+	k.pin("/project")
+	expect.Equal(t, "manifests pruned after that", k.prune(api.Prune{}).Manifests, 3)
 }

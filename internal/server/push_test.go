@@ -45,12 +45,12 @@ func TestChunkedUpload(t *testing.T) {
 	k.want(416, "PATCH", at, "late", "Content-Range", "9-12")
 	k.want(400, "PATCH", at, "short", "Content-Range", "6-99")
 	k.want(404, "PATCH", strings.Replace(at, "/app/", "/other/", 1), "x")
-	wantEqual(t, "range", k.want(204, "GET", at, "").header.Get("Range"), "0-5")
+	expect.Equal(t, "range", k.want(204, "GET", at, "").header.Get("Range"), "0-5")
 
 	d := digest.SHA512.FromString("hello world").String()
 	blob := k.want(201, "PUT", at+"?digest="+d, "world").header.Get("Location")
-	wantEqual(t, "blob", k.want(200, "GET", blob, "").body, "hello world")
-	wantEqual(t, "range", k.want(206, "GET", blob, "", "Range", "bytes=6-").body, "world")
+	expect.Equal(t, "blob", k.want(200, "GET", blob, "").body, "hello world")
+	expect.Equal(t, "range", k.want(206, "GET", blob, "", "Range", "bytes=6-").body, "world")
 	k.want(404, "GET", at, "")
 }
 
@@ -79,7 +79,7 @@ func TestManifestIsServedAsItWasSent(t *testing.T) {
 	for _, d := range []string{digest.FromString(body).String(), digest.SHA512.FromString(body).String()} {
 		k.want(201, "PUT", "/v2/app/manifests/"+d, body)
 		got := k.want(200, "GET", "/v2/app/manifests/"+d, "", "Accept", string(types.DockerManifestSchema2))
-		wantEqual(t, "manifest", []string{got.body, got.header.Get("Content-Type"), got.header.Get("Docker-Content-Digest")},
+		expect.Equal(t, "manifest", []string{got.body, got.header.Get("Content-Type"), got.header.Get("Docker-Content-Digest")},
 			[]string{body, string(types.OCIImageIndex), d})
 		k.want(206, "GET", "/v2/app/manifests/"+d, "", "Range", "bytes=0-")
 		k.want(304, "GET", "/v2/app/manifests/"+d, "", "If-None-Match", `"`+d+`"`)
@@ -93,25 +93,25 @@ func TestReferrersAreListedAndFiltered(t *testing.T) {
 	signature := attach(image)
 	k.push("app@"+digestOf(signature), signature)
 	path := "/v2/app/referrers/" + digestOf(image)
-	wantText(t, k.want(200, "GET", path, "").body, digestOf(signature), string(types.OCIConfigJSON))
+	expect.Contains(t, k.want(200, "GET", path, "").body, digestOf(signature), string(types.OCIConfigJSON))
 	filtered := k.want(200, "GET", path+"?artifactType=other", "")
-	wantText(t, filtered.body+filtered.header.Get("OCI-Filters-Applied"), `"manifests":[]`, "}artifactType")
+	expect.Contains(t, filtered.body+filtered.header.Get("OCI-Filters-Applied"), `"manifests":[]`, "}artifactType")
 	k.want(202, "DELETE", "/v2/app/manifests/"+digestOf(signature), "")
-	wantText(t, k.want(200, "GET", path, "").body, `"manifests":[]`)
+	expect.Contains(t, k.want(200, "GET", path, "").body, `"manifests":[]`)
 }
 
 func TestListsArePaged(t *testing.T) {
 	t.Parallel()
 	k := start(t, server.Options{})
-	wantText(t, k.want(200, "GET", "/v2/_catalog", "").body, `[]`)
+	expect.Contains(t, k.want(200, "GET", "/v2/_catalog", "").body, `[]`)
 	k.want(404, "GET", "/v2/a/tags/list", "")
 	for _, name := range []string{"a/manifests/2", "a/manifests/1", "a/manifests/3", "a/b/manifests/1", "tags/list/manifests/1"} {
 		k.want(201, "PUT", "/v2/"+name, indexOf(""))
 	}
-	wantText(t, k.want(200, "GET", "/v2/_catalog?last=a", "").body, `["a/b","tags/list"]`)
+	expect.Contains(t, k.want(200, "GET", "/v2/_catalog?last=a", "").body, `["a/b","tags/list"]`)
 	page := k.want(200, "GET", "/v2/a/tags/list?n=1&last=1", "")
-	wantText(t, page.body+page.header.Get("Link"), `["2"]`, "last=2")
-	wantEqual(t, "last page's link", k.want(200, "GET", "/v2/a/tags/list?n=1&last=2", "").header.Get("Link"), "")
+	expect.Contains(t, page.body+page.header.Get("Link"), `["2"]`, "last=2")
+	expect.Equal(t, "last page's link", k.want(200, "GET", "/v2/a/tags/list?n=1&last=2", "").header.Get("Link"), "")
 	k.want(400, "GET", "/v2/a/tags/list?n=-1", "")
 }
 
@@ -142,12 +142,12 @@ func TestBadPushIsRefusedAndStoresNothing(t *testing.T) {
 		{400, "app/manifests/1", manifestOf("sha256:../../x"), "MANIFEST_INVALID"},
 		{400, "app/manifests/1", manifestOf(absent), "MANIFEST_BLOB_UNKNOWN"},
 	} {
-		wantText(t, k.want(c.status, "PUT", "/v2/"+c.path, c.body).body, c.text)
+		expect.Contains(t, k.want(c.status, "PUT", "/v2/"+c.path, c.body).body, c.text)
 	}
 	k.want(400, "PUT", "/v2/app/manifests/1", index, "Content-Type", string(types.OCIManifestSchema1))
-	wantText(t, k.want(400, "POST", "/v2/app/blobs/uploads/?digest="+absent, "present").body, "DIGEST_INVALID")
-	wantEqual(t, "stored files", filesIn(k.opts.Dir, "docker"), nil)
-	wantEqual(t, "entries beside the data directory", len(expect.Must(os.ReadDir(outer))), 1)
+	expect.Contains(t, k.want(400, "POST", "/v2/app/blobs/uploads/?digest="+absent, "present").body, "DIGEST_INVALID")
+	expect.Equal(t, "stored files", filesIn(k.opts.Dir, "docker"), nil)
+	expect.Equal(t, "entries beside the data directory", len(expect.Must(os.ReadDir(outer))), 1)
 }
 
 func TestIndexNestingIsLimited(t *testing.T) {
@@ -158,5 +158,17 @@ func TestIndexNestingIsLimited(t *testing.T) {
 		index = indexOf(index)
 		k.want(201, "PUT", "/v2/app/manifests/1", index)
 	}
-	wantText(t, k.want(400, "PUT", "/v2/app/manifests/1", indexOf(index)).body, "nested more than 8")
+	expect.Contains(t, k.want(400, "PUT", "/v2/app/manifests/1", indexOf(index)).body, "nested more than 8")
+}
+
+func TestUploadsInProgressAreLimited(t *testing.T) {
+	t.Parallel()
+	k := start(t, server.Options{})
+	var last string
+	for range 1000 {
+		last = k.want(202, "POST", "/v2/app/blobs/uploads/", "").header.Get("Location")
+	}
+	expect.Contains(t, k.want(429, "POST", "/v2/app/blobs/uploads/", "").body, "1000 uploads are in progress")
+	k.want(204, "DELETE", last, "")
+	k.want(202, "POST", "/v2/app/blobs/uploads/", "")
 }

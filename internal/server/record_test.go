@@ -49,13 +49,13 @@ func TestPullIsOneRowThatSurvivesARestart(t *testing.T) {
 	k.nodePull("two", digestOf(index), index)
 	expect.Must(remote.Head(k.Reference(ref("quay.io/t/app:1")), k.Options(t.Context())...))
 
-	wantEqual(t, "record", k.record(), []string{"quay.io/t/app cache two", "quay.io/t/app:1 network one", "quay.io/t/app:1 cache two"})
+	expect.Equal(t, "record", k.record(), []string{"quay.io/t/app cache two", "quay.io/t/app:1 network one", "quay.io/t/app:1 cache two"})
 	row := expect.Must(k.Pulls(t.Context()))[1]
-	wantEqual(t, "digest", row.Digest, digestOf(index))
-	wantEqual(t, "bytes", row.Bytes, bytes)
+	expect.Equal(t, "digest", row.Digest, digestOf(index))
+	expect.Equal(t, "bytes", row.Bytes, bytes)
 
 	check(k.ResetPulls(t.Context()))
-	wantEqual(t, "record after a reset", k.restart().record(), nil)
+	expect.Equal(t, "record after a reset", k.restart().record(), nil)
 }
 
 func TestLayerDecidesTheSourceOfItsImage(t *testing.T) {
@@ -69,12 +69,12 @@ func TestLayerDecidesTheSourceOfItsImage(t *testing.T) {
 	k.wantPull("quay.io/t/app:1", fetched)
 	k.goOffline()
 	_, err := k.tryPull("quay.io/t/app:2")
-	wantError(t, err, "offline")
+	expect.Error(t, err, "offline")
 	k.want(404, "HEAD", "/v2/t/app/manifests/3?ns=quay.io", "")
-	wantEqual(t, "record", k.record(), []string{
+	expect.Equal(t, "record", k.record(), []string{
 		"quay.io/t/app:1 network", "quay.io/t/app:2 cache", "quay.io/t/app:2 refused", "quay.io/t/app:3 refused",
 	})
-	wantEqual(t, "digest of the refused image", expect.Must(k.Pulls(t.Context()))[2].Digest, digestOf(refused))
+	expect.Equal(t, "digest of the refused image", expect.Must(k.Pulls(t.Context()))[2].Digest, digestOf(refused))
 }
 
 func TestRecordTellsPushesStandInsAndPins(t *testing.T) {
@@ -90,21 +90,40 @@ func TestRecordTellsPushesStandInsAndPins(t *testing.T) {
 	k.wantPull("app:1", own)
 	k.wantPull("quay.io/t/app:1", pinned)
 	k.wantPull("quay.io/t/app:2", own)
-	wantEqual(t, "record", k.record(), []string{"app:1 push", "quay.io/t/app:1 pin", "quay.io/t/app:2 stand-in"})
-	wantEqual(t, "hidden pin", expect.Must(k.Pulls(t.Context()))[2].HiddenPin, digestOf(pinned))
+	expect.Equal(t, "record", k.record(), []string{"app:1 push", "quay.io/t/app:1 pin", "quay.io/t/app:2 stand-in"})
+	expect.Equal(t, "hidden pin", expect.Must(k.Pulls(t.Context()))[2].HiddenPin, digestOf(pinned))
 }
 
 func TestFullRecordKeepsWhatFailsACheck(t *testing.T) {
 	t.Parallel()
 	k := start(t, server.Options{})
-	pulls := []api.Pull{{Name: "quay.io/a/first:1", Source: api.Refused}}
+	pulls := []api.Pull{{Name: "quay.io/a/first:1", Source: api.Refused}, {Name: "quay.io/a/second:1", Source: api.Failed}}
 	for i := range 2 * record.MaxRows {
 		pulls = append(pulls, api.Pull{Name: fmt.Sprint("quay.io/t/app:", i), Source: api.FromCache})
 	}
 	check(k.AddPulls(t.Context(), pulls))
 	rows := k.record()
-	if len(rows) > record.MaxRows || rows[0] != "quay.io/a/first:1 refused" {
-		t.Fatalf("%d rows, beginning with %q", len(rows), rows[0])
+	if len(rows) > record.MaxRows || rows[0] != "quay.io/a/first:1 refused" || rows[1] != "quay.io/a/second:1 failed" {
+		t.Fatalf("%d rows, beginning with %q", len(rows), rows[:2])
 	}
-	wantError(t, k.AddPulls(t.Context(), []api.Pull{{Name: "app:1", Source: "elsewhere"}}), "elsewhere")
+	expect.Error(t, k.AddPulls(t.Context(), []api.Pull{{Name: "app:1", Source: "elsewhere"}}), "elsewhere")
+}
+
+func TestEarlierBuildOfAStandInIsNoUpstreamsImage(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{})
+	first := newImage()
+	k.push("quay.io/t/app:dev", first)
+	k.push("quay.io/t/app:dev", newImage())
+	sourceOf := func() api.Source {
+		check(k.ResetPulls(t.Context()))
+		k.want(200, "HEAD", "/v2/t/app/manifests/"+digestOf(first)+"?ns=quay.io", "")
+		return expect.Must(k.Pulls(t.Context()))[0].Source
+	}
+	expect.Equal(t, "its source", sourceOf(), api.FromStandIn)
+	expect.Equal(t, "manifests to prune", k.prune(api.Prune{DryRun: true}).Manifests, 1)
+
+	check(mock.Put("t/app:1", first))
+	k.wantPull("quay.io/t/app:1", first)
+	expect.Equal(t, "its source once it is published", sourceOf(), api.FromCache)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 )
@@ -50,8 +51,8 @@ func TestStockRegistryServesTheStore(t *testing.T) {
 	} {
 		stock.wantPull(name, want)
 	}
-	wantText(t, stock.want(200, "GET", "/v2/_catalog", "").body, `["app","quay.io/t/app","quay.io/t/sharing","sharing"]`)
-	wantText(t, stock.want(200, "GET", "/v2/quay.io/t/app/tags/list?n=9", "").body, `["1","2"]`)
+	expect.Contains(t, stock.want(200, "GET", "/v2/_catalog", "").body, `["app","quay.io/t/app","quay.io/t/sharing","sharing"]`)
+	expect.Contains(t, stock.want(200, "GET", "/v2/quay.io/t/app/tags/list?n=9", "").body, `["1","2"]`)
 }
 
 func TestServesTheStoreOfAStockRegistry(t *testing.T) {
@@ -69,10 +70,10 @@ func TestServesTheStoreOfAStockRegistry(t *testing.T) {
 	stock.want(201, "PUT", "/v2/long/manifests/1", manifestOf(long), "Content-Type", "application/vnd.oci.image.manifest.v1+json")
 
 	k := start(t, server.Options{Dir: dir})
-	wantEqual(t, "freed", k.prune(api.Prune{}).FreedBytes, 0)
+	expect.Equal(t, "freed", k.prune(api.Prune{}).FreedBytes, 0)
 	k.wantPull("org/app:1", image)
 	k.wantPull("org/app:index", index)
 	k.wantPull("org/app@"+digestOf(byDigest), byDigest)
-	wantText(t, k.want(200, "GET", "/v2/org/app/referrers/"+digestOf(image), "").body, digestOf(signature))
-	wantEqual(t, "sha512 blob", k.want(200, "GET", "/v2/long/blobs/"+long, "").body, "long")
+	expect.Contains(t, k.want(200, "GET", "/v2/org/app/referrers/"+digestOf(image), "").body, digestOf(signature))
+	expect.Equal(t, "sha512 blob", k.want(200, "GET", "/v2/long/blobs/"+long, "").body, "long")
 }

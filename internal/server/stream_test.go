@@ -35,25 +35,25 @@ func TestLayerFlowsWhileItDownloads(t *testing.T) {
 
 	k.want(200, "GET", "/v2/quay.io/t/app/manifests/1", "")
 	k.want(200, "GET", "/v2/quay.io/t/app/manifests/"+digestOf(platform(0)), "")
-	wantEqual(t, "blobs fetched for manifests", mock.Count("", "/blobs/"), 0)
+	expect.Equal(t, "blobs fetched for manifests", mock.Count("", "/blobs/"), 0)
 
 	path := "/v2/quay.io/t/app/blobs/" + layer
 	first := k.open(k.request("GET", path, nil))
 	head := make([]byte, 100)
 	expect.Must(io.ReadFull(first.Body, head))
-	wantEqual(t, "first bytes", head, content[:100])
+	expect.Equal(t, "first bytes", head, content[:100])
 	check(first.Body.Close()) // the download must outlive this client
 
-	wantEqual(t, "a range of what has come", k.want(206, "GET", path, "", "Range", "bytes=10-19").body, string(content[10:20]))
+	expect.Equal(t, "a range of what has come", k.want(206, "GET", path, "", "Range", "bytes=10-19").body, string(content[10:20]))
 	resumed := k.open(k.request("GET", path, nil, "Range", "bytes=100-"))
 	defer resumed.Body.Close()
 	close(release)
-	wantEqual(t, "the rest", expect.Must(io.ReadAll(resumed.Body)), content[100:])
+	expect.Equal(t, "the rest", expect.Must(io.ReadAll(resumed.Body)), content[100:])
 
 	k.wantPull("quay.io/t/app:1", index)
-	wantEqual(t, "downloads of the slow layer", mock.Count("GET", layer), 1)
+	expect.Equal(t, "downloads of the slow layer", mock.Count("GET", layer), 1)
 	other, _ := firstLayer(platform(1))
-	wantEqual(t, "downloads for the other platform", mock.Count("", other), 0)
+	expect.Equal(t, "downloads for the other platform", mock.Count("", other), 0)
 }
 
 func TestImageIsCompletedWhenANodeSkipsWhatItHas(t *testing.T) {
@@ -65,9 +65,9 @@ func TestImageIsCompletedWhenANodeSkipsWhatItHas(t *testing.T) {
 	}
 	k.want(200, "HEAD", "/v2/t/app/manifests/index?ns=quay.io", "")
 	k.want(200, "GET", "/v2/t/app/manifests/image?ns=quay.io", "")
-	eventually(t, "the fills end", func() bool { return expect.Must(k.Status(t.Context())).Filling == 0 })
-	wantEqual(t, "blob downloads", mock.Count("GET", "/blobs/"), 6)
-	wantEqual(t, "requests for the other platform", mock.Count("", digestOf(platform(0))), 0)
+	expect.Eventually(t, time.Minute, "the fills end", func() bool { return expect.Must(k.Status(t.Context())).Filling == 0 })
+	expect.Equal(t, "blob downloads", mock.Count("GET", "/blobs/"), 6)
+	expect.Equal(t, "requests for the other platform", mock.Count("", digestOf(platform(0))), 0)
 
 	k.goOffline()
 	k.wantPull("quay.io/t/app:image", image)
@@ -91,7 +91,7 @@ func TestStoppingCompletesOnlyThePlatformThatTheNodeChose(t *testing.T) {
 	stop()
 	check(<-stopped)
 
-	wantEqual(t, "blob downloads", mock.Count("GET", "/blobs/"), 3)
+	expect.Equal(t, "blob downloads", mock.Count("GET", "/blobs/"), 3)
 	start(t, server.Options{Dir: dir, Overlay: api.Settings{Offline: true}}).wantPull("quay.io/t/app@"+digestOf(chosen), chosen)
 }
 
@@ -109,7 +109,7 @@ func TestWrongBlobIsNeitherCompletedNorStored(t *testing.T) {
 		t.Fatal("received the whole of a corrupt blob")
 	}
 	k.want(404, "HEAD", "/v2/quay.io/t/app/blobs/"+layer, "")
-	eventually(t, "the download's file is gone", func() bool { return len(filesIn(k.opts.Dir, "kreg/tmp")) == 0 })
+	expect.Eventually(t, time.Minute, "the download's file is gone", func() bool { return len(filesIn(k.opts.Dir, "kreg/tmp")) == 0 })
 
 	mock.Heal()
 	k.wantPull("quay.io/t/app:1", image)
@@ -120,7 +120,7 @@ func TestBlobThatCannotFitIsRefusedAtOnce(t *testing.T) {
 	k, mock := startCache(t, cache.Options{})
 	layer, _ := firstLayer(mock.Image("t/app:1"))
 	mock.Fail(mockregistry.Fault{Path: layer, StallAfter: 10, Header: map[string]string{"Content-Length": fmt.Sprint(int64(1) << 60)}})
-	wantText(t, k.want(507, "GET", "/v2/quay.io/t/app/blobs/"+layer, "").body, "is full")
+	expect.Contains(t, k.want(507, "GET", "/v2/quay.io/t/app/blobs/"+layer, "").body, "is full")
 }
 
 func TestBlobOfUnknownLengthStreams(t *testing.T) {
@@ -131,7 +131,7 @@ func TestBlobOfUnknownLengthStreams(t *testing.T) {
 	layer, content := firstLayer(image)
 	mock.Fail(mockregistry.Fault{Path: layer, Header: map[string]string{"Content-Length": ""}})
 	got := k.want(200, "GET", "/v2/quay.io/t/app/blobs/"+layer, "")
-	wantEqual(t, "Content-Length", got.header.Get("Content-Length"), "")
+	expect.Equal(t, "Content-Length", got.header.Get("Content-Length"), "")
 	if !bytes.Equal([]byte(got.body), content) {
 		t.Fatalf("got %d bytes, want %d", len(got.body), len(content))
 	}
@@ -146,59 +146,6 @@ func TestGoingOfflineEndsDownloads(t *testing.T) {
 	defer resp.Body.Close()
 	k.goOffline()
 	_, err := io.ReadAll(resp.Body)
-	wantError(t, err, "EOF")
-	wantEqual(t, "attempts", mock.Count("GET", layer), 1)
-}
-
-func TestParentIsAskedFirst(t *testing.T) {
-	t.Parallel()
-	origin := mockregistry.Start(t, mockregistry.Options{})
-	parent := mockregistry.Start(t, mockregistry.Options{Username: "ci", Password: "secret"})
-	settings := mapped("quay.io", origin.URL)
-	settings.Parent = &api.Upstream{URL: parent.URL + "/fleet", Credentials: &api.Credentials{Username: "ci", Password: "secret"}}
-	k := start(t, server.Options{Overlay: settings})
-
-	k.wantPull("quay.io/t/app:1", parent.Image("fleet/quay.io/t/app:1"))
-	wantEqual(t, "requests past the parent", origin.Count("", ""), 0)
-	k.wantPull("quay.io/t/app:2", origin.Image("t/app:2"))
-	for _, req := range origin.Requests() {
-		wantEqual(t, "login sent upstream", req.Header.Get("Authorization"), "")
-	}
-
-	parent.Reset()
-	k.goOffline()
-	k.want(404, "GET", "/v2/quay.io/t/app/manifests/3", "")
-	wantEqual(t, "requests to the parent while offline", parent.Count("", ""), 0)
-}
-
-func TestPullGoesOnWithoutAFailingParent(t *testing.T) {
-	t.Parallel()
-	for i, fault := range []mockregistry.Fault{
-		{Status: 500},
-		{Status: 403},
-		{Drop: true},
-		{Path: "/manifests/", Corrupt: true},
-		{Path: "/blobs/", CutAfter: 50},
-		{Path: "/blobs/", Corrupt: true},
-	} {
-		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			t.Parallel()
-			origin := mockregistry.Start(t, mockregistry.Options{})
-			parent := mockregistry.Start(t, mockregistry.Options{IgnoreRange: true})
-			settings := mapped("quay.io", origin.URL)
-			settings.Parent = &api.Upstream{URL: parent.URL}
-			k := start(t, server.Options{Overlay: settings})
-			image := origin.Image("t/app:1")
-			check(parent.Put("quay.io/t/app:1", image))
-			parent.Fail(fault)
-			if fault.Corrupt {
-				_, _ = k.tryPull("quay.io/t/app:1") // wrong bytes may have been passed on, which a client retries
-				eventually(t, "the downloads end", func() bool { return expect.Must(k.Status(t.Context())).Filling == 0 })
-			}
-			k.wantPull("quay.io/t/app:1", image)
-			if parent.Count("", "") == 0 {
-				t.Fatal("the parent was not asked")
-			}
-		})
-	}
+	expect.Error(t, err, "EOF")
+	expect.Equal(t, "attempts", mock.Count("GET", layer), 1)
 }

@@ -74,6 +74,7 @@ func (c *Cache) join(n *network, ref store.Ref) *download {
 		if err != nil && n.ctx.Err() == nil {
 			c.log.Warnf("blob %s was not stored: %v", ref, err)
 		}
+		c.settleMoves(n, ref.Repo, err != nil && isOutage(err))
 		c.mu.Lock()
 		delete(c.downloads, ref.Digest)
 		c.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -24,6 +25,9 @@ type lookup struct {
 	// overdue says that the last lookup found the tag moved, too late for its client.
 	overdue bool
 	done    chan struct{}
+
+	// broken says that the image which it found could not be fetched.
+	broken atomic.Bool
 
 	// Set before done is closed.
 	digest digest.Digest
@@ -52,7 +56,7 @@ func (c *Cache) lookUp(n *network, k key, known digest.Digest, reuse func(*looku
 		maps.DeleteFunc(n.lookups, func(_ key, l *lookup) bool { return l.finished() })
 	}
 	l := &lookup{started: time.Now(), known: known, done: make(chan struct{})}
-	l.overdue = last != nil && last.err == nil && last.known == known && last.digest != known
+	l.overdue = last != nil && last.err == nil && !last.broken.Load() && last.known == known && last.digest != known
 	n.lookups[k] = l
 	n.mu.Unlock()
 
@@ -99,9 +103,10 @@ func (c *Cache) fetchTag(ctx context.Context, n *network, repo, tag string) (*st
 	return m, err
 }
 
-func (c *Cache) fetchDigest(ctx context.Context, n *network, ref store.Ref, origin store.Origin) (digest.Digest, error) {
+func (c *Cache) fetchDigest(ctx context.Context, n *network, ref store.Ref, origin store.Origin) (_ digest.Digest, err error) {
+	defer func() { c.settleMoves(n, ref.Repo, err != nil && isOutage(err)) }()
 	var m *store.Manifest
-	_, err := n.ask(ctx, ref.Repo, func(ctx context.Context, from *upstream.Repository) (err error) {
+	_, err = n.ask(ctx, ref.Repo, func(ctx context.Context, from *upstream.Repository) (err error) {
 		m, err = getManifest(ctx, from, string(ref.Digest), ref.Digest.Algorithm())
 		return err
 	})

@@ -34,6 +34,8 @@ type network struct {
 	mu      sync.Mutex
 	lookups map[key]*lookup
 	trouble map[string]time.Time
+	// moves are the cached tags whose new image is being served, but is not whole yet.
+	moves map[key]*lookup
 	// completed says when each image was last checked for missing parts.
 	completed map[store.Ref]time.Time
 }
@@ -41,7 +43,7 @@ type network struct {
 func newNetwork(ctx context.Context, client *upstream.Client, log logrus.FieldLogger) *network {
 	return &network{
 		ctx: ctx, client: client, log: log,
-		lookups: map[key]*lookup{}, trouble: map[string]time.Time{}, completed: map[store.Ref]time.Time{},
+		lookups: map[key]*lookup{}, moves: map[key]*lookup{}, trouble: map[string]time.Time{}, completed: map[store.Ref]time.Time{},
 	}
 }
 

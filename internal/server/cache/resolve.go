@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/opencontainers/go-digest"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
-
-// longPatience is how long a pull waits for a cached tag that is known to have moved.
-const longPatience = 10 * time.Second
 
 // Answer is a manifest and where it came from.
 type Answer struct {
@@ -113,54 +109,4 @@ func pushedSource(repo string) api.Source {
 		return api.FromStandIn
 	}
 	return api.FromPush
-}
-
-// revalidate returns the upstream's manifest if the tag has moved, and the
-// cached one if it has not or if the upstream does not say so in time.
-//
-// Only a request that is given the new manifest moves the cached tag, because
-// only that client goes on to fetch the layers. A move in the background would
-// swap a whole image for one that cannot be served offline.
-func (c *Cache) revalidate(ctx context.Context, n *network, k key, cached *store.Manifest) Answer {
-	asIs := Answer{Manifest: cached, Source: api.FromCache}
-	l := c.lookUp(n, k, cached.Digest, func(l *lookup) bool {
-		// Another digest than these two was stored after the lookup.
-		return time.Since(l.started) < c.opts.Freshness && (l.known == cached.Digest || l.digest == cached.Digest)
-	}, func(ctx context.Context) (digest.Digest, error) {
-		m, err := c.fetchTag(ctx, n, k.repo, k.reference)
-		if err == nil {
-			return m.Digest, c.keep(ctx, k.repo, m, store.Pinned)
-		}
-		if n.ctx.Err() == nil {
-			c.log.Warnf("serving the cached %s: %v", imageref.Ref{Repository: k.repo, Tag: k.reference}, err)
-		}
-		return "", err
-	})
-	if !l.finished() && !c.await(ctx, n, k.repo, l) || l.err != nil || l.digest == cached.Digest {
-		return asIs
-	}
-	m, err := c.stored(k.repo, l.digest)
-	if err != nil || c.store.SetTag(store.Name{Repo: k.repo, Tag: k.reference, Digest: l.digest, Origin: store.Cached}) != nil {
-		return asIs
-	}
-	return Answer{Manifest: m, Source: api.FromNetwork}
-}
-
-// await reports whether l finished while it was worth waiting for.
-func (c *Cache) await(ctx context.Context, n *network, repo string, l *lookup) bool {
-	host, _, _ := imageref.SplitRepository(repo)
-	patience := c.opts.Patience
-	if l.overdue {
-		patience = longPatience // or a slow upstream could never move a tag
-	} else if n.inTrouble(host) {
-		return false
-	}
-	select {
-	case <-l.done:
-		return true
-	case <-time.After(patience - time.Since(l.started)):
-		n.noteTrouble(host)
-	case <-ctx.Done():
-	}
-	return false
 }

@@ -151,5 +151,5 @@ func (q *request) pull(tag string, d digest.Digest) (record.Request, bool) {
 		Digest:  d,
 		// containerd resolves the name that it was given by HEAD, and fetches what that leads to by GET.
 		Named: tag != "" || q.Method == http.MethodHead && q.fromNode(),
-	}, q.Header.Get(api.RecordHeader) != "false"
+	}, q.Header.Get(api.RecordHeader) != "false" && q.repo != api.ProbeRepository
 }

@@ -30,6 +30,9 @@ func (h *Handler) putManifest(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
+	if origin == store.Cached && tag == "" && h.cache.Pin(q.repo, string(want)) != "" {
+		origin = store.Pinned // so that it goes when its pin does
+	}
 	var tags []string
 	var before store.Tag
 	if tag != "" {

@@ -105,7 +105,7 @@ func (r *Record) makeRoom() {
 
 func (row *row) weight() int {
 	switch {
-	case row.Source == api.FromNetwork || row.Source == api.Refused || row.HiddenPin != "":
+	case row.Source == api.FromNetwork || row.Source == api.Refused || row.Source == api.Failed || row.HiddenPin != "":
 		return 2
 	case row.key.class == api.FromCache: // lock needs these
 		return 1

@@ -42,7 +42,7 @@ func (all *survey) roots(pins []Name) []Name {
 	for name, repo := range all.repos {
 		add(repo.names)
 		for d, rev := range repo.each {
-			if rev.attached || rev.standing == released || rev.named {
+			if rev.attached || rev.standing.loose() || rev.named {
 				continue
 			}
 			root := Name{Repo: name, Digest: d, Origin: Pushed}

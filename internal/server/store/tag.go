@@ -171,7 +171,9 @@ func (s *Store) writeTagFiles(key tagKey, to Tag) error {
 
 func (s *Store) writeCached(key tagKey, tag Tag) error {
 	path := s.tagPath(key.repo, key.tag, cachedFile)
-	if tag.Cached == "" {
+	// A stand-in always has the file, so that it still wins when one data directory
+	// is copied over another, as on the move from a process to a container.
+	if tag.Cached == "" && !imageref.IsUpstream(key.repo) {
 		return removeFile(path)
 	}
 	data, err := json.Marshal(cachedTag{Digest: tag.Cached, Hidden: tag.Pushed != ""})
