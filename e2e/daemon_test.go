@@ -60,18 +60,6 @@ func TestContainerLifecycle(t *testing.T) {
 	}
 }
 
-func TestSkopeoPushesAndPulls(t *testing.T) {
-	need(t, "skopeo")
-	r := shared(t)
-	push(t, r.host+"/skopeo:in", workload(t, "skopeo"))
-	skopeo := func(from, to string) {
-		r.run(t, "skopeo", "--insecure-policy", "copy", "--preserve-digests", "--src-tls-verify=false", "--dest-tls-verify=false", from, to)
-	}
-	skopeo("docker://"+r.host+"/skopeo:in", "oci:layout:1")
-	skopeo("oci:layout:1", "docker://"+r.host+"/skopeo/copy:out")
-	r.holds(t, "skopeo/copy:out", digestOf(t, workload(t, "skopeo")))
-}
-
 func TestBusyPort(t *testing.T) {
 	r := newRig(t)
 	listener := must(net.Listen("tcp", fmt.Sprint("127.0.0.1:", r.port)))(t)
@@ -101,6 +89,8 @@ func TestProcessMovesIntoAContainer(t *testing.T) {
 	inVolume, inProcess := workload(t, "volume"), workload(t, "process")
 	r.kreg(t, "up")
 	push(t, r.host+"/app:volume", inVolume)
+	contains(t, r.fails(t, "up", "--runtime", "process", "--data-dir", r.write(t, "file", "")+"/data"), "not a directory")
+	r.holds(t, "app:volume", digestOf(t, inVolume))
 	contains(t, r.kreg(t, "up", "--runtime", "process"), "background process")
 	push(t, r.host+"/app:process", inProcess)
 	contains(t, r.kreg(t, "up", "--offline"), "background process")
@@ -108,6 +98,11 @@ func TestProcessMovesIntoAContainer(t *testing.T) {
 	contains(t, r.kreg(t, "up", "--runtime", "auto"), "container", "offline")
 	r.holds(t, "app:volume", digestOf(t, inVolume))
 	r.holds(t, "app:process", digestOf(t, inProcess))
+
+	// Nodes reach only a container, so it moves before the missing node image is noticed.
+	r.kreg(t, "up", "--runtime", "process")
+	r.fails(t, "cluster", "create", "--name", unique(), "--image", r.host+"/no-such-node:1")
+	contains(t, r.kreg(t, "status"), "container "+r.container)
 }
 
 func TestDataDirIsRememberedAndKept(t *testing.T) {

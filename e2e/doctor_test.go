@@ -94,8 +94,8 @@ func TestDoctorOnNodes(t *testing.T) {
 	c.mends(t, "containerd")
 
 	onWorker("cp /etc/hosts /etc/hosts.good; echo '127.0.0.1 " + c.container + "' >> /etc/hosts")
+	t.Cleanup(func() { onWorker("cat /etc/hosts.good > /etc/hosts") })
 	c.stopsAt(t, "route", "cannot reach")
-	onWorker("cat /etc/hosts.good > /etc/hosts")
 }
 
 func TestDoctorOnPods(t *testing.T) {

@@ -1,14 +1,14 @@
 //go:build e2e
 
 // Package e2e runs the real kreg binary against a real engine and real kind
-// clusters. It needs docker, kind and kubectl on PATH, and no network: every
-// upstream is a mock on the kind network.
+// clusters. It needs docker, kind and kubectl on PATH, and the node images in the
+// engine. It needs no network: every upstream is a mock on the kind network.
 //
 //	KREG_E2E_NODE_IMAGE      the node image; empty for kind's default
 //	KREG_E2E_OLD_NODE_IMAGE  a node image with containerd 1.6
 //	KREG_E2E_FULL            set to run the slowest cases too
 //	KREG_E2E_PORT            the first port that tests use; 15001 by default
-//	KREG_E2E_NAME            the prefix of clusters and containers; kreg-e2e by default
+//	KREG_E2E_NAME            the prefix of clusters and containers; kreg-e2e-PID by default
 //	KREG_E2E_BINARY          a kreg to test, in place of building one
 package e2e
 
@@ -22,6 +22,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+
+	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 )
 
 // suite is what all tests of a run share.
@@ -45,6 +47,11 @@ func runSuite(m *testing.M) (code int, err error) {
 	for _, tool := range []string{"docker", "kind", "kubectl"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			return 0, fmt.Errorf("the e2e tests need %s: %w", tool, err)
+		}
+	}
+	for _, image := range []string{cmp.Or(os.Getenv("KREG_E2E_NODE_IMAGE"), defaults.Image), os.Getenv("KREG_E2E_OLD_NODE_IMAGE")} {
+		if image != "" && exec.Command("docker", "image", "inspect", image).Run() != nil {
+			return 0, fmt.Errorf("the e2e tests pull nothing, and the engine lacks a node image: run `docker pull %s`", image)
 		}
 	}
 	if suite.dir, err = os.MkdirTemp("", "kreg-e2e-"); err != nil {
@@ -99,7 +106,7 @@ func need(t *testing.T, tool string) {
 
 // unique returns a name that no other test of this run has.
 func unique() string {
-	return fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("KREG_E2E_NAME"), "kreg-e2e"), suite.serial.Add(1))
+	return fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("KREG_E2E_NAME"), fmt.Sprint("kreg-e2e-", os.Getpid())), suite.serial.Add(1))
 }
 
 // repoPath returns the absolute path of a file of the repository.

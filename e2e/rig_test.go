@@ -65,7 +65,10 @@ func freePort(t *testing.T) int {
 		port := first + int(portsTaken.Add(1)) - 1
 		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 			listener.Close()
-			return port
+			// A stopped registry of the user's holds no port, and the clean-up would purge it.
+			if exec.Command("docker", "volume", "inspect", fmt.Sprintf("kreg-%d-data", port)).Run() != nil {
+				return port
+			}
 		}
 	}
 }

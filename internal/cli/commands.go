@@ -10,10 +10,10 @@ import (
 func allCommands() []*cli.Command {
 	return slices.Concat(
 		category("Registry and clusters",
-			upCommand(), downCommand(), statusCommand(), logsCommand(), doctorCommand(), backgroundCommand(),
+			upCommand(), downCommand(), statusCommand(), logsCommand(), doctorCommand(), serveCommand(), backgroundCommand(),
 			group("cluster", "make kind clusters that pull through the registry",
 				clusterCreateCommand(), clusterAttachCommand(), clusterDeleteCommand(), clusterConfigCommand(), clusterConfigMapCommand())),
-		category("Stored images", serveCommand(), imagesCommand(), rmCommand(), pruneCommand()),
+		category("Stored images", imagesCommand(), rmCommand(), pruneCommand()),
 		category("Hermetic runs", reportCommand(), lockCommand(), pullCommand(), exportCommand(), importCommand(), relayCommand()),
 		category("Fixture images", loadCommand(), buildCommand(), retagCommand(), publishCommand()),
 		category("Operators",

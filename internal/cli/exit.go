@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 )
@@ -29,6 +30,12 @@ func usageErrorf(format string, args ...any) error {
 }
 
 func onUsageError(c *cli.Context, err error, _ bool) error {
+	for _, flag := range c.Command.Flags {
+		// The flag package says no more of a bad duration than this.
+		if _, ok := flag.(*cli.DurationFlag); ok && strings.HasSuffix(err.Error(), "-"+flag.Names()[0]+": parse error") {
+			return usageErrorf("--%s takes a duration with its unit, such as 90s or 5m", flag.Names()[0])
+		}
+	}
 	return usageErrorf("%w; see `%s --help`", err, c.Command.HelpName)
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"math"
+	"os"
 	"strings"
 	"sync"
 	"unicode"
@@ -55,6 +56,11 @@ func action(want arity, run func(context.Context, *invocation) error) cli.Action
 			log:     newLogger(streams.Err, c.Bool("quiet"), c.Bool("verbose")),
 		}
 		defer inv.close()
+		// A command may have no use for the project, but a mistyped one should not pass.
+		if info, err := os.Stat(c.String("project")); c.String("project") != "" && (err != nil || !info.IsDir()) {
+			_, err := inv.project()
+			return err
+		}
 		return run(c.Context, inv)
 	}
 }

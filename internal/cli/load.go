@@ -25,12 +25,18 @@ func loadCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "tag", Aliases: []string{"t"}, Usage: "store the one image as `NAME` instead of under its own names"},
 			outputFlag(),
+			// These two are kind load's, and only bring advice.
+			&cli.StringFlag{Name: "name", Hidden: true},
+			&cli.StringFlag{Name: "nodes", Hidden: true},
 		},
 		Action: action(atLeast(1), runLoad),
 	}
 }
 
 func runLoad(ctx context.Context, inv *invocation) error {
+	if inv.flags.IsSet("name") || inv.flags.IsSet("nodes") || len(inv.args) > 1 && slices.Contains([]string{"docker-image", "image-archive"}, inv.args[0]) {
+		return usageErrorf("unlike kind load, this takes only the image or archive, which every attached cluster then finds: kreg load %s", inv.args[len(inv.args)-1])
+	}
 	tags := inv.flags.StringSlice("tag")
 	if len(tags) > 0 && len(inv.args) > 1 {
 		return usageErrorf("--tag names one image, and there are %d sources; load them one at a time", len(inv.args))

@@ -9,6 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
@@ -43,6 +45,9 @@ func runRm(ctx context.Context, inv *invocation) error {
 			return usageErrorf("%w", err)
 		}
 		removal.Names = append(removal.Names, ref.String())
+		if twin, ok := loadedTwin(ctx, c, name); ok {
+			removal.Names = append(removal.Names, twin.String())
+		}
 	}
 	removed, err := c.Remove(ctx, removal)
 	if err != nil {
@@ -77,4 +82,16 @@ func resolvesNow(home imageref.Home, removed api.Removed) string {
 		return "; its next pull goes to " + host
 	}
 	return ""
+}
+
+// loadedTwin returns the second name that load and build give an image with no
+// host, while both names still mean that image.
+func loadedTwin(ctx context.Context, c *client.Client, name string) (imageref.Ref, bool) {
+	refs, err := c.Home().Served(name)
+	if err != nil || len(refs) < 2 {
+		return imageref.Ref{}, false
+	}
+	first, firstErr := artifact.Peek(ctx, artifact.Stored(c, refs[0].Repository), refs[0].Tag)
+	twin, twinErr := artifact.Peek(ctx, artifact.Stored(c, refs[1].Repository), refs[1].Tag)
+	return refs[1], firstErr == nil && twinErr == nil && first.Digest == twin.Digest
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http/httptest"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -19,17 +21,22 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/registry"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"kreg": func() {
+	testscript.Main(withoutInternet{m}, map[string]func(){"kreg": func() {
 		ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		streams := Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
 		os.Exit(Exit(streams, Run(ctx, streams, os.Args[1:])))
 	}})
 }
+
+type withoutInternet struct{ *testing.M }
+
+func (m withoutInternet) Run() int { return expect.NoInternet(m.M.Run) }
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, scriptParams("testdata/script"))
@@ -46,11 +53,14 @@ func TestScripts(t *testing.T) {
 //	push NAME [VAR]          push a random image to the registry
 //	cleanup PROGRAM ARG…     run a program when the script ends, even by failing
 //	freeport VAR             set VAR to a port that nothing listens on
+//
+// The condition [has:PROGRAM] is like [exec:PROGRAM], but in CI it holds or fails.
 func scriptParams(dir string) testscript.Params {
 	return testscript.Params{
 		Dir:           dir,
 		Setup:         setUpScript,
 		UpdateScripts: os.Getenv("KREG_UPDATE_GOLDEN") != "",
+		Condition:     hasProgram,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits":         cmdExits,
 			"upstream":      cmdUpstream,
@@ -95,10 +105,23 @@ func setUpScript(env *testscript.Env) error {
 	env.Setenv("KREG_STATE_DIR", filepath.Join(private, "state"))
 	env.Setenv("HOME", private)
 	env.Setenv("DOCKER_HOST", "unix://"+filepath.ToSlash(filepath.Join(private, "no-engine")))
-	env.Setenv("CI", os.Getenv("CI"))
+	env.Setenv("HTTP_PROXY", os.Getenv("HTTP_PROXY"))
+	env.Setenv("HTTPS_PROXY", os.Getenv("HTTPS_PROXY"))
 	// Without this, each process that the race detector watches idles for a second.
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
 	return nil
+}
+
+func hasProgram(condition string) (bool, error) {
+	name, ok := strings.CutPrefix(condition, "has:")
+	if !ok {
+		return false, fmt.Errorf("unknown condition %q", condition)
+	}
+	_, err := exec.LookPath(name)
+	if os.Getenv("CI") != "" {
+		return true, err
+	}
+	return err == nil, nil
 }
 
 func cmdExits(ts *testscript.TestScript, _ bool, args []string) {
@@ -113,6 +136,9 @@ func cmdExits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	if code != want {
 		ts.Fatalf("exit code %d, want %d", code, want)
+	}
+	if strings.Contains(ts.ReadFile("stderr"), "\ngoroutine ") {
+		ts.Fatalf("the exit code is that of a panic")
 	}
 }
 

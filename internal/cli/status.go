@@ -133,10 +133,14 @@ func (r statusReport) print(w io.Writer) {
 	}
 }
 
-// mentionStandIns reminds the user of names that no longer mean what they seem to.
+// mentionStandIns reminds the user of names that no longer mean what they seem
+// to. Those that kreg.yaml declares are meant so.
 func (inv *invocation) mentionStandIns(status api.Status) {
-	if len(status.StandIns) == 0 {
-		return
+	names, remedy := status.StandIns, "--stand-ins"
+	if p, err := inv.project(); err == nil && slices.ContainsFunc(names, p.DeclaresStandIn) {
+		names, remedy = slices.DeleteFunc(slices.Clone(names), p.DeclaresStandIn), "NAME"
 	}
-	inv.log.Infof("Note: pushed images stand in for %s. Remove them with `kreg rm --stand-ins`.", brief.List(status.StandIns, 5))
+	if len(names) > 0 {
+		inv.log.Infof("Note: pushed images stand in for %s. Remove them with `kreg rm %s`.", brief.List(names, 5), remedy)
+	}
 }

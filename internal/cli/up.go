@@ -85,10 +85,13 @@ func runUp(ctx context.Context, inv *invocation) error {
 	if err := printResult(inv, report, func(w io.Writer) { fmt.Fprintln(w, report.headline()) }); err != nil {
 		return err
 	}
-	inv.adviseAfterUp(report)
+	inv.warnAfterUp(report)
 	if report.Offline {
-		return inv.checkLockIsStored(ctx, c)
+		if err := inv.checkLockIsStored(ctx, c); err != nil {
+			return err
+		}
 	}
+	inv.adviseAfterUp(report)
 	return nil
 }
 
@@ -163,11 +166,14 @@ func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, ups
 	return c.SetSettings(ctx, settings)
 }
 
-func (inv *invocation) adviseAfterUp(report statusReport) {
+func (inv *invocation) warnAfterUp(report statusReport) {
 	if report.Listen != "" && !net.ParseIP(report.Listen).IsLoopback() {
 		inv.log.Warnf("the registry listens on %s and has no login: anyone who reaches that address can read and change its images and settings", report.Listen)
 	}
 	inv.mentionStandIns(report.Status)
+}
+
+func (inv *invocation) adviseAfterUp(report statusReport) {
 	if len(report.Clusters) > 0 {
 		return
 	}

@@ -40,13 +40,15 @@ func (p processRuntime) pidPath() string     { return p.path("process.json") }
 type claim struct {
 	PID   int   `json:"pid"`
 	Build build `json:"build"`
+	// Proxy is a hash of its proxy settings, which may hold a password.
+	Proxy string `json:"proxy,omitempty"`
 }
 
 // Claim records at path that this process is the registry, until release. The
 // claim is a lock, so it ends with the process, and a process ID that has been
 // given to another program since is never signalled.
 func Claim(ctx context.Context, path string) (release func(), err error) {
-	text, err := json.Marshal(claim{PID: os.Getpid(), Build: ownBuild()})
+	text, err := json.Marshal(claim{PID: os.Getpid(), Build: ownBuild(), Proxy: proxyHash()})
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +77,11 @@ func (p processRuntime) claim() (c claim, err error) {
 	return c, err
 }
 
+// outdated reports whether this kreg is newer than the process, or has a proxy
+// that the process lacks. As with a flag, having none changes nothing.
 func (p processRuntime) outdated() bool {
 	c, err := p.claim()
-	return err == nil && ownBuild().newerThan(c.Build)
+	return err == nil && (ownBuild().newerThan(c.Build) || c.Proxy != cmp.Or(proxyHash(), c.Proxy))
 }
 
 func (p processRuntime) info(r record) Info {

@@ -2,9 +2,13 @@ package daemon
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"net/url"
 	"os"
 	"strings"
+
+	"golang.org/x/net/http/httpproxy"
 
 	"github.com/kreg-dev/kreg/internal/engine"
 )
@@ -36,4 +40,13 @@ func isLoopbackURL(address string) bool {
 	}
 	u, err := url.Parse(address)
 	return err == nil && engine.IsLocal(u.Hostname())
+}
+
+// proxyHash identifies the proxy settings of this process. It is "" with no proxy.
+func proxyHash() string {
+	config := httpproxy.FromEnvironment()
+	if config.HTTPProxy+config.HTTPSProxy == "" {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, config.HTTPProxy, config.HTTPSProxy, config.NoProxy)))
 }

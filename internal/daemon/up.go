@@ -159,9 +159,6 @@ func (d *Daemon) upProcess(ctx context.Context, e *engine.Engine, existing *foun
 		if _, err := d.container(e).remove(ctx, false); err != nil {
 			return Info{}, err
 		}
-		if existing.spec.DataDir == "" {
-			d.Log.Warnf("the container's images stay in the volume %s, and come back with `kreg up --runtime container`", d.container(e).volume())
-		}
 	}
 	if err := p.stop(ctx); err != nil {
 		return Info{}, err
@@ -169,8 +166,13 @@ func (d *Daemon) upProcess(ctx context.Context, e *engine.Engine, existing *foun
 	if err := p.start(ctx, next); err != nil {
 		if restart {
 			err = errors.Join(err, p.start(context.WithoutCancel(ctx), last))
+		} else if existing != nil && existing.running {
+			err = errors.Join(err, d.container(e).create(context.WithoutCancel(ctx), existing.spec))
 		}
 		return Info{}, err
+	}
+	if existing != nil && existing.spec.DataDir == "" {
+		d.Log.Warnf("the container's images stay in the volume %s, and come back with `kreg up --runtime container`", d.container(e).volume())
 	}
 	d.noteMove(last, next)
 	return p.info(next), nil

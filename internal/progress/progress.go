@@ -82,20 +82,22 @@ func (t *Transfer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Done ends the transfer. The caller reports err; the display only stops
-// showing a transfer that failed.
+// Done ends the transfer. The caller reports err; the display only drops
+// the bar of a transfer that failed, or that had nothing to send.
 func (t *Transfer) Done(err error) {
+	sent := t.bytes.Load()
 	switch {
-	case t.bar != nil && err != nil:
+	case t.bar != nil && (err != nil || sent == 0):
 		t.bar.Abort(true)
+		t.bar.Wait()
 	case t.bar != nil:
 		t.bar.SetTotal(-1, true)
 		t.bar.Wait()
 	case t.display != nil && err == nil:
 		t.display.mu.Lock()
 		defer t.display.mu.Unlock()
-		if n := t.bytes.Load(); n > 0 {
-			fmt.Fprintf(t.display.out, "%s: %s transferred\n", t.name, brief.Size(n))
+		if sent > 0 {
+			fmt.Fprintf(t.display.out, "%s: %s transferred\n", t.name, brief.Size(sent))
 		} else {
 			fmt.Fprintf(t.display.out, "%s: nothing to transfer\n", t.name)
 		}

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		runDaemon(dir, os.Getenv("KREG_TEST_DAEMON_QUAY"))
 		return
 	}
-	os.Exit(m.Run())
+	os.Exit(expect.NoInternet(m.Run))
 }
 
 // runDaemon prints its address and serves. Each line of input, which it echoes,
