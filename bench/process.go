@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // kind is a server under test.
@@ -78,6 +79,21 @@ func (b *bench) with(ctx context.Context, k kind, dir, upstream string, use func
 	return nil
 }
 
+// stockConfig is the part of distribution's config.yml that is set. The YAML
+// library writes its keys in lower case, as that file has them.
+type stockConfig struct {
+	Version string
+	Log     struct {
+		Level     string
+		AccessLog struct{ Disabled bool }
+	}
+	Storage struct {
+		Filesystem struct{ RootDirectory string }
+	}
+	HTTP  struct{ Addr, Secret string }
+	Proxy struct{ RemoteURL string }
+}
+
 func (b *bench) command(k kind, addr, dir, upstream string) ([]string, error) {
 	switch k {
 	case kreg:
@@ -93,16 +109,14 @@ func (b *bench) command(k kind, addr, dir, upstream string) ([]string, error) {
 		return []string{self, "-bare", addr, dir}, err
 	}
 	// Stock runs at its fastest: no access log, no debug log and no trace export.
-	config := map[string]any{
-		"version": "0.1",
-		"log":     map[string]any{"level": "error", "accesslog": map[string]bool{"disabled": true}},
-		"storage": map[string]any{"filesystem": map[string]string{"rootdirectory": dir}},
-		"http":    map[string]string{"addr": addr, "secret": "bench"},
-	}
+	config := stockConfig{Version: "0.1"}
+	config.Log.Level, config.Log.AccessLog.Disabled = "error", true
+	config.Storage.Filesystem.RootDirectory = dir
+	config.HTTP.Addr, config.HTTP.Secret = addr, "bench"
 	if k == stockProxy {
-		config["proxy"] = map[string]string{"remoteurl": upstream}
+		config.Proxy.RemoteURL = upstream
 	}
-	data, err := json.Marshal(config)
+	data, err := yaml.Marshal(config)
 	if err != nil {
 		return nil, err
 	}

@@ -37,17 +37,17 @@ func (b *bench) unchangedBuild(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(b.dir, "project", "kreg.yaml"), text, 0o644); err != nil {
+	if err := os.WriteFile(filepath.Join(b.Dir, "project", "kreg.yaml"), text, 0o644); err != nil {
 		return err
 	}
 	var builds, starts []time.Duration
 	for range 1 + 5*b.rounds {
 		start := time.Now()
-		if err := b.run(ctx, b.kreg, "build", "--project", "project"); err != nil {
+		if err := b.Run(ctx, b.Kreg, "build", "--project", "project"); err != nil {
 			return err
 		}
 		built := time.Now()
-		if err := b.run(ctx, b.kreg, "version"); err != nil {
+		if err := b.Run(ctx, b.Kreg, "version"); err != nil {
 			return err
 		}
 		builds, starts = append(builds, built.Sub(start)), append(starts, time.Since(built))

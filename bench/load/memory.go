@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"runtime"
 	"syscall"
+
+	"github.com/kreg-dev/kreg/bench/internal/shell"
 )
 
 // memory measures the peak of kreg load with a 2 GB layer, read each way.
@@ -18,14 +20,12 @@ func (b *bench) memory(ctx context.Context) (err error) {
 		return err
 	}
 	for _, way := range []struct{ name, alwaysSave string }{{"kreg load", ""}, {"kreg load, by docker save", "1"}} {
-		for _, empty := range [][]string{{b.kreg, "down", "--purge"}, {b.kreg, "up"}} {
-			if err := b.run(ctx, empty...); err != nil {
-				return err
-			}
+		if err := b.RunAll(ctx, []string{b.Kreg, "down", "--purge"}, []string{b.Kreg, "up"}); err != nil {
+			return err
 		}
-		cmd := b.command(ctx, b.kreg, "load", image)
+		cmd := b.Command(ctx, b.Kreg, "load", image)
 		cmd.Env = append(cmd.Env, "KREG_ALWAYS_SAVE="+way.alwaysSave)
-		if err := wait(cmd); err != nil {
+		if _, err := shell.Output(cmd); err != nil {
 			return err
 		}
 		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss

@@ -16,6 +16,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kreg-dev/kreg/bench/internal/shell"
 )
 
 // method is one way to get an image from the engine to the nodes.
@@ -29,23 +31,23 @@ type method struct {
 
 // timeToReady measures from the command until a pod is Ready on each of two nodes.
 func (b *bench) timeToReady(ctx context.Context) (err error) {
-	if err := b.run(ctx, b.kreg, "cluster", "create", "--name", b.name, "--workers", "1", "--wait", "5m"); err != nil {
+	if err := b.Run(ctx, b.Kreg, "cluster", "create", "--name", b.name, "--workers", "1", "--wait", "5m"); err != nil {
 		return err
 	}
 	defer func() {
-		err = errors.Join(err, b.run(context.Background(), b.kreg, "cluster", "delete", "--name", b.name), b.removeImages())
+		err = errors.Join(err, b.Run(context.Background(), b.Kreg, "cluster", "delete", "--name", b.name), b.removeImages())
 	}()
 	for _, condition := range [][]string{{"--for=condition=Ready", "nodes", "--all"}, {"--for=create", "serviceaccount/default"}} {
-		if err := b.run(ctx, append([]string{"kubectl", "wait", "--timeout=5m"}, condition...)...); err != nil {
+		if err := b.Run(ctx, append([]string{"kubectl", "wait", "--timeout=5m"}, condition...)...); err != nil {
 			return err
 		}
 	}
 	kind := &method{name: "kind load docker-image", image: b.name + ":kind", command: []string{"kind", "load", "docker-image", "--name", b.name}, policy: corev1.PullIfNotPresent}
-	push := &method{name: "docker push", image: fmt.Sprintf("localhost:%d/%s:push", b.port, b.name), command: []string{"docker", "push"}, policy: corev1.PullAlways}
+	push := &method{name: "docker push", image: fmt.Sprintf("localhost:%d/%s:push", b.Port, b.name), command: []string{"docker", "push"}, policy: corev1.PullAlways}
 	methods := []*method{
 		kind, push,
-		{name: "kreg load", image: b.name + ":kreg", command: []string{b.kreg, "load"}, policy: corev1.PullIfNotPresent},
-		{name: "kreg load, by docker save", image: b.name + ":save", command: []string{"env", "KREG_ALWAYS_SAVE=1", b.kreg, "load"}, policy: corev1.PullIfNotPresent},
+		{name: "kreg load", image: b.name + ":kreg", command: []string{b.Kreg, "load"}, policy: corev1.PullIfNotPresent},
+		{name: "kreg load, by docker save", image: b.name + ":save", command: []string{"env", "KREG_ALWAYS_SAVE=1", b.Kreg, "load"}, policy: corev1.PullIfNotPresent},
 	}
 	for range b.rounds {
 		for _, m := range methods {
@@ -75,7 +77,7 @@ func (b *bench) round(ctx context.Context, m *method) error {
 			return err
 		}
 		start := time.Now()
-		if err := b.run(ctx, append(m.command, m.image)...); err != nil {
+		if err := b.Run(ctx, append(m.command, m.image)...); err != nil {
 			return err
 		}
 		sent := time.Since(start)
@@ -89,7 +91,7 @@ func (b *bench) round(ctx context.Context, m *method) error {
 			m.rebuilt = append(m.rebuilt, took)
 		}
 		fmt.Fprintf(os.Stderr, "%s, build %d: sent after %.2f s, Ready after %.2f s\n", m.name, n+1, sent.Seconds(), took.Seconds())
-		if err := b.run(ctx, "kubectl", "delete", "pods", "--all"); err != nil {
+		if err := b.Run(ctx, "kubectl", "delete", "pods", "--all"); err != nil {
 			return err
 		}
 	}
@@ -112,10 +114,10 @@ func (b *bench) runPods(ctx context.Context, m *method) error {
 			return err
 		}
 	}
-	create := b.command(ctx, "kubectl", "create", "--validate=false", "-f", "-")
+	create := b.Command(ctx, "kubectl", "create", "--validate=false", "-f", "-")
 	create.Stdin = &pods
-	if err := wait(create); err != nil {
+	if _, err := shell.Output(create); err != nil {
 		return err
 	}
-	return b.run(ctx, "kubectl", "wait", "--for=condition=Ready", "pods", "--all", "--timeout=3m")
+	return b.Run(ctx, "kubectl", "wait", "--for=condition=Ready", "pods", "--all", "--timeout=3m")
 }

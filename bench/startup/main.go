@@ -10,12 +10,11 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/kreg-dev/kreg/bench/internal/shell"
 )
 
 const name = "kreg-bench-startup"
@@ -29,7 +28,7 @@ type trial struct {
 func main() {
 	kreg := flag.String("kreg", "bin/kreg", "the kreg to measure")
 	image := flag.String("image", "", "the node image, which the engine must have; empty for kind's default")
-	port := flag.String("port", "15501", "a free port for the registry")
+	port := flag.Int("port", 15501, "a free port for the registry")
 	rounds := flag.Int("rounds", 5, "how many times each case runs")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -40,30 +39,26 @@ func main() {
 	}
 }
 
-func measure(ctx context.Context, kreg, nodeImage, port string, rounds int) (err error) {
-	dir, err := os.MkdirTemp("", name)
+func measure(ctx context.Context, kreg, nodeImage string, port, rounds int) (err error) {
+	sh, err := shell.New(ctx, kreg, port)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	sh := shell{"KREG_HOST_PORT=" + port, "KREG_REGISTRY=", "KREG_STATE_DIR=" + dir, "KUBECONFIG=" + filepath.Join(dir, "kubeconfig")}
-	up, down := []string{kreg, "up"}, []string{kreg, "down", "--purge"}
-	if _, err := sh.run(ctx, []string{kreg, "status"}); err == nil {
-		return fmt.Errorf("a registry already runs on port %s, and the benchmark would purge it; choose another with -port", port)
-	}
+	defer os.RemoveAll(sh.Dir)
+	up, down := []string{sh.Kreg, "up"}, []string{sh.Kreg, "down", "--purge"}
 	deleteCluster := []string{"kind", "delete", "cluster", "--name", name}
-	defer func() {
-		_, cleanupErr := sh.run(context.Background(), deleteCluster, down)
-		err = errors.Join(err, cleanupErr)
-	}()
-	image, err := sh.run(ctx, up, []string{"docker", "inspect", "--format", "{{.Config.Image}}", "kreg-" + port})
+	defer func() { err = errors.Join(err, sh.RunAll(context.Background(), deleteCluster, down)) }()
+	if err := sh.Run(ctx, up...); err != nil {
+		return err
+	}
+	image, err := shell.Output(sh.Command(ctx, "docker", "inspect", "--format", "{{.Config.Image}}", fmt.Sprint("kreg-", port)))
 	if err != nil {
 		return err
 	}
 
 	// The peer starts the same container, and does not wait for it to answer.
-	dockerRun := []string{"docker", "run", "-d", "--name", name, "--network", "kind", "-p", "127.0.0.1:" + port + ":5001", image, "serve", "--data-dir", "/data"}
-	if err := sh.compare(ctx, rounds,
+	dockerRun := []string{"docker", "run", "-d", "--name", name, "--network", "kind", "-p", fmt.Sprintf("127.0.0.1:%d:5001", port), image, "serve", "--data-dir", "/data"}
+	if err := compare(ctx, sh, rounds,
 		trial{"docker run -d", [][]string{down}, [][]string{dockerRun}, [][]string{{"docker", "rm", "-f", name}}},
 		trial{"kreg up, image present", nil, [][]string{up}, [][]string{down}},
 		trial{"kreg up, image absent", [][]string{{"docker", "rmi", image}}, [][]string{up}, nil},
@@ -71,43 +66,26 @@ func measure(ctx context.Context, kreg, nodeImage, port string, rounds int) (err
 		return err
 	}
 	flags := []string{"--name", name, "--image", nodeImage}
-	return sh.compare(ctx, rounds,
+	return compare(ctx, sh, rounds,
 		trial{"kind create cluster", nil, [][]string{append([]string{"kind", "create", "cluster"}, flags...)}, [][]string{deleteCluster}},
-		trial{"kreg cluster create", nil, [][]string{append([]string{kreg, "cluster", "create"}, flags...)}, [][]string{deleteCluster}},
+		trial{"kreg cluster create", nil, [][]string{append([]string{sh.Kreg, "cluster", "create"}, flags...)}, [][]string{deleteCluster}},
 	)
 }
 
-// shell is the variables that commands get beside the user's.
-type shell []string
-
-// run returns the output of the last of commands.
-func (sh shell) run(ctx context.Context, commands ...[]string) (string, error) {
-	var output []byte
-	for _, args := range commands {
-		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-		cmd.Env = append(os.Environ(), sh...)
-		var err error
-		if output, err = cmd.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%s: %w\n%s", cmd, err, output)
-		}
-	}
-	return strings.TrimSpace(string(output)), nil
-}
-
 // compare interleaves trials, and prints each one's times beside the first's.
-func (sh shell) compare(ctx context.Context, rounds int, trials ...trial) error {
+func compare(ctx context.Context, sh shell.Shell, rounds int, trials ...trial) error {
 	seconds := make([][]float64, len(trials))
 	for range rounds {
 		for i, t := range trials {
-			if _, err := sh.run(ctx, t.before...); err != nil {
+			if err := sh.RunAll(ctx, t.before...); err != nil {
 				return err
 			}
 			start := time.Now()
-			if _, err := sh.run(ctx, t.timed...); err != nil {
+			if err := sh.RunAll(ctx, t.timed...); err != nil {
 				return err
 			}
 			seconds[i] = append(seconds[i], time.Since(start).Seconds())
-			if _, err := sh.run(ctx, t.cleanup...); err != nil {
+			if err := sh.RunAll(ctx, t.cleanup...); err != nil {
 				return err
 			}
 		}
