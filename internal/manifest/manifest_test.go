@@ -150,17 +150,22 @@ func TestReadDirectory(t *testing.T) {
 		"Chart.yaml":    {Data: []byte("apiVersion: v2\nname: chart")},
 		"patch-op.yaml": {Data: []byte("- op: add")},
 	}
-	objects, err := ReadFS(files, ".")
-	if want := "Secret/a@A.YML:1 Secret/b@sub/odd name:1"; err != nil || places(objects) != want {
+	save := func() string {
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, files); err != nil {
+			t.Fatal(err)
+		}
+		return dir
+	}
+	t.Chdir(save())
+	objects, err := ReadPath(".")
+	if want := "Secret/a@A.YML:1 Secret/b@" + filepath.Join("sub", "odd name") + ":1"; err != nil || places(objects) != want {
 		t.Errorf("got %q, %v; want %q", places(objects), err, want)
 	}
 
 	files["x.yaml"] = &fstest.MapFile{Data: []byte("a: b: c")}
 	files["y.yaml"] = &fstest.MapFile{Data: []byte("kind: Secret\nmetadata: {name: a}")}
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, files); err != nil {
-		t.Fatal(err)
-	}
+	dir := save()
 	_, err = ReadPath(dir)
 	for _, name := range []string{"x.yaml", "y.yaml"} {
 		if err == nil || !strings.Contains(err.Error(), filepath.Join(dir, name)) {

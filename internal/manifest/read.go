@@ -55,7 +55,12 @@ func ReadAll(r io.Reader, name string) ([]byte, error) {
 	return data, nil
 }
 
-// ReadPath returns the objects in a file, or below a directory as ReadFS does.
+// ReadPath returns the objects in a file, or in the files below a directory in
+// the order of their names. It reports every file that is at fault.
+//
+// In a directory it passes over what usually lies beside manifests: the names
+// of Ignored, documents that are not meant as objects (a chart's values, say),
+// and files that hold no valid objects and are not named .yaml, .yml or .json.
 func ReadPath(name string) ([]Object, error) {
 	file, err := os.Open(name)
 	if err != nil {
@@ -69,17 +74,7 @@ func ReadPath(name string) ([]Object, error) {
 	if !info.IsDir() {
 		return Read(file, name)
 	}
-	return walk(os.DirFS(name), ".", func(file string) string { return filepath.Join(name, file) })
-}
-
-// ReadFS returns the objects in the files below root, in the order of their
-// names, and reports every file that is at fault.
-//
-// It passes over what usually lies beside manifests: the names of Ignored,
-// documents that are not meant as objects (a chart's values, say), and files
-// that hold no valid objects and are not named .yaml, .yml or .json.
-func ReadFS(fsys fs.FS, root string) ([]Object, error) {
-	return walk(fsys, root, func(file string) string { return file })
+	return readDir(name)
 }
 
 // Ignored reports whether a file or directory is hidden, or is a leftover of an
@@ -96,20 +91,21 @@ func HasExtension(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
-func walk(fsys fs.FS, root string, display func(string) string) ([]Object, error) {
+func readDir(dir string) ([]Object, error) {
+	fsys := os.DirFS(dir)
 	var all []Object
 	var faults []error
-	err := fs.WalkDir(fsys, root, func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case name != root && Ignored(name) && entry.IsDir():
+		case name != "." && Ignored(name) && entry.IsDir():
 			return fs.SkipDir
-		case name != root && Ignored(name), entry.IsDir():
+		case name != "." && Ignored(name), entry.IsDir():
 			return nil
 		}
-		objects, err := readEntry(fsys, name, display(name))
-		if err != nil && (name == root || HasExtension(name)) {
+		objects, err := readEntry(fsys, name, filepath.Join(dir, name))
+		if err != nil && HasExtension(name) {
 			faults = append(faults, err)
 		}
 		all = append(all, objects...)

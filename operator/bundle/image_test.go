@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -39,11 +41,13 @@ func TestImageHasOneObjectInEachFile(t *testing.T) {
 	three := strings.Join([]string{strings.ReplaceAll(crd, "widgets", "as"), strings.ReplaceAll(crd, "widgets", "bs"), strings.ReplaceAll(crd, "widgets", "cs")}, "---\n")
 	files := imageFiles(t, widgets(t, write(crdFile, "\n---\n"+crd), write("manifests/three.yaml", three)))
 
-	objects, err := manifest.ReadFS(files, "manifests")
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, files))
+	objects, err := manifest.ReadPath(filepath.Join(dir, "manifests"))
 	check(t, err)
 	var got []string
 	for _, object := range objects {
-		got = append(got, strings.TrimPrefix(object.Position(), "manifests/"))
+		got = append(got, filepath.Base(object.Position()))
 	}
 	equal(t, got, []string{
 		"as.example.com.customresourcedefinition.yaml:1",
