@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
@@ -60,7 +58,7 @@ func TestHermeticRun(t *testing.T) {
 	// With no record, the pods alone say what is used.
 	r.kreg(t, "report", "--reset")
 	r.write(t, "kreg.lock", "version: 1\n")
-	if fromPods := r.kreg(t, "lock"); strings.Count(fromPods, "added") != len(locked) {
+	if fromPods := r.kreg(t, "lock"); strings.Count(fromPods, "added")-strings.Count(fromPods, "/node") != len(locked) {
 		t.Errorf("from the pods:\n%s", fromPods)
 	}
 	r.write(t, "kreg.lock", lock)
@@ -120,11 +118,11 @@ func TestPullFromAContainerWhileOffline(t *testing.T) {
 
 func TestNodeImageThroughKreg(t *testing.T) {
 	full(t)
-	source := cmp.Or(os.Getenv("KREG_E2E_NODE_IMAGE"), defaults.Image)
+	source := nodeImage()
 	// A second kreg is the upstream, since the image is too large for a mock's memory.
 	upstream, r := newRig(t), newRig(t)
 	if r.attempt(t, "docker", "image", "inspect", source).code != 0 {
-		r.run(t, "docker", "pull", source)
+		t.Fatalf("the engine lacks the node image: run `docker pull %s`, or name another in KREG_E2E_NODE_IMAGE", source)
 	}
 	_, digest, _ := strings.Cut(upstream.kreg(t, "load", source, "--tag", upstream.host+"/t/node:1"), "@")
 	image, loaded := "ghcr.io/t/node:1@"+digest, "ghcr.io/t/node:kreg-"+digest[len("sha256:"):][:32]
@@ -132,13 +130,17 @@ func TestNodeImageThroughKreg(t *testing.T) {
 
 	r.kreg(t, "up", "--offline", "--upstream", fmt.Sprintf("ghcr.io=http://%s:%d", upstream.container, upstream.port))
 	c := r.reserveCluster(t.Cleanup)
-	contains(t, r.fails(t, "cluster", "create", "--name", c.name, "--image", image), "kreg pull")
+	contains(t, r.fails(t, "cluster", "create", "--name", c.name, "--image", image), "`kreg pull "+image+"`", "`kreg lock`")
 	r.kreg(t, "pull", image)
 	upstream.kreg(t, "down", "--purge")
 	r.kreg(t, "report", "--reset")
 
 	r.kreg(t, "cluster", "create", "--name", c.name, "--image", image)
 	contains(t, r.run(t, "docker", "inspect", "--format", "{{.Config.Image}}", c.controlPlane()), loaded)
-	contains(t, r.kreg(t, "lock", "--cluster", c.name), "ghcr.io/t/node@"+digest)
 	r.kreg(t, "report", "--check")
+
+	// With no record, the nodes say which image they run.
+	r.kreg(t, "report", "--reset")
+	contains(t, r.kreg(t, "lock", "--cluster", c.name), "ghcr.io/t/node@"+digest)
+	r.kreg(t, "lock", "--tidy", "--check")
 }

@@ -39,7 +39,11 @@ func (s *gitSource) prepare(ctx context.Context) (err error) {
 		OrTag:  true,
 	})
 	s.name, s.original = s.choice.Name, s.choice.Original
-	return err
+	if err != nil || s.DryRun {
+		return err
+	}
+	// Like a base, an alias counts as pulled even when it is up to date.
+	return s.Retagger.Record(ctx, s.choice)
 }
 
 func (s *gitSource) build(ctx context.Context) (*artifact.Manifest, error) {

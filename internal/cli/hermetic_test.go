@@ -15,17 +15,27 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 )
 
-// The scripts of hermetic runs have these commands as well:
+func TestHermeticScripts(t *testing.T) {
+	testscript.Run(t, hermeticParams(t, "testdata/hermetic"))
+}
+
+func TestGitScripts(t *testing.T) {
+	expect.Programs(t, "git")
+	testscript.Run(t, hermeticParams(t, "testdata/git"))
+}
+
+// hermeticParams gives scripts these commands as well:
 //
 //	[!] node-pulls CLUSTER NAME [DIGEST]  pull a whole image, as a node would
 //	private HOST                          start a mock that wants me:hunter2, and log in to it; its URL becomes $PRIVATE
 //	fresh-kreg                            go on with a new, empty registry
-func TestHermeticScripts(t *testing.T) {
-	params := scriptParams("testdata/hermetic")
+func hermeticParams(t *testing.T, dir string) testscript.Params {
+	params := scriptParams(dir)
 	params.Cmds["node-pulls"] = cmdNodePulls
 	params.Cmds["private"] = cmdPrivate
 	params.Cmds["fresh-kreg"] = func(ts *testscript.TestScript, _ bool, _ []string) {
@@ -35,7 +45,7 @@ func TestHermeticScripts(t *testing.T) {
 		ts.Setenv("KREG_REGISTRY", world(ts).client.Address())
 		ts.Setenv("LOCAL", world(ts).client.Home().Host())
 	}
-	testscript.Run(t, params)
+	return params
 }
 
 func cmdNodePulls(ts *testscript.TestScript, refused bool, args []string) {

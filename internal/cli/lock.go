@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/pinning"
 	"github.com/kreg-dev/kreg/internal/project"
@@ -20,8 +20,8 @@ func lockCommand() *cli.Command {
 		Name:      "lock",
 		Usage:     "pin the images that were pulled, in kreg.lock",
 		ArgsUsage: "[--update [NAME...]]",
-		Description: "Adds each upstream image that was pulled since the last `kreg report --reset`, or that a pod\n" +
-			"of an attached cluster runs. It moves and drops no pin unless told to.",
+		Description: "Adds each upstream image that was pulled since the last `kreg report --reset`, or that a node\n" +
+			"or a pod of an attached cluster runs. It moves and drops no pin unless told to.",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "check", Usage: "write nothing, and exit 1 if kreg.lock would change"},
 			&cli.BoolFlag{Name: "update", Usage: "ask the upstreams again for the named pins, or for all"},
@@ -99,17 +99,17 @@ func runLock(ctx context.Context, inv *invocation) error {
 	return failure
 }
 
-// usage gathers what the record and the attached clusters' pods say was used.
+// usage gathers what the record and the attached clusters say was used.
 func (inv *invocation) usage(ctx context.Context, puller *pull.Puller) (pinning.Usage, error) {
 	pulls, err := inv.recordedPulls(ctx, puller.Kreg)
 	if err != nil {
 		return pinning.Usage{}, err
 	}
-	pods, err := inv.podImages(ctx, puller.Kreg)
+	running, err := inv.runningImages(ctx, puller)
 	if err != nil {
 		return pinning.Usage{}, err
 	}
-	usage, err := pinning.Observe(ctx, puller.Kreg, puller.Settings, pulls, pods)
+	usage, err := pinning.Observe(ctx, puller.Kreg, puller.Settings, pulls, running)
 	if err == nil && !puller.Settings.Offline {
 		for _, reason := range usage.Vet(ctx, puller.Kreg, puller.Lock, puller.Upstreams) {
 			inv.log.Warn(reason)
@@ -118,24 +118,25 @@ func (inv *invocation) usage(ctx context.Context, puller *pull.Puller) (pinning.
 	return usage, err
 }
 
-func (inv *invocation) podImages(ctx context.Context, c *client.Client) ([]pinning.PodImage, error) {
-	m := inv.clusters(ctx, c)
+func (inv *invocation) runningImages(ctx context.Context, puller *pull.Puller) ([]pinning.Running, error) {
+	m := inv.clusters(ctx, puller.Kreg)
 	clusters, err := m.Attached(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var all []pinning.PodImage
+	var all []pinning.Running
 	for _, cluster := range clusters {
 		if only := inv.flags.String("cluster"); only != "" && only != cluster.Name {
 			continue
 		}
-		pods, err := pinning.Pods(ctx, m, cluster)
-		if err != nil && inv.flags.Bool("tidy") {
+		nodes, nodesErr := pinning.Nodes(ctx, m, cluster, puller)
+		pods, podsErr := pinning.Pods(ctx, m, cluster)
+		if err := errors.Join(nodesErr, podsErr); err != nil && inv.flags.Bool("tidy") {
 			return nil, fmt.Errorf("%w; without them --tidy could drop a pin that is in use, so start or delete that cluster", err)
 		} else if err != nil {
 			inv.log.Warn(err)
 		}
-		all = append(all, pods...)
+		all = slices.Concat(all, nodes, pods)
 	}
 	return all, nil
 }

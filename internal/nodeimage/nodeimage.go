@@ -68,6 +68,7 @@ func (p Provider) Ensure(ctx context.Context, image string) (string, error) {
 	switch {
 	case errors.Is(err, pull.ErrOffline):
 		record = api.Pull{Digest: ref.Digest, Source: api.Refused, Reason: "the node image is not stored"}
+		err = fmt.Errorf("it is not stored, and kreg is offline; run `kreg pull %s` and `kreg lock`, or bring it with `kreg import`", image)
 	case err != nil:
 		record = api.Pull{}
 	}
@@ -155,8 +156,12 @@ func (p Provider) pushed(ctx context.Context, ref imageref.Ref) (api.Pull, error
 // localName puts the digest in a tag, because an image that is loaded cannot be
 // named by digest, and because its own tag is the user's to move.
 func (p Provider) localName(ref imageref.Ref, digest string) string {
+	return p.Puller.Kreg.Home().Format(imageref.Ref{Repository: ref.Repository, Tag: localTag(digest)})
+}
+
+func localTag(digest string) string {
 	_, hex, _ := strings.Cut(digest, ":")
-	return p.Puller.Kreg.Home().Format(imageref.Ref{Repository: ref.Repository, Tag: fmt.Sprintf("kreg-%.32s", hex)})
+	return fmt.Sprintf("kreg-%.32s", hex)
 }
 
 func (p Provider) load(ctx context.Context, ref imageref.Ref, local string) error {

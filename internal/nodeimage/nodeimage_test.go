@@ -8,9 +8,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
-	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -42,7 +42,7 @@ func TestEnsure(t *testing.T) {
 	loaded, exact := "docker.io/kindest/node:kreg-"+hash.Hex[:32], tag+"@"+digest
 	online, _ := upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"docker.io": {URL: hub.URL}}})
 	c := testkreg.With(t, api.Settings{Offline: true})
-	log, _ := test.NewNullLogger()
+	log := expect.Silence()
 	pinned := &lockfile.File{Images: []imageref.Ref{{Repository: "docker.io/kindest/node", Tag: "v1", Digest: digest}}}
 
 	// The steps share the registry's store.
@@ -68,7 +68,13 @@ func TestEnsure(t *testing.T) {
 		if step.lock == nil {
 			puller.Lock = &lockfile.File{}
 		}
-		got, err := Provider{Engine: step.engine, Puller: puller, Cluster: "one", Log: log}.Ensure(t.Context(), step.image)
+		provider := Provider{Engine: step.engine, Puller: puller, Cluster: "one", Log: log}
+		got, err := provider.Ensure(t.Context(), step.image)
+		if step.source == api.Refused {
+			expect.Error(t, err, "`kreg pull "+step.image+"` and `kreg lock`")
+		} else if refs := expect.Must(provider.Identify(t.Context(), got, got)); (len(refs) == 0) != (step.source == "") || len(refs) > 0 && refs[0].Digest != digest {
+			t.Errorf("%s: a node made from it is taken for %v", step.name, refs)
+		}
 		if _, has := step.engine[got]; got != step.want || has != (err == nil) {
 			t.Errorf("%s: got %q, %v; the engine has %v", step.name, got, err, step.engine)
 		}

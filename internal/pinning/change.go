@@ -42,19 +42,14 @@ func (u Usage) Add(f *lockfile.File) []Change {
 
 // Tidy drops the pins that nothing asked for.
 func (u Usage) Tidy(f *lockfile.File) ([]Change, error) {
-	asked := slices.Concat(u.Images, u.StandIns, u.Unserved)
-	if len(asked) == 0 && len(f.Refs()) > 0 {
-		return nil, errors.New("nothing has been pulled since the record was reset, so --tidy would drop every pin; run the tests first")
+	unused := slices.DeleteFunc(f.Refs(), u.uses)
+	if u.idle && len(unused) > 0 {
+		return nil, errors.New("nothing has been pulled since the record was reset, so --tidy would drop every pin of the tests; run them first")
 	}
 	var changes []Change
-	for _, pin := range f.Refs() {
-		uses := func(ref imageref.Ref) bool {
-			return ref.Repository == pin.Repository && (ref.Tag != "" && ref.Tag == pin.Tag || ref.Tag == "" && ref.Digest == pin.Digest)
-		}
-		if !slices.ContainsFunc(asked, uses) {
-			f.Remove(pin)
-			changes = append(changes, Change{Name: name(pin), Old: pin.Digest})
-		}
+	for _, pin := range unused {
+		f.Remove(pin)
+		changes = append(changes, Change{Name: name(pin), Old: pin.Digest})
 	}
 	return changes, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -18,11 +19,7 @@ import (
 func sha(letter string) string { return "sha256:" + strings.Repeat(letter, 64) }
 
 func pin(name, letter string) imageref.Ref {
-	ref, err := imageref.Home{}.ParseUntagged(name + "@" + sha(letter))
-	if err != nil {
-		panic(err)
-	}
-	return ref
+	return expect.Must(imageref.Home{}.ParseUntagged(name + "@" + sha(letter)))
 }
 
 func TestPodsThatPulled(t *testing.T) {
@@ -53,9 +50,7 @@ func TestPodsThatPulled(t *testing.T) {
 		Images:   []imageref.Ref{pin("quay.io/t/app:1", "a"), pin("quay.io/t/exact", "c"), pin("quay.io/t/twin:1", "b")},
 		StandIns: []imageref.Ref{pin("manager:dev", "d")},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
+	expect.Equal(t, "the usage", got, want, cmp.AllowUnexported(Usage{}))
 }
 
 func TestAddAndTidy(t *testing.T) {
@@ -85,6 +80,21 @@ func TestAddAndTidy(t *testing.T) {
 	if diff := cmp.Diff([]string{"quay.io/t/hidden:1"}, usage.LeftOut(f)); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestANodeImageIsUsedButIsNoSignOfARun(t *testing.T) {
+	c := testkreg.With(t, api.Settings{Offline: true})
+	node, app := pin("kindest/node:v1", "a"), pin("quay.io/t/app:1", "b")
+	running := []Running{{Ref: node.WithDigest(""), ID: node.Repository + "@" + node.Digest, Node: true}}
+	f := &lockfile.File{Images: []imageref.Ref{app}}
+
+	idle := expect.Must(Observe(t.Context(), c, api.Settings{}, nil, running))
+	expect.Equal(t, "added", idle.Add(f), []Change{{Name: "docker.io/kindest/node:v1", New: node.Digest}})
+	_, err := idle.Tidy(f)
+	expect.Error(t, err, "nothing has been pulled")
+
+	pulls := []api.Pull{{Name: "quay.io/t/app:1", Digest: app.Digest, Source: api.FromPin}}
+	expect.Equal(t, "dropped", expect.Must(expect.Must(Observe(t.Context(), c, api.Settings{}, pulls, running)).Tidy(f)), nil)
 }
 
 func TestVetDropsWhatNobodyOffers(t *testing.T) {

@@ -13,18 +13,20 @@ import (
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
-// PodImage is the image of a container that has started.
-type PodImage struct {
-	// Ref is the name in the pod's spec.
+// Running is the image of a container that has started, or of a node.
+type Running struct {
+	// Ref is the name in the pod's spec, or in the cluster's config.
 	Ref imageref.Ref
 	// ID is the node's name for the content. Only for an image that the node has
 	// pulled is it a repository and digest: one that the node image ships, or
 	// that kind has loaded, has a bare digest or a repository made up by the import.
 	ID string
+	// Node is set for the image of a node itself.
+	Node bool
 }
 
 // Pods returns the images of the pods in a cluster.
-func Pods(ctx context.Context, m *cluster.Manager, c cluster.Cluster) ([]PodImage, error) {
+func Pods(ctx context.Context, m *cluster.Manager, c cluster.Cluster) ([]Running, error) {
 	list, err := m.Kubectl(ctx, c, nil, "get", "pods", "--all-namespaces", "--output=json", "--request-timeout=20s")
 	if err != nil {
 		return nil, fmt.Errorf("reading the pods of the cluster %s: %w", c.Name, err)
@@ -32,7 +34,7 @@ func Pods(ctx context.Context, m *cluster.Manager, c cluster.Cluster) ([]PodImag
 	return parsePods(list, m.Registry.Home())
 }
 
-func parsePods(data []byte, home imageref.Home) ([]PodImage, error) {
+func parsePods(data []byte, home imageref.Home) ([]Running, error) {
 	type container struct{ Name, Image, ImageID string }
 	var list struct {
 		Items []struct {
@@ -43,7 +45,7 @@ func parsePods(data []byte, home imageref.Home) ([]PodImage, error) {
 	if err := json.Unmarshal(data, &list); err != nil {
 		return nil, fmt.Errorf("reading kubectl's list of pods: %w", err)
 	}
-	var images []PodImage
+	var images []Running
 	for _, pod := range list.Items {
 		ids := map[string]string{}
 		for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses, pod.Status.EphemeralContainerStatuses) {
@@ -51,7 +53,7 @@ func parsePods(data []byte, home imageref.Home) ([]PodImage, error) {
 		}
 		for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers, pod.Spec.EphemeralContainers) {
 			if ref, err := home.Parse(c.Image); err == nil && ids[c.Name] != "" {
-				images = append(images, PodImage{Ref: ref, ID: ids[c.Name]})
+				images = append(images, Running{Ref: ref, ID: ids[c.Name]})
 			}
 		}
 	}
@@ -60,7 +62,7 @@ func parsePods(data []byte, home imageref.Home) ([]PodImage, error) {
 
 // identify returns the name with its digest, and reports false for an image
 // that the node did not pull.
-func (p PodImage) identify(stored []api.Image) (imageref.Ref, api.Source, bool) {
+func (p Running) identify(stored []api.Image) (imageref.Ref, api.Source, bool) {
 	id, err := imageref.Home{}.ParseUntagged(p.ID)
 	if err != nil || id.Digest == "" || strings.HasPrefix(id.Repository, "docker.io/library/import-") {
 		return imageref.Ref{}, "", false

@@ -24,24 +24,39 @@ import (
 type Usage struct {
 	// Images have the digest that they were last served with.
 	Images []imageref.Ref
-	// Aliases are all that kreg serves now.
+	// Aliases are those of the stand-ins that were found through a branch.
 	Aliases []lockfile.Alias
 	// StandIns were served from a push, so their digests are not an upstream's.
 	StandIns []imageref.Ref
 	// Unserved were asked for, and refused or failed.
 	Unserved []imageref.Ref
+
+	// idle is set if the nodes' own images are the only sign of a run.
+	idle bool
 }
 
-// Observe joins the record of pulls with the images of pods, which a node may
-// have had since before the record began.
-func Observe(ctx context.Context, c *client.Client, settings api.Settings, pulls []api.Pull, pods []PodImage) (Usage, error) {
+// Observe joins the record of pulls with the images of nodes and pods, which may
+// have been there since before the record began.
+func Observe(ctx context.Context, c *client.Client, settings api.Settings, pulls []api.Pull, running []Running) (Usage, error) {
 	stored, err := c.Images(ctx)
 	if err != nil {
 		return Usage{}, err
 	}
-	u := observe(pulls, pods, stored, settings.Direct)
-	u.Aliases, err = retag.Aliases(ctx, c)
+	u := observe(pulls, running, stored, settings.Direct)
+	pods := slices.DeleteFunc(slices.Clone(running), func(image Running) bool { return image.Node })
+	u.idle = len(observe(pulls, pods, stored, settings.Direct).asked()) == 0
+	served, err := retag.Aliases(ctx, c)
+	u.Aliases = slices.DeleteFunc(served, func(alias lockfile.Alias) bool { return !u.uses(alias.Ref()) })
 	return u, err
+}
+
+func (u Usage) asked() []imageref.Ref { return slices.Concat(u.Images, u.StandIns, u.Unserved) }
+
+// uses reports whether anything asked for pin, by its tag or by its digest.
+func (u Usage) uses(pin imageref.Ref) bool {
+	return slices.ContainsFunc(u.asked(), func(ref imageref.Ref) bool {
+		return ref.Repository == pin.Repository && (ref.Tag != "" && ref.Tag == pin.Tag || ref.Tag == "" && ref.Digest == pin.Digest)
+	})
 }
 
 type use struct {
@@ -49,7 +64,7 @@ type use struct {
 	source api.Source
 }
 
-func observe(pulls []api.Pull, pods []PodImage, stored []api.Image, direct []string) Usage {
+func observe(pulls []api.Pull, running []Running, stored []api.Image, direct []string) Usage {
 	uses := map[string]use{}
 	// A later note wins, but a refusal never undoes a digest.
 	note := func(ref imageref.Ref, source api.Source) {
@@ -59,8 +74,8 @@ func observe(pulls []api.Pull, pods []PodImage, stored []api.Image, direct []str
 			uses[lockfile.Key(ref)] = use{ref, source}
 		}
 	}
-	for _, pod := range pods {
-		if ref, source, ok := pod.identify(stored); ok {
+	for _, image := range running {
+		if ref, source, ok := image.identify(stored); ok {
 			note(ref, source)
 		}
 	}

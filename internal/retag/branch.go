@@ -51,12 +51,16 @@ func (r *Retagger) chooseBranch(ctx context.Context, source imageref.Ref, req Re
 		return choice, nil
 	}
 
-	var choice Choice
 	if status.Offline {
-		err = fmt.Errorf("kreg is offline, and kreg.lock has no alias for the %w %s; run this and `kreg lock` while online", errBranch, req.Git.Ref)
-	} else {
-		choice, err = r.resolve(ctx, source, req)
+		// Asking for a tag that is not stored would record a branch as a refused image.
+		if req.OrTag {
+			if _, err := artifact.Peek(ctx, artifact.Stored(r.Client, source.Repository), req.Git.Ref); err == nil {
+				return asTag()
+			}
+		}
+		return Choice{}, fmt.Errorf("kreg is offline, and has no image for %s; check that name, or run this and `kreg lock` while online", req.Git.Ref)
 	}
+	choice, err := r.resolve(ctx, source, req)
 	if req.OrTag && errors.Is(err, errBranch) {
 		choice, tagErr := asTag()
 		if tagErr == nil {

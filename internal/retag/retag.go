@@ -10,6 +10,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/imageref"
@@ -105,7 +106,16 @@ func (r *Retagger) Serve(ctx context.Context, choice Choice) ([]imageref.Ref, er
 	if err := artifact.Store(ctx, r.Client, m, nil, refs...); err != nil {
 		return nil, fmt.Errorf("copying %s: %w", choice.Original, err)
 	}
-	return refs, nil
+	return refs, r.Record(ctx, choice)
+}
+
+// Record counts an alias as pulled, so that kreg lock pins it.
+func (r *Retagger) Record(ctx context.Context, choice Choice) error {
+	ref, err := r.Client.Home().Parse(choice.Name)
+	if _, _, isUpstream := ref.Upstream(); choice.Alias == nil || !isUpstream {
+		return err
+	}
+	return r.Client.AddPulls(ctx, []api.Pull{{Name: ref.String(), Digest: choice.Original.Digest, Source: api.FromStandIn}})
 }
 
 // Fetch returns a choice's image, ready to be stored. For an alias it also

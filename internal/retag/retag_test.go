@@ -1,15 +1,12 @@
 package retag
 
 import (
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/expect"
@@ -25,17 +22,18 @@ type fixture struct {
 }
 
 func setUp(t *testing.T) fixture {
+	expect.Programs(t, "git")
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	f := fixture{ghcr: mockregistry.Start(t, mockregistry.Options{Token: true, TagsPerPage: 2}), repo: t.TempDir()}
 	kreg := testkreg.Start(t, map[string]string{"ghcr.io": f.ghcr.URL})
-	f.Retagger = &Retagger{Client: kreg.Client, Upstreams: kreg.Upstreams, Log: logrus.New()}
-	f.Log.SetOutput(io.Discard)
+	f.Retagger = &Retagger{Client: kreg.Client, Upstreams: kreg.Upstreams, Log: expect.Silence()}
 	f.git("init", "--initial-branch=release-0.30")
 	return f
 }
 
 func (f fixture) git(args ...string) string {
 	cmd := exec.Command("git", append([]string{"-C", f.repo, "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
-	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	return strings.TrimSpace(string(expect.Must(cmd.Output())))
 }
 
