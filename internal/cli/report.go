@@ -14,6 +14,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/brief"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/report"
 )
 
@@ -60,6 +61,9 @@ func runReport(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	r := report.New(pulls, p.DeclaresStandIn)
+	if inv.flags.Bool("check") && len(pulls) == 0 {
+		inv.log.Warn("nothing was pulled, so this check proves nothing; do the tests run in a cluster that is attached to this registry?")
+	}
 	if err := printResult(inv, r, func(w io.Writer) { printReport(w, r, c) }); err != nil || !inv.flags.Bool("check") || len(r.Problems) == 0 {
 		return err
 	}
@@ -76,12 +80,15 @@ func runReport(ctx context.Context, inv *invocation) error {
 func (inv *invocation) recordedPulls(ctx context.Context, c *client.Client) ([]api.Pull, error) {
 	all, err := c.Pulls(ctx)
 	name := inv.flags.String("cluster")
-	pulls := report.OfCluster(all, name)
-	if err != nil || name == "" || len(pulls) > 0 {
-		return pulls, err
+	if err != nil || name == "" {
+		return all, err
 	}
-	if _, err := inv.clusters(ctx, c).Get(ctx, name); err == nil {
-		return nil, nil
+	pulls := report.OfClusters(all, name)
+	switch found, err := inv.clusters(ctx, c).Get(ctx, name); {
+	case err == nil && !found.Mounts():
+		return pulls, nil
+	case err == nil || len(pulls) > 0: // One that is gone may have had the mount.
+		return report.OfClusters(all, name, cluster.Mounted), nil
 	}
 	var known []string
 	for _, pull := range all {

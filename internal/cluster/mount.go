@@ -10,12 +10,22 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/kreg-dev/kreg/containerd"
 	"github.com/kreg-dev/kreg/internal/statedir"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
+
+// Mounted is the cluster's name in the pulls of nodes that mount their hosts.toml
+// files. Those are written before kind names the cluster, and may serve several.
+const Mounted = "(mounted)"
+
+// Mounts reports whether the cluster's pulls may be recorded as [Mounted].
+func (c Cluster) Mounts() bool {
+	return slices.ContainsFunc(c.Nodes, func(node Node) bool { return node.hostsMount != "" })
+}
 
 // Mount makes config wire its nodes by itself, for a cluster that plain kind
 // will make: it writes the hosts.toml files to a folder of this machine, and
@@ -70,6 +80,7 @@ func (m *Manager) refreshMounts(want containerd.Wiring) error {
 
 // writeMount changes dir in place, since nodes may have it mounted.
 func writeMount(dir string, want containerd.Wiring) error {
+	want.Cluster = Mounted
 	content, err := want.Files()
 	if err != nil {
 		return err

@@ -72,7 +72,7 @@ func Requested(pull api.Pull) string {
 	return pull.Name
 }
 
-// OfCluster returns the pulls of one cluster's nodes, or all of them for "".
-func OfCluster(pulls []api.Pull, cluster string) []api.Pull {
-	return slices.DeleteFunc(slices.Clone(pulls), func(pull api.Pull) bool { return cluster != "" && pull.Cluster != cluster })
+// OfClusters returns the pulls of those clusters' nodes.
+func OfClusters(pulls []api.Pull, clusters ...string) []api.Pull {
+	return slices.DeleteFunc(slices.Clone(pulls), func(pull api.Pull) bool { return !slices.Contains(clusters, pull.Cluster) })
 }
