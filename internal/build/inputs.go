@@ -11,11 +11,12 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/publish"
 )
 
 // The annotations of a built image's manifest.
 const (
-	hashAnnotation   = "dev.kreg.build.hash"
+	hashAnnotation   = publish.BuiltAnnotation
 	inputsAnnotation = "dev.kreg.build.inputs"
 )
 

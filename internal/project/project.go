@@ -93,6 +93,14 @@ func (p *Project) Path(name string) string {
 	return filepath.Join(p.Dir, filepath.FromSlash(name))
 }
 
+// RequireConfig returns an error if the project has no kreg.yaml.
+func (p *Project) RequireConfig() error {
+	if !exists(p.Path(ConfigFile)) {
+		return fmt.Errorf("there is no %s in %s", ConfigFile, p.Dir)
+	}
+	return nil
+}
+
 // LockPath is the path of the project's kreg.lock, which need not exist.
 func (p *Project) LockPath() string { return p.Path(LockFile) }
 

@@ -1,13 +1,13 @@
 package project
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
@@ -22,25 +22,10 @@ func env(pairs ...string) LookupEnv {
 	}
 }
 
-func folder(t *testing.T, files map[string]string) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, text := range files {
-		name = filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
-}
-
 func load(t *testing.T, text string, variables ...string) *Project {
 	t.Helper()
 	goMod := "module m\nrequire (\n x.io/opm v1.50.0\n x.io/old v2.0.0+incompatible\n x.io/fork v1.0.0\n)\nreplace x.io/fork => y.io/fork v1.0.1\n"
-	p, err := Load(filepath.Join(folder(t, map[string]string{"test/kreg.yaml": text, "go.mod": goMod}), "test"), env(variables...))
+	p, err := Load(filepath.Join(expect.Files(t, t.TempDir(), map[string]string{"test/kreg.yaml": text, "go.mod": goMod}), "test"), env(variables...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,14 +33,14 @@ func load(t *testing.T, text string, variables ...string) *Project {
 }
 
 func TestFind(t *testing.T) {
-	root := folder(t, map[string]string{"a/kreg.yaml": "port: 1", "a/b/c/f": "", "a/locked/kreg.lock": "", "a/locked/d/f": "", "none/f": ""})
+	root := expect.Files(t, t.TempDir(), map[string]string{"a/kreg.yaml": "port: 1", "a/b/c/f": "", "a/locked/kreg.lock": "", "a/locked/d/f": "", "none/f": ""})
 	for start, want := range map[string]string{"a/b/c": "a", "a/locked/d": "a/locked", "none": "none"} {
 		p, err := Find(filepath.Join(root, start), env())
 		if err != nil || p.Dir != filepath.Join(root, want) || p.Found == (want == "none") {
 			t.Errorf("from %s: got %+v, %v", start, p, err)
 		}
 	}
-	if _, err := Find(folder(t, map[string]string{"kreg.yml": ""}), env()); err == nil || !strings.Contains(err.Error(), "rename it to kreg.yaml") {
+	if _, err := Find(expect.Files(t, t.TempDir(), map[string]string{"kreg.yml": ""}), env()); err == nil || !strings.Contains(err.Error(), "rename it to kreg.yaml") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -132,7 +117,7 @@ func TestAllProblemsAtOnce(t *testing.T) {
 			want = append(want, line.problem)
 		}
 	}
-	_, err := Load(folder(t, map[string]string{ConfigFile: text}), env())
+	_, err := Load(expect.Files(t, t.TempDir(), map[string]string{ConfigFile: text}), env())
 	if err == nil {
 		t.Fatal("no error")
 	}

@@ -12,6 +12,9 @@ import (
 // Select returns the images that names mean, or all if there are no names.
 func (p *Project) Select(home imageref.Home, names []string) ([]*Image, error) {
 	if len(p.Images) == 0 {
+		if err := p.RequireConfig(); err != nil {
+			return nil, fmt.Errorf("%w; write one that lists images:, or choose another folder with --project", err)
+		}
 		return nil, fmt.Errorf("there are no images in %s; list them under images:, or choose another folder with --project", p.Path(ConfigFile))
 	}
 	var selected []*Image

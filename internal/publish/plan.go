@@ -4,71 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/project"
 	"github.com/kreg-dev/kreg/internal/retag"
 )
 
 var errTagTaken = errors.New("exists with the digest")
-
-// choose returns the full names of the images to publish.
-func (p *Publisher) choose(ctx context.Context, names []string) ([]string, error) {
-	if len(names) == 0 {
-		return p.ownImages(ctx)
-	}
-	var chosen []string
-	for _, name := range names {
-		before := len(chosen)
-		for _, image := range p.Project.Matching(p.Client.Home(), name) {
-			if image.Err != nil {
-				return nil, image.Err
-			}
-			// Only the full name publishes another project's image.
-			if isOwn(image) {
-				chosen = append(chosen, image.Name)
-			}
-		}
-		if len(chosen) == before {
-			chosen = append(chosen, name)
-		}
-	}
-	return chosen, nil
-}
-
-func isOwn(image *project.Image) bool {
-	return image.Kind() != project.KindFrom && image.Kind() != project.KindGit
-}
-
-func (p *Publisher) ownImages(ctx context.Context) ([]string, error) {
-	status, err := p.Client.Status(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	var problems []error
-	for _, image := range p.Project.Images {
-		ref, _ := p.Client.Home().Parse(image.Name)
-		_, _, isUpstream := ref.Upstream()
-		switch {
-		case image.Git != nil || image.From != "":
-			p.Log.Debugf("%s is a copy of another image, and is published only when named", image.Name)
-		case image.Err != nil:
-			problems = append(problems, image.Err)
-		case isUpstream && !slices.Contains(status.StandIns, ref.String()):
-			problems = append(problems, fmt.Errorf("%s has not been built here; run `kreg build`, or `kreg import` what another job built", image.Name))
-		default:
-			names = append(names, image.Name)
-		}
-	}
-	if len(names)+len(problems) == 0 {
-		return nil, fmt.Errorf("%s builds no images; name the images to publish", p.Project.Path(project.ConfigFile))
-	}
-	return names, errors.Join(problems...)
-}
 
 func (p *Publisher) planOne(ctx context.Context, name string) (step, error) {
 	var s step

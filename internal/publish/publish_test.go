@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
@@ -28,8 +26,7 @@ import (
 func setUp(t *testing.T, options mockregistry.Options) (*Publisher, *mockregistry.Server) {
 	ghcr := mockregistry.Start(t, options)
 	kreg := testkreg.Start(t, map[string]string{"ghcr.io": ghcr.URL})
-	p := &Publisher{Client: kreg.Client, Upstreams: kreg.Upstreams, Project: &project.Project{}, Log: logrus.New()}
-	p.Log.SetOutput(io.Discard)
+	p := &Publisher{Client: kreg.Client, Upstreams: kreg.Upstreams, Project: &project.Project{}, Log: expect.Silence()}
 	return p, ghcr
 }
 
