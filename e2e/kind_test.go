@@ -93,6 +93,12 @@ func (c *kindCluster) apply(t *testing.T, manifests string) {
 	c.input(manifests).run(t, "kubectl", "--context", c.context(), "apply", "--server-side", "-f", "-")
 }
 
+// pullOnWorker has the worker's containerd pull an image, which is quicker than a pod.
+func (c *kindCluster) pullOnWorker(t *testing.T, image string) {
+	t.Helper()
+	c.run(t, "docker", "exec", c.worker(), "ctr", "--namespace=k8s.io", "images", "pull", "--hosts-dir=/etc/containerd/certs.d", "--local", image)
+}
+
 // pod is a pod of one container that runs once.
 type pod struct {
 	image string

@@ -123,6 +123,16 @@ func (r *rig) startUpstream(t *testing.T, options mockregistry.Options) *mockUps
 	return &mockUpstream{r.startSidecar(t, "upstream", string(must(json.Marshal(options))(t)))}
 }
 
+// mapUpstream starts the registry with a new mock for host, until the test ends.
+// It then leaves the registry online and without pins.
+func (r *rig) mapUpstream(t *testing.T, host string) *mockUpstream {
+	t.Helper()
+	u := r.startUpstream(t, mockregistry.Options{})
+	t.Cleanup(func() { r.in(suite.dir).kreg(t, "up", "--online", "--upstream", host+"=", "--takeover") })
+	r.kreg(t, "up", "--upstream", host+"="+u.url)
+	return u
+}
+
 // put stores content under a name such as "t/app:1".
 func (u *mockUpstream) put(t *testing.T, ref string, content remote.Taggable, options ...remote.Option) {
 	t.Helper()

@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/manifest"
 	"github.com/kreg-dev/kreg/internal/podimages"
 	"github.com/kreg-dev/kreg/internal/project"
@@ -64,11 +65,12 @@ func runPull(ctx context.Context, inv *invocation) error {
 	puller.Progress.Close()
 
 	var record []api.Pull
+	var moved []imageref.Ref
 	for _, result := range results {
-		record = append(record, result.Record())
+		record, moved = append(record, result.Record()), append(moved, result.Moved...)
 	}
 	if len(record) > 0 && ctx.Err() == nil {
-		failure = errors.Join(failure, c.AddPulls(ctx, record))
+		failure = errors.Join(failure, c.AddPulls(ctx, record), inv.forgetTags(ctx, c, moved...))
 	}
 	return errors.Join(failure, printResult(inv, results, func(w io.Writer) {
 		for _, result := range results {

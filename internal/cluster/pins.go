@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
@@ -26,7 +27,8 @@ func (m *Manager) CheckPins(ctx context.Context, pins api.Pins) error {
 }
 
 // ServePins hands pins to the registry, and keeps the attached clusters in step:
-// they forget the tags that move, and fall back only while there are no pins.
+// they forget each tag whose pin comes, moves or goes, and fall back only while
+// there are no pins.
 func (m *Manager) ServePins(ctx context.Context, pins api.Pins) error {
 	served, err := m.Registry.Pins(ctx)
 	if err != nil {
@@ -45,8 +47,8 @@ func (m *Manager) ServePins(ctx context.Context, pins api.Pins) error {
 		}
 	}
 	var moved []imageref.Ref
-	for pin := range after {
-		if ref, err := (imageref.Home{}).ParseUntagged(pin.Name); err == nil && !before[pin] {
+	for _, pin := range slices.Concat(served.Images, pins.Images) {
+		if ref, err := (imageref.Home{}).ParseUntagged(pin.Name); err == nil && before[pin] != after[pin] {
 			moved = append(moved, ref)
 		}
 	}

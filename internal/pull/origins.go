@@ -84,6 +84,8 @@ func (o *origins) first(ctx context.Context, try func(*origin) error) error {
 	return failure
 }
 
+var errNoDigest = errors.New("the upstream does not have this digest")
+
 // Manifest never matches artifact.ErrNotFound, since all that is asked of it is needed.
 func (o *origins) Manifest(ctx context.Context, digest string) (raw []byte, err error) {
 	err = o.first(ctx, func(from *origin) (err error) {
@@ -91,7 +93,7 @@ func (o *origins) Manifest(ctx context.Context, digest string) (raw []byte, err 
 		return err
 	})
 	if errors.Is(err, artifact.ErrNotFound) {
-		err = fmt.Errorf("the upstream does not have this digest; if it is a pin, move it with `kreg lock --update`: %s", err.Error())
+		err = fmt.Errorf("%w; if it is a pin, move it with `kreg lock --update`: %s", errNoDigest, err.Error())
 	}
 	return raw, err
 }

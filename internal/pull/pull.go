@@ -75,6 +75,8 @@ type Result struct {
 	Digest string `json:"digest"`
 	// Bytes counts the layers and configs that had to be transferred.
 	Bytes int64 `json:"bytes"`
+	// Moved is the tag, if kreg had another image under it.
+	Moved []imageref.Ref `json:"-"`
 
 	pinned bool
 }
@@ -98,11 +100,15 @@ func (p *Puller) One(ctx context.Context, ref imageref.Ref) (Result, error) {
 	result := Result{Name: ref.WithDigest("").String(), Digest: ref.Digest, pinned: pinned}
 	target := ref
 	if ref.Digest == "" {
+		before, missing := artifact.Peek(ctx, artifact.Stored(p.Kreg, ref.Repository), ref.Tag)
 		var err error
 		if ref.Digest, err = p.resolve(ctx, ref); err != nil {
 			return result, err
 		}
 		result.Digest = ref.Digest
+		if missing == nil && before.Digest.String() != ref.Digest {
+			result.Moved = []imageref.Ref{target}
+		}
 	}
 	m, err := p.Platforms.read(ctx, artifact.Stored(p.Kreg, ref.Repository), ref.Digest)
 	switch {

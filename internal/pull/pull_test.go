@@ -222,3 +222,25 @@ func TestOnlineDaemonHelpsWithItsOwnLogin(t *testing.T) {
 	private.Stop()
 	wantWhole(t, r.Kreg, ref("quay.io/t/app:1"))
 }
+
+func TestAGuessThatItsRegistryLacksOrDeniesIsAWarning(t *testing.T) {
+	for _, status := range []int{401, 403, 404} {
+		r := newRig(t, upstream.Upstream{})
+		image := r.quay.Image("t/guess:1")
+		r.quay.Fail(mockregistry.Fault{Path: "t/guess/", Status: status})
+		guess := func(ref imageref.Ref) error {
+			r.log.Reset()
+			_, err := r.Requested(t.Context(), []Request{{Ref: ref, FoundAt: "pod.yaml:1", Guessed: true}}, func(string) bool { return false })
+			return err
+		}
+		pin := ref("quay.io/t/guess:1", image)
+		for _, ref := range []imageref.Ref{pin.WithDigest(""), pin} {
+			if err := guess(ref); err != nil {
+				t.Errorf("%d: %v", status, err)
+			}
+			r.wantWarning(t, "looks like an image")
+		}
+		r.Lock.Set(pin)
+		expect.Error(t, guess(pin), "pod.yaml:1")
+	}
+}

@@ -50,9 +50,12 @@ func (p *Puller) Requested(ctx context.Context, requests []Request, declared fun
 			return Result{}, errors.New("it is a name of kreg's own, so it has no upstream; push or load it")
 		}
 		result, err := p.One(ctx, ref)
-		switch {
-		case err != nil && r.Guessed && errors.Is(err, upstream.ErrNotFound):
+		switch guessed := r.Guessed && !result.pinned; {
+		case guessed && (errors.Is(err, upstream.ErrNotFound) || errors.Is(err, errNoDigest)):
 			p.Log.Warnf("%s: %s looks like an image, but its registry has none of that name", r.FoundAt, r.Ref)
+			return result, errSkipped
+		case guessed && errors.Is(err, upstream.ErrDenied):
+			p.Log.Warnf("%s: %s looks like an image, but its registry denies it; if it is private, run `docker login` and pull again", r.FoundAt, r.Ref)
 			return result, errSkipped
 		case err != nil && r.FoundAt != "":
 			return result, fmt.Errorf("%w (named in %s)", err, r.FoundAt)
