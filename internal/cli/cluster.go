@@ -19,7 +19,7 @@ func clusterNameFlag() cli.Flag {
 func nodeAddressFlag() cli.Flag {
 	return &cli.StringFlag{
 		Name: "node-address", EnvVars: []string{"KREG_NODE_ADDRESS"},
-		Usage: "the `HOST:PORT` at which nodes find the registry", DefaultText: "its container's",
+		Usage: "the `HOST:PORT` at which nodes find the registry", DefaultText: "the one they have, or its container's",
 	}
 }
 

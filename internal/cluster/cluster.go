@@ -39,7 +39,7 @@ type Manager struct {
 	State    statedir.Dir
 	Log      logrus.FieldLogger
 	// NodeAddress is the HOST:PORT at which nodes find the registry. When it is
-	// empty, the registry's container is looked for.
+	// empty, a cluster keeps its own, or the registry's container is looked for.
 	NodeAddress string
 }
 

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
-	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/engine"
 )
 
@@ -100,23 +98,28 @@ func (m *Manager) join(ctx context.Context, e endpoint, nodes []Node) error {
 	return nil
 }
 
-// fetchScript needs only bash, which every node image has.
-const fetchScript = `exec 3<>"/dev/tcp/$1/$2" && printf 'GET %s HTTP/1.0\r\nHost: %s\r\n\r\n' "$3" "$4" >&3 && cat <&3`
-
-// Reach checks that a node finds the registry at address, and not some other.
-func (m *Manager) Reach(ctx context.Context, node Node, address string) error {
-	status, err := m.Registry.Status(ctx)
-	if err != nil {
-		return err
+// connect joins the registry to a cluster's network, and returns its endpoint.
+// Unless NodeAddress is set, that is the one the cluster has, as long as it works.
+func (m *Manager) connect(ctx context.Context, c Cluster) (endpoint, error) {
+	e, err := m.endpoint(ctx)
+	if err == nil {
+		if err := m.join(ctx, e, c.Nodes); err != nil {
+			return endpoint{}, err
+		}
 	}
-	host, port, _ := net.SplitHostPort(address)
-	answer, err := m.Engine.Exec(ctx, node.Name, nil, "timeout", "20", "bash", "-c", fetchScript, "bash", host, port, api.StatusPath, address)
-	if err != nil {
-		return fmt.Errorf("it cannot reach the registry at %s: %w", address, err)
+	if m.NodeAddress != "" {
+		return e, err
 	}
-	if !bytes.Contains(answer, []byte(status.ID)) {
-		first, _, _ := bytes.Cut(answer, []byte("\r\n"))
-		return fmt.Errorf("what it finds at %s is not this registry (%q)", address, first)
+	// A node that is not attached has no record, and wiring reports one that is too new.
+	text, _ := m.Engine.Exec(ctx, c.Nodes[0].Name, nil, "cat", "/"+m.recordPath())
+	before, _ := decodeRecord(text)
+	if before.Endpoint == "" || before.Endpoint == e.address {
+		return e, err
 	}
-	return nil
+	if m.allReach(ctx, c, before.Endpoint) != nil {
+		m.Log.Warnf("the cluster %s no longer finds the registry at %s, so that address is not kept", c.Name, before.Endpoint)
+		return e, err
+	}
+	m.Log.Infof("The cluster %s keeps finding the registry at %s; --node-address changes that", c.Name, before.Endpoint)
+	return endpoint{address: before.Endpoint}, nil
 }

@@ -29,11 +29,8 @@ func (m *Manager) attach(ctx context.Context, name string, legacy containerd.Leg
 	if at := slices.IndexFunc(c.Nodes, func(node Node) bool { return !node.Running }); at >= 0 {
 		return Cluster{}, fmt.Errorf("the node %s is not running: start it with `docker start %[1]s`, or delete the cluster", c.Nodes[at].Name)
 	}
-	e, err := m.endpoint(ctx)
+	e, err := m.connect(ctx, c)
 	if err != nil {
-		return Cluster{}, err
-	}
-	if err := m.join(ctx, e, c.Nodes); err != nil {
 		return Cluster{}, err
 	}
 	want, err := m.wiring(ctx)
@@ -43,7 +40,7 @@ func (m *Manager) attach(ctx context.Context, name string, legacy containerd.Leg
 	want.Endpoint, want.Legacy = e.address, legacy
 
 	// A node that cannot reach the registry is better off as it is.
-	if err := eachNode(c.Nodes, func(node Node) error { return m.Reach(ctx, node, e.address) }); err != nil {
+	if err := m.allReach(ctx, c, e.address); err != nil {
 		return Cluster{}, fmt.Errorf("%w\nIf nodes find the registry elsewhere, say where with --node-address", err)
 	}
 	err = eachNode(c.Nodes, func(node Node) error {

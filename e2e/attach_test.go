@@ -1,0 +1,59 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestNodeAddress(t *testing.T) {
+	c := shared(t)
+	attach := []string{"cluster", "attach", "--name", c.name}
+	at := func(host string, port int) []string {
+		return append(attach, "--node-address", fmt.Sprint(host, ":", port))
+	}
+	wantAddress := func(host string) {
+		t.Helper()
+		contains(t, c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/certs.d/_default/hosts.toml"), fmt.Sprint("http://", host, ":", c.port))
+	}
+	t.Cleanup(func() { c.kreg(t, at(c.container, c.port)...) })
+
+	contains(t, c.fails(t, at(c.container+".kind", c.port)...), "KREG_ALLOW_HOSTS")
+	wrongPort := c.fails(t, at(c.container, 1)...)
+	if contains(t, wrongPort, c.container+":1: Connection refused"); strings.Contains(wrongPort, "bash") {
+		t.Errorf("the error shows how the node asked:\n%s", wrongPort)
+	}
+	wantAddress(c.container)
+
+	ip := c.run(t, "docker", "inspect", "--format", "{{.NetworkSettings.Networks.kind.IPAddress}}", c.container)
+	c.kreg(t, at(ip, c.port)...)
+	push(t, c.host+"/by-address:1", workload(t, "by address"))
+	c.pullOnWorker(t, c.host+"/by-address:1")
+	c.kreg(t, "cluster", "create", "--name", c.name)
+	wantAddress(ip)
+
+	// An address that has stopped working is given up aloud.
+	for _, node := range []string{c.controlPlane(), c.worker()} {
+		c.run(t, "docker", "exec", node, "sed", "-i", fmt.Sprintf("s/%s:%d/%[1]s:1/", ip, c.port), fmt.Sprintf("/etc/containerd/kreg-%d.json", c.port))
+	}
+	contains(t, c.try(t, attach...).stderr, "no longer", ip+":1")
+	wantAddress(c.container)
+}
+
+func TestAttachNamesANodeThatIsCutOffOrStopped(t *testing.T) {
+	c := shared(t)
+	// /etc/hosts is a mount, so it can be written but not replaced.
+	hosts := c.run(t, "docker", "exec", c.worker(), "cat", "/etc/hosts") + "\n"
+	setHosts := func(text string) { c.input(text).run(t, "docker", "exec", "-i", c.worker(), "tee", "/etc/hosts") }
+	t.Cleanup(func() { setHosts(hosts) })
+	setHosts(hosts + "127.0.0.1 " + c.container + "\n")
+	contains(t, c.fails(t, "cluster", "attach", "--name", c.name), "node "+c.worker()+": it cannot reach the registry", "--node-address")
+
+	stopped := c.worker() + "2"
+	t.Cleanup(func() { c.attempt(t, "docker", "rm", "--force", "--volumes", stopped) })
+	c.run(t, "docker", "create", "--name", stopped, "--label", "io.x-k8s.kind.cluster="+c.name, "--label", "io.x-k8s.kind.role=worker",
+		c.run(t, "docker", "inspect", "--format", "{{.Image}}", c.worker()))
+	contains(t, c.fails(t, "cluster", "attach", "--name", c.name), "docker start "+stopped)
+}
