@@ -15,6 +15,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
@@ -27,15 +28,10 @@ type remoteJob struct {
 
 func startRemoteJob(t *testing.T, r *rig) *remoteJob {
 	t.Helper()
-	for _, tool := range []string{"unshare", "nsenter", "ip", "make"} {
-		need(t, tool)
-	}
+	expect.Programs(t, "unshare", "nsenter", "ip", "make")
 	socket, local := strings.CutPrefix(must(connectEngine())(t).Location.Host, "unix://")
 	if os.Geteuid() != 0 || !local {
-		if os.Getenv("CI") != "" {
-			t.Fatal("CI must run this as root, beside the engine")
-		}
-		t.Skip("needs root and a local engine, to make a network namespace")
+		expect.Lacking(t, "needs root and a local engine, to make a network namespace")
 	}
 	subnet := fmt.Sprintf("198.18.%d.", r.port%256)
 	engineIP, jobIP, link := subnet+"1", subnet+"2", fmt.Sprint("kreg", r.port)
@@ -115,6 +111,7 @@ func TestDockerInDocker(t *testing.T) {
 	job := startRemoteJob(t, r.with("KIND_CLUSTER_NAME="+c.name))
 
 	files["kind-dind.yaml"] = string(must(os.ReadFile(repoPath(t, "examples/ci/kind-dind.yaml")))(t))
+	files["kreg-images.tar"] = "a corrupt cache"
 	files["Makefile"] = `test-e2e:
 	kreg load ` + built + `
 	kubectl wait --for=create serviceaccount/default --timeout=5m
@@ -140,5 +137,5 @@ func TestDockerInDocker(t *testing.T) {
 	}
 	contains(t, output, "no login")
 	contains(t, job.sh(t, "kubectl logs locked; kubectl logs built"), "locked\nbuilt")
-	job.sh(t, "test -s kreg-images.tar; kreg doctor")
+	job.sh(t, "kreg import kreg-images.tar; kreg doctor")
 }

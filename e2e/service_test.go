@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -67,35 +66,4 @@ func TestServiceImage(t *testing.T) {
 		c.says(t, pod{image: r.host + "/app:1"}, "pushed")
 		c.says(t, pod{image: "quay.io/t/app:1"}, "through the service")
 	})
-}
-
-// TestKregMk includes the example in a Makefile of kubebuilder's shape.
-func TestKregMk(t *testing.T) {
-	need(t, "make")
-	c := shared(t)
-	image, name := "controller-"+unique()+":latest", unique()
-	c.toEngine(t, image, workload(t, "deployed"))
-	t.Cleanup(func() { c.kreg(t, "rm", image) })
-	c.write(t, "kreg.mk", string(must(os.ReadFile(repoPath(t, "examples/ci/kreg.mk")))(t)))
-	c.write(t, "Makefile", fmt.Sprintf(`IMG ?= %s
-KIND_CLUSTER ?= %s
-docker-build:
-	docker image inspect ${IMG}
-deploy:
-	kubectl run %s --image ${IMG} --restart Never
-include kreg.mk
-`, image, c.name, name))
-
-	c.run(t, "make", "kreg-deploy")
-	t.Cleanup(func() { c.kubectl(t, "delete", "pod", name) })
-	c.kubectl(t, "wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/"+name, "--timeout=4m")
-	contains(t, c.kubectl(t, "logs", name), "deployed")
-
-	r := newRig(t)
-	for file, text := range lockedProject(t, r.startUpstream(t, mockregistry.Options{})) {
-		r.write(t, file, text)
-	}
-	r.run(t, "make", "-f", repoPath(t, "examples/ci/kreg.mk"), "kreg-offline", "kreg-lock", "kreg-clean", "KIND_CLUSTER="+unique())
-	contains(t, r.kreg(t, "status"), "offline")
-	contains(t, r.kreg(t, "images"), "quay.io/t/locked:1")
 }

@@ -14,6 +14,7 @@ jobs:
         env:
           KREG_UPSTREAM: docker.io=https://mirror.example.com
     env:
+      KIND_CLUSTER: kind
       KREG_REGISTRY: localhost:5001
       SERVICE: registry.example.com/tools/kreg:latest
     steps:

@@ -1,4 +1,5 @@
 # Copy to .gitlab-ci.yml, and kind-dind.yaml beside it.
+# It needs a committed kreg.lock: run the tests once with kreg, then `kreg lock`.
 e2e:
   # An image of yours that has docker, kubectl, make and kreg.
   image: $CI_REGISTRY_IMAGE/tools:latest
@@ -8,6 +9,7 @@ e2e:
   variables:
     DOCKER_HOST: tcp://docker:2375
     DOCKER_TLS_CERTDIR: ""
+    KIND_CLUSTER: kind
   cache:
     key:
       files: [kreg.lock]
@@ -16,7 +18,8 @@ e2e:
   script:
     # The job reaches the registry and the API server on the service's address.
     - kreg up --listen 0.0.0.0
-    - if [ -f kreg-images.tar ]; then kreg import kreg-images.tar; else kreg pull && kreg export kreg-images.tar; fi
+    # A cached archive that is missing or corrupt is made anew.
+    - test -f kreg-images.tar && kreg import kreg-images.tar || { kreg pull && kreg export kreg-images.tar; }
     - kreg up --offline
     - kreg report --reset
     - kreg cluster create --config kind-dind.yaml --wait 5m

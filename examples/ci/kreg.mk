@@ -18,14 +18,15 @@ kreg-load: docker-build ## Build IMG and put it where pods find it by that name.
 	$(KREG) load '$(IMG)'
 
 # deploy uses kubectl's current context, which kreg-cluster must have set by then.
+# It gets IMG with its digest, so that a new build changes the Deployment.
 kreg-deploy: kreg-cluster ## Create the cluster, then load and deploy the operator.
-	$(MAKE) kreg-load
-	$(MAKE) deploy
+	$(MAKE) docker-build
+	image=$$($(KREG) load '$(IMG)') && $(MAKE) deploy IMG="$$image"
 
 kreg-lock: ## Pin the images that the last run pulled, in kreg.lock.
 	$(KREG) lock
 
-kreg-offline: ## Store the images of kreg.lock, and refuse all others from now on.
+kreg-offline: ## Store the images of the committed kreg.lock, and refuse all others from now on.
 	$(KREG) pull
 	$(KREG) up --offline
 	$(KREG) report --reset
