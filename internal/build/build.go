@@ -37,7 +37,8 @@ type Builder struct {
 	// Force builds images whose inputs are unchanged. It applies to those that
 	// are asked for, not to what they depend on.
 	Force bool
-	// DryRun decides what to do, and does none of it.
+	// DryRun decides what to do, and does none of it. Deciding still resolves the
+	// bases, which then count as pulled.
 	DryRun bool
 }
 

@@ -20,7 +20,7 @@ func buildCommand() *cli.Command {
 		Description: "NAME may leave off the tag, or be just the last part of the repository. What it depends on is built too.\n" +
 			"An image that was published with the same inputs is fetched instead.",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and change nothing"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and store nothing under the images' names"},
 			&cli.BoolFlag{Name: "force", Usage: "build even if the inputs are unchanged"},
 			&cli.StringFlag{Name: "from", Usage: "look for published images under `PREFIX`", DefaultText: "kreg.yaml's publishTo, or their own names"},
 			outputFlag(),
