@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
@@ -22,11 +23,15 @@ type fixturesWorkflow struct {
 	registry            *mockUpstream
 }
 
+func noGitConfig() []string {
+	return []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
+}
+
 // run returns what a job's steps printed and the outputs that they set.
 func (w *fixturesWorkflow) run(t *testing.T, runner *rig, job string) string {
 	t.Helper()
 	outputs := runner.write(t, "outputs", "")
-	runner = runner.in(w.checkout).with("RUNNER_TEMP="+w.temp, "GITHUB_OUTPUT="+outputs, "KCP_GIT="+w.git)
+	runner = runner.in(w.checkout).with(noGitConfig()...).with("RUNNER_TEMP="+w.temp, "GITHUB_OUTPUT="+outputs, "KCP_GIT="+w.git)
 	runner.kreg(t, "up", "--upstream", "ghcr.io="+w.registry.url, "--upstream", "docker.io="+w.registry.url)
 	t.Cleanup(func() { runner.removeBuilds(t) })
 	var log string
@@ -39,13 +44,12 @@ func (w *fixturesWorkflow) run(t *testing.T, runner *rig, job string) string {
 }
 
 func TestFixturesWorkflow(t *testing.T) {
-	need(t, "git")
-	need(t, "jq")
+	expect.Programs(t, "git", "jq")
 	c := shared(t)
 	w := &fixturesWorkflow{checkout: t.TempDir(), temp: t.TempDir(), git: t.TempDir(), registry: c.startUpstream(t, mockregistry.Options{Token: true})}
 	must(0, os.CopyFS(w.checkout, os.DirFS(repoPath(t, "examples", "fixtures-ci"))))(t)
 	must(0, yaml.Unmarshal(must(os.ReadFile(filepath.Join(w.checkout, ".github/workflows/fixtures.yaml")))(t), w))(t)
-	git := c.in(w.git)
+	git := c.in(w.git).with(noGitConfig()...)
 	git.run(t, "git", "init", "--initial-branch=release-0.30")
 	git.run(t, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "--message=one")
 	w.registry.put(t, "kcp-dev/kcp:"+git.run(t, "git", "rev-parse", "--short=9", "HEAD"), workload(t, "kcp"))
@@ -79,6 +83,6 @@ func TestFixturesWorkflow(t *testing.T) {
 }
 
 func TestFixturesWorkflowPassesActionlint(t *testing.T) {
-	need(t, "actionlint")
+	expect.Programs(t, "actionlint")
 	(&rig{dir: repoPath(t, "examples", "fixtures-ci")}).run(t, "actionlint", ".github/workflows/fixtures.yaml")
 }

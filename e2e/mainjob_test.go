@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
 func TestMainJob(t *testing.T) {
@@ -54,13 +52,11 @@ func pushAndRun(t *testing.T, c *kindCluster) {
 // surviveOutage runs upstream images, and then again on a new cluster with the
 // upstream gone and the registry restarted.
 func surviveOutage(t *testing.T, c *kindCluster, newCluster func() *kindCluster) {
-	quay := c.startUpstream(t, mockregistry.Options{})
+	quay := c.mapUpstream(t, "quay.io")
 	tagged, untagged := workload(t, "from quay"), workload(t, "by digest")
 	quay.put(t, "t/app:1", tagged)
 	quay.put(t, "t/app:other", untagged)
 	quay.reset(t)
-	c.kreg(t, "up", "--upstream", "quay.io="+quay.url)
-	t.Cleanup(func() { c.kreg(t, "up", "--online", "--upstream", "quay.io=") })
 
 	byTag := pod{image: "quay.io/t/app:1", policy: corev1.PullAlways}
 	byDigest := pod{image: "quay.io/t/app@" + digestOf(t, untagged)}

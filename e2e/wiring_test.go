@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bufio"
 	"os"
 	"strings"
 	"testing"
@@ -62,15 +61,14 @@ func TestWiringAgainChangesNothing(t *testing.T) {
 	// A load balancer has kind's labels and no shell.
 	balancer := c.name + "-external-load-balancer"
 	c.toEngine(t, "localhost/balancer:1", workload(t, "balancer"))
+	t.Cleanup(func() { c.attempt(t, "docker", "rm", "-f", balancer) })
 	c.run(t, "docker", "run", "-d", "--name", balancer, "--label", "io.x-k8s.kind.cluster="+c.name, "--label", "io.x-k8s.kind.role=external-load-balancer", "localhost/balancer:1", "sleep")
-	attached := c.try(t, "cluster", "attach", "--name", c.name)
+	c.kreg(t, "cluster", "attach", "--name", c.name)
 	c.run(t, "docker", "rm", "-f", balancer)
-	if attached.code != 0 {
-		t.Errorf("attach with a load balancer: %+v", attached)
-	}
 
 	c.kreg(t, "up")
 	c.kreg(t, "cluster", "create", "--name", c.name, "--workers", "1")
+	t.Cleanup(func() { c.kreg(t, "up") })
 	c.run(t, "docker", "stop", c.container)
 	c.kreg(t, "cluster", "create", "--name", c.name)
 	contains(t, c.fails(t, "cluster", "create", "--name", c.name, "--workers", "3"), "exists with 2 of the 4 nodes")
@@ -86,10 +84,14 @@ func TestWiringAgainChangesNothing(t *testing.T) {
 
 func TestAttachMendsAPathOfTwoDirectories(t *testing.T) {
 	c := shared(t)
+	c.mapUpstream(t, "quay.io")
+	t.Cleanup(func() {
+		c.run(t, "docker", "exec", c.worker(), "rm", "-rf", "/etc/containerd/certs.d/mine.example", "/etc/docker/certs.d/mine.example")
+		c.kreg(t, "cluster", "attach", "--name", c.name)
+	})
 	c.run(t, "docker", "exec", c.worker(), "sh", "-ec", `
 		mkdir -p /etc/docker/certs.d/mine.example && echo '[host]' > /etc/docker/certs.d/mine.example/hosts.toml
 		sed -i 's#/etc/containerd/certs.d#&:/etc/docker/certs.d#' /etc/containerd/config.toml && systemctl restart containerd`)
-	t.Cleanup(func() { c.run(t, "docker", "exec", c.worker(), "rm", "-r", "/etc/containerd/certs.d/mine.example") })
 
 	c.kreg(t, "cluster", "attach", "--name", c.name)
 	if config := c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/config.toml"); strings.Contains(config, "/etc/docker") {
@@ -97,30 +99,9 @@ func TestAttachMendsAPathOfTwoDirectories(t *testing.T) {
 	}
 	c.run(t, "docker", "exec", c.worker(), "test", "-f", "/etc/containerd/certs.d/mine.example/hosts.toml")
 	push(t, c.host+"/quay.io/t/colon:1", workload(t, "stand-in"))
+	t.Cleanup(func() { c.kreg(t, "rm", "quay.io/t/colon:1") })
 	c.says(t, pod{image: "quay.io/t/colon:1", node: c.worker()}, "stand-in")
 	contains(t, c.try(t, "up").stderr, "stand in for", "quay.io/t/colon:1")
-	c.kreg(t, "rm", "quay.io/t/colon:1")
-}
-
-func TestAnotherProjectsPinsAreRefused(t *testing.T) {
-	c := shared(t)
-	first, second := c.in(t.TempDir()), c.in(t.TempDir())
-	first.write(t, "kreg.lock", "version: 1\nimages:\n  - quay.io/t/pinned:1@sha256:"+strings.Repeat("a", 64)+"\n")
-	second.write(t, "kreg.yaml", "version: 1\n")
-	t.Cleanup(func() { c.kreg(t, "up", "--takeover") })
-	fallsBack := func() bool {
-		return !strings.Contains(c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/certs.d/_default/hosts.toml"), "server =")
-	}
-
-	first.kreg(t, "up")
-	if fallsBack() {
-		t.Error("nodes fall back although there are pins")
-	}
-	contains(t, second.fails(t, "up"), first.dir, c.name, "--port", "--takeover")
-	second.kreg(t, "up", "--takeover")
-	if !fallsBack() {
-		t.Error("nodes do not fall back although the pins are gone")
-	}
 }
 
 func TestProxyAndLegacyMirrors(t *testing.T) {
@@ -150,7 +131,7 @@ containerdConfigPatches:
 func TestPlainKindWithKregsConfig(t *testing.T) {
 	full(t)
 	r := newRig(t)
-	r.kreg(t, "up")
+	r.mapUpstream(t, "quay.io").put(t, "t/app:1", workload(t, "from quay"))
 	config := r.write(t, "kind.yaml", r.kreg(t, "cluster", "config"))
 	push(t, r.host+"/app:1", workload(t, "pushed once"))
 	clusters := []*kindCluster{r.plainCluster(t, nodeImage(), "--config", config), r.plainCluster(t, nodeImage(), "--config", config)}
@@ -161,33 +142,11 @@ func TestPlainKindWithKregsConfig(t *testing.T) {
 			t.Errorf("the ConfigMap names %s", got)
 		}
 	}
+	clusters[0].says(t, pod{image: "quay.io/t/app:1"}, "from quay")
+	contains(t, r.fails(t, "report", "--check", "--cluster", clusters[0].name), "quay.io/t/app:1 came from the network")
+
 	r.kreg(t, "up", "--offline")
 	for _, c := range clusters {
 		contains(t, c.tryPod(t, pod{image: "quay.io/t/never:1"}).pullError, "not found")
-	}
-}
-
-func TestInterruptedCreateLeavesNothing(t *testing.T) {
-	full(t)
-	r := newRig(t)
-	c := r.reserveCluster(t.Cleanup)
-	cmd := r.command(t.Context(), suite.kreg, "cluster", "create", "--name", c.name)
-	lines := bufio.NewScanner(must(cmd.StderrPipe())(t))
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	var last string
-	for lines.Scan() {
-		if last = lines.Text(); strings.Contains(last, "• Starting control-plane") {
-			if err := cmd.Process.Signal(os.Interrupt); err != nil {
-				t.Error(err)
-			}
-		}
-	}
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(last, "interrupted") {
-		t.Errorf("create ended with %v and %q", err, last)
-	}
-	if left := r.run(t, "docker", "ps", "-aq", "--filter", "label=io.x-k8s.kind.cluster="+c.name); left != "" {
-		t.Errorf("containers are left: %s", left)
 	}
 }

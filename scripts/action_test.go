@@ -17,6 +17,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func need(t *testing.T, tool string) {
@@ -24,24 +26,13 @@ func need(t *testing.T, tool string) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the action does not run on Windows")
 	}
-	if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("CI must provide %s: %v", tool, err)
-	} else if err != nil {
-		t.Skipf("needs %s", tool)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.Programs(t, tool)
 }
 
 func read(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	check(t, err)
+	expect.OK(t, err)
 	return string(data)
 }
 
@@ -68,11 +59,11 @@ func TestActionlint(t *testing.T) {
 	need(t, "actionlint")
 	repo := t.TempDir()
 	workflows := filepath.Join(repo, ".github", "workflows")
-	check(t, errors.Join(os.MkdirAll(workflows, 0o755), os.Mkdir(filepath.Join(repo, ".git"), 0o755)))
-	check(t, os.WriteFile(filepath.Join(repo, "action.yml"), []byte(read(t, "../action.yml")), 0o644))
+	expect.OK(t, errors.Join(os.MkdirAll(workflows, 0o755), os.Mkdir(filepath.Join(repo, ".git"), 0o755)))
+	expect.OK(t, os.WriteFile(filepath.Join(repo, "action.yml"), []byte(read(t, "../action.yml")), 0o644))
 	for _, example := range glob(t, "../examples/ci/github-*.yml") {
 		text := strings.ReplaceAll(read(t, example), "kreg-dev/kreg@main", "./")
-		check(t, os.WriteFile(filepath.Join(workflows, filepath.Base(example)), []byte(text), 0o644))
+		expect.OK(t, os.WriteFile(filepath.Join(workflows, filepath.Base(example)), []byte(text), 0o644))
 	}
 	cmd := exec.Command("actionlint")
 	cmd.Dir = repo
@@ -102,7 +93,7 @@ func runScript(t *testing.T, ref, name string, env ...string) (output, handed st
 	temp := t.TempDir()
 	action, file := filepath.Join(temp, ref), filepath.Join(temp, "handed")
 	root, err := filepath.Abs("..")
-	check(t, errors.Join(err, os.Symlink(root, action), os.WriteFile(file, nil, 0o644)))
+	expect.OK(t, errors.Join(err, os.Symlink(root, action), os.WriteFile(file, nil, 0o644)))
 	cmd := exec.Command(filepath.Join(action, "scripts", "action", name))
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "RUNNER_OS=Linux", "RUNNER_ARCH=ARM64", "RUNNER_TEMP=" + temp, "GITHUB_ACTION_PATH=" + action,
@@ -118,9 +109,9 @@ func TestInstallFromARelease(t *testing.T) {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
-	check(t, files.WriteHeader(&tar.Header{Name: "kreg", Mode: 0o755, Size: int64(len(program))}))
+	expect.OK(t, files.WriteHeader(&tar.Header{Name: "kreg", Mode: 0o755, Size: int64(len(program))}))
 	_, err := files.Write([]byte(program))
-	check(t, errors.Join(err, files.Close(), zipped.Close()))
+	expect.OK(t, errors.Join(err, files.Close(), zipped.Close()))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/v1.2.3/kreg_1.2.3_linux_arm64.tar.gz", "/v1.2.4/kreg_1.2.4_linux_arm64.tar.gz":

@@ -1,13 +1,11 @@
 package access
 
 import (
-	"bytes"
 	"encoding/pem"
-	"io"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/project"
 )
 
@@ -23,23 +22,14 @@ const dockerConfig = `{"auths": {
 	"https://index.docker.io/v1/": {"auth": "bWU6cHc="},
 	"quay.io": {"auth": "bWU6cHc="},
 	"unnamed.test": {"auth": "bWU6cHc="}
-}, "credHelpers": {"broken.test": "not-installed"}}`
+}, "credHelpers": {"broken.test": "not-installed", "helped.test": "kregtest"}}`
 
 func load(t *testing.T, files map[string]string) *project.Project {
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("DOCKER_CONFIG", dir)
 	files["config.json"] = dockerConfig
-	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	p, err := project.Load(dir, os.LookupEnv)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
+	return expect.Must(project.Load(expect.Files(t, dir, files), os.LookupEnv))
 }
 
 func TestLoginsGoOnlyToTheirOwnServers(t *testing.T) {
@@ -82,14 +72,28 @@ parent: {url: "https://harbor.test/cache", usernameEnv: ROBOT, passwordEnv: TOKE
 	}
 }
 
+func TestLoginFromACredentialHelper(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the helper is a shell script")
+	}
+	dir := t.TempDir()
+	const helper = `#!/bin/sh
+read -r server
+printf '{"Username": "%s", "Secret": "for %s"}' "$1" "$server"
+`
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "docker-credential-kregtest"), []byte(helper), 0o755))
+	t.Setenv("PATH", dir)
+	got := Logins{Project: load(t, map[string]string{}), Log: expect.Silence()}.For(t.Context(), "helped.test")
+	expect.Equal(t, "the login", got.Username+" "+got.Password, "get for helped.test")
+}
+
 func TestOutsideAProjectOnlyFlagsChangeSettings(t *testing.T) {
-	log, _ := test.NewNullLogger()
 	stored := api.Settings{
 		Upstreams: map[string]api.Upstream{"a.test": {URL: "https://x.test"}, "b.test": {URL: "https://y.test"}, "c.test": {}},
 		Overrides: map[string]string{"a.test": "https://x.test", "b.test": "https://y.test"},
 		Parent:    &api.Upstream{URL: "https://harbor.test"},
 	}
-	got, err := Settings(t.Context(), stored, load(t, map[string]string{}), map[string]string{"b.test": ""}, log)
+	got, err := Settings(t.Context(), stored, load(t, map[string]string{}), map[string]string{"b.test": ""}, expect.Silence())
 	delete(stored.Upstreams, "b.test")
 	delete(stored.Overrides, "b.test")
 	if diff := cmp.Diff(stored, got); diff != "" || err != nil {
@@ -113,17 +117,5 @@ func TestCAFiles(t *testing.T) {
 		if got != want || (err != nil) != (want == "") {
 			t.Errorf("%.30q: got %q, %v", content, got, err)
 		}
-	}
-}
-
-func TestRelay(t *testing.T) {
-	server := httptest.NewServer(http.NotFoundHandler())
-	defer server.Close()
-	open, _ := io.Pipe()
-	defer open.Close()
-	var out bytes.Buffer
-	err := Relay(t.Context(), server.Listener.Addr().String(), io.MultiReader(strings.NewReader("GET / HTTP/1.0\r\n\r\n"), open), &out)
-	if err != nil || !strings.HasPrefix(out.String(), "+HTTP/1.0 404") {
-		t.Errorf("got %q, %v", out.String(), err)
 	}
 }

@@ -24,7 +24,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
-	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/layer"
@@ -43,23 +42,17 @@ type fixture struct {
 }
 
 func setUp(t *testing.T, files map[string]string) *fixture {
-	f := &fixture{t: t, dir: t.TempDir(), quay: mockregistry.Start(t, mockregistry.Options{})}
+	f := &fixture{t: t, dir: expect.Files(t, t.TempDir(), files), quay: mockregistry.Start(t, mockregistry.Options{})}
 	f.Kreg = testkreg.Start(t, map[string]string{"quay.io": f.quay.URL, "docker.io": f.quay.URL})
-	for name, content := range files {
-		f.write(name, content)
-	}
 	return f
 }
 
 func (f *fixture) write(name, content string) {
-	name = filepath.Join(f.dir, name)
-	expect.Must(0, os.MkdirAll(filepath.Dir(name), 0o755))
-	expect.Must(0, os.WriteFile(name, []byte(content), 0o644))
+	expect.Files(f.t, f.dir, map[string]string{name: content})
 }
 
 func (f *fixture) try() ([]Result, error) {
-	log := logrus.New()
-	log.SetOutput(io.Discard)
+	log := expect.Silence()
 	b := Builder{
 		Client: f.Client, Upstreams: f.Upstreams, Log: log, Project: expect.Must(project.Load(f.dir, os.LookupEnv)),
 		Retagger: &retag.Retagger{Client: f.Client, Upstreams: f.Upstreams, Log: log},
@@ -171,14 +164,16 @@ func (fakeEngine) ImageSave(context.Context, []string, ...dockerclient.ImageSave
 	return io.NopCloser(&out), tarball.Write(name.MustParseReference("built"), baseImage("amd64"), &out)
 }
 
-// fakeDocker puts a docker on PATH that records its arguments and Dockerfile, and
-// fails if that says so.
+// fakeDocker puts a docker on PATH that records its arguments and Dockerfile, fails
+// if that says so, and then runs the Dockerfile's lines that start with "#!" as
+// shell in the context.
 func fakeDocker(t *testing.T) (record func() string) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the fake docker is a shell script")
 	}
 	dir := t.TempDir()
-	script := "#!/bin/sh\nfile=${2#--file=}\n{ printf '%s\\n' \"$@\"; cat \"$file\"; } > \"$0.log\"\n! grep fail \"$file\"\n"
+	script := "#!/bin/sh\nfile=${2#--file=}\n{ printf '%s\\n' \"$@\"; cat \"$file\"; } > \"$0.log\"\ngrep fail \"$file\" && exit 1\n" +
+		"for context; do :; done\ncd \"$context\" && sed -n 's/^#!//p' \"$file\" | sh -e\n"
 	expect.Must(0, os.WriteFile(filepath.Join(dir, "docker"), []byte(script), 0o755))
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	t.Setenv("TMPDIR", dir)
@@ -222,4 +217,28 @@ func TestDockerfileInputs(t *testing.T) {
 	if got := f.get(good).Digest.String(); got != good.Digest {
 		t.Errorf("a failed build moved the tag to %s", got)
 	}
+}
+
+func TestImagesBuildInParallelAfterWhatTheyDependOn(t *testing.T) {
+	fakeDocker(t)
+	// Neither a nor b can end before the other has begun, nor c begin before they end.
+	meet := func(self, other string) string {
+		return "FROM scratch\n#!touch ../" + self + ".begun\n" +
+			"#!for i in $(seq 300); do [ -f ../" + other + ".begun ] && break; sleep 0.1; done\n" +
+			"#!test -f ../" + other + ".begun; touch ../" + self + ".ended\n"
+	}
+	f := setUp(t, map[string]string{
+		"kreg.yaml":    "images: [{name: c, context: c, dependsOn: [a, b]}, {name: a, context: a}, {name: b, context: b}]",
+		"a/Dockerfile": meet("a", "b"),
+		"b/Dockerfile": meet("b", "a"),
+		"c/Dockerfile": "FROM scratch\n#!test -f ../a.ended; test -f ../b.ended\n",
+	})
+	_, err := f.try()
+	expect.OK(t, err)
+
+	f.write("a/file", "new")
+	results, err := f.try()
+	expect.OK(t, err)
+	expect.Equal(t, "b's action", results[1].Action, None)
+	expect.Equal(t, "c's reasons", results[2].Reasons, []string{"image a changed"})
 }

@@ -226,9 +226,7 @@ func TestNamedImageBringsItsReferences(t *testing.T) {
 }
 
 func TestSkopeoReadsEachKindByName(t *testing.T) {
-	if _, err := exec.LookPath("skopeo"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs skopeo")
-	}
+	expect.Programs(t, "skopeo")
 	c, image := emptyKreg(t), expect.Must(random.Image(16, 1))
 	entry := mutate.IndexAddendum{Add: image}
 	for name, content := range map[string]remote.Taggable{

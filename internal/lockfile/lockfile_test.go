@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 )
 
@@ -21,19 +22,13 @@ func spell(text string) string {
 }
 
 func ref(name string) imageref.Ref {
-	r, err := imageref.Home{}.ParseUntagged(spell(name))
-	if err != nil {
-		panic(err)
-	}
-	return r
+	return expect.Must(imageref.Home{}.ParseUntagged(spell(name)))
 }
 
 func saved(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kreg.lock")
-	if err := os.WriteFile(path, []byte(spell(text)), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	expect.OK(t, os.WriteFile(path, []byte(spell(text)), 0o644))
 	return path
 }
 

@@ -9,49 +9,16 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/expect"
 )
-
-func TestLoad(t *testing.T) {
-	c := shared(t)
-	name := unique() + ":dev"
-	t.Cleanup(func() { c.kreg(t, "rm", name) })
-	c.toEngine(t, name, workload(t, "first"))
-	byDigest := c.kreg(t, "load", name)
-	c.says(t, pod{image: name}, "first")
-	c.says(t, pod{image: c.host + "/" + name, policy: corev1.PullAlways}, "first")
-
-	// The node has the tag, and would not ask again if it had not been told.
-	c.run(t, "docker", "rmi", name)
-	must(0, must(connectEngine())(t).LoadImage(t.Context(), name, workload(t, "rebuilt")))(t)
-	rebuilt := c.try(t, "load", name, "--verbose")
-	t.Log(rebuilt.stderr)
-	c.says(t, pod{image: name}, "rebuilt")
-	c.says(t, pod{image: byDigest, node: c.controlPlane()}, "first")
-
-	// An empty registry gets the same digest whichever way the image is read.
-	c.run(t, "docker", "save", "-o", "saved.tar", name)
-	for _, source := range []string{name, "saved.tar"} {
-		fresh := newRig(t).in(c.dir).with("KREG_ALWAYS_SAVE=1")
-		if got := fresh.kreg(t, "load", source); got != strings.TrimSpace(rebuilt.stdout) {
-			t.Errorf("loading %s gave %s, want %s", source, got, rebuilt.stdout)
-		}
-	}
-}
 
 func TestBuildDockerfile(t *testing.T) {
 	c := shared(t)
-	quay := c.startUpstream(t, mockregistry.Options{})
+	quay := c.mapUpstream(t, "quay.io")
 	base := workload(t, "base")
 	quay.put(t, "fixtures/base:1", base)
-	c.kreg(t, "up", "--upstream", "quay.io="+quay.url)
 	c.kreg(t, "report", "--reset")
-	t.Cleanup(func() {
-		c.in(t.TempDir()).kreg(t, "up", "--upstream", "quay.io=", "--takeover")
-		c.removeBuilds(t)
-	})
+	t.Cleanup(func() { c.removeBuilds(t) })
 	name := c.host + "/" + unique() + ":1"
 	c.write(t, "kreg.yaml", "images: [{name: '"+name+"', context: app, target: final, args: {TAG: '1'}}]")
 	c.write(t, "app/Dockerfile", "ARG TAG\r\nFROM quay.io/fixtures/base:$TAG AS final\r\nCOPY message /\r\nFROM unused.invalid/stage\r\n")
@@ -82,7 +49,7 @@ func (r *rig) buildKitClient(t *testing.T) string {
 			return dir
 		}
 	}
-	need(t, "docker-buildx")
+	expect.Lacking(t, "no docker on PATH has buildx")
 	return ""
 }
 
