@@ -51,14 +51,14 @@ func TestHermeticRun(t *testing.T) {
 	for image, want := range locked {
 		contains(t, lock, image+"@"+want.digest)
 	}
-	if n := strings.Count(lock, "@sha256:") - strings.Count(lock, "/node"); n != len(locked) {
-		t.Errorf("the lock has more than the pods' images and the node image:\n%s", lock)
+	if n := strings.Count(lock, "@sha256:"); n != len(locked) {
+		t.Errorf("the lock has more than the pods' images:\n%s", lock)
 	}
 
 	// With no record, the pods alone say what is used.
 	r.kreg(t, "report", "--reset")
 	r.write(t, "kreg.lock", "version: 1\n")
-	if fromPods := r.kreg(t, "lock"); strings.Count(fromPods, "added")-strings.Count(fromPods, "/node") != len(locked) {
+	if fromPods := r.kreg(t, "lock"); strings.Count(fromPods, "added") != len(locked) {
 		t.Errorf("from the pods:\n%s", fromPods)
 	}
 	r.write(t, "kreg.lock", lock)
@@ -118,13 +118,9 @@ func TestPullFromAContainerWhileOffline(t *testing.T) {
 
 func TestNodeImageThroughKreg(t *testing.T) {
 	full(t)
-	source := nodeImage()
 	// A second kreg is the upstream, since the image is too large for a mock's memory.
 	upstream, r := newRig(t), newRig(t)
-	if r.attempt(t, "docker", "image", "inspect", source).code != 0 {
-		t.Fatalf("the engine lacks the node image: run `docker pull %s`, or name another in KREG_E2E_NODE_IMAGE", source)
-	}
-	_, digest, _ := strings.Cut(upstream.kreg(t, "load", source, "--tag", upstream.host+"/t/node:1"), "@")
+	_, digest, _ := strings.Cut(upstream.kreg(t, "load", suite.nodeImage, "--tag", upstream.host+"/t/node:1"), "@")
 	image, loaded := "ghcr.io/t/node:1@"+digest, "ghcr.io/t/node:kreg-"+digest[len("sha256:"):][:32]
 	t.Cleanup(func() { r.attempt(t, "docker", "rmi", loaded) })
 

@@ -17,8 +17,8 @@ func TestKregtestClustersInParallel(t *testing.T) {
 	quay := shell.mapUpstream(t, "quay.io")
 	quay.put(t, "t/app:1", workload(t, "from quay"))
 	options := []kregtest.ClusterOptions{
-		{Image: nodeImage(), Workers: 1, Upstreams: map[string]string{"quay.io": quay.url}},
-		{Image: nodeImage(), Port: shell.port},
+		{Image: suite.nodeImage, Workers: 1, Upstreams: map[string]string{"quay.io": quay.url}},
+		{Image: suite.nodeImage, Port: shell.port},
 	}
 	made := make([]*kregtest.Cluster, len(options))
 	t.Run("group", func(t *testing.T) {

@@ -28,11 +28,12 @@ import (
 
 // suite is what all tests of a run share.
 var suite struct {
-	dir      string
-	kreg     string // the binary under test
-	testprog string
-	serial   atomic.Int32
-	cleanups []func()
+	dir                     string
+	kreg                    string // the binary under test
+	testprog                string
+	nodeImage, oldNodeImage string
+	serial                  atomic.Int32
+	cleanups                []func()
 }
 
 func TestMain(m *testing.M) {
@@ -49,15 +50,23 @@ func runSuite(m *testing.M) (code int, err error) {
 			return 0, fmt.Errorf("the e2e tests need %s: %w", tool, err)
 		}
 	}
-	for _, image := range []string{cmp.Or(os.Getenv("KREG_E2E_NODE_IMAGE"), defaults.Image), os.Getenv("KREG_E2E_OLD_NODE_IMAGE")} {
-		if image != "" && exec.Command("docker", "image", "inspect", image).Run() != nil {
-			return 0, fmt.Errorf("the e2e tests pull nothing, and the engine lacks a node image: run `docker pull %s`", image)
+	defer func() {
+		for _, cleanup := range slices.Backward(suite.cleanups) {
+			cleanup()
+		}
+	}()
+	if suite.nodeImage, err = adoptNodeImage(cmp.Or(os.Getenv("KREG_E2E_NODE_IMAGE"), defaults.Image)); err != nil {
+		return 0, err
+	}
+	if old := os.Getenv("KREG_E2E_OLD_NODE_IMAGE"); old != "" {
+		if suite.oldNodeImage, err = adoptNodeImage(old); err != nil {
+			return 0, err
 		}
 	}
 	if suite.dir, err = os.MkdirTemp("", "kreg-e2e-"); err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(suite.dir)
+	suite.cleanups = append(suite.cleanups, func() { os.RemoveAll(suite.dir) })
 	bin := filepath.Join(suite.dir, "bin")
 	suite.kreg = cmp.Or(os.Getenv("KREG_E2E_BINARY"), filepath.Join(bin, "kreg"))
 	suite.testprog = filepath.Join(bin, "testprog")
@@ -69,12 +78,22 @@ func runSuite(m *testing.M) (code int, err error) {
 	if err := goBuild(suite.testprog, "./testprog", "GOOS=linux"); err != nil {
 		return 0, err
 	}
-	defer func() {
-		for _, cleanup := range slices.Backward(suite.cleanups) {
-			cleanup()
-		}
-	}()
 	return m.Run(), nil
+}
+
+// adoptNodeImage gives an image of the engine a name that no registry has. kreg
+// takes that for a local build, and so never asks Docker Hub about it.
+func adoptNodeImage(image string) (string, error) {
+	name := "kreg-e2e/node:" + unique()
+	if output, err := exec.Command("docker", "tag", image, name).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("the e2e tests pull nothing, so run `docker pull %s` first: %s", image, output)
+	}
+	suite.cleanups = append(suite.cleanups, func() {
+		if output, err := exec.Command("docker", "rmi", "--no-prune", name).CombinedOutput(); err != nil {
+			log.Printf("%s is left: %s", name, output)
+		}
+	})
+	return name, nil
 }
 
 func goBuild(out, pkg string, env ...string) error {

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -18,7 +17,7 @@ func TestMainJob(t *testing.T) {
 		surviveOutage(t, c, func() *kindCluster { return c.createCluster(t) })
 	})
 	t.Run("containerd 1.6", func(t *testing.T) {
-		image := os.Getenv("KREG_E2E_OLD_NODE_IMAGE")
+		image := suite.oldNodeImage
 		if image == "" {
 			t.Fatal("KREG_E2E_OLD_NODE_IMAGE is not set")
 		}

@@ -47,7 +47,7 @@ func makeRig(t *testing.T, cleanup func(func())) *rig {
 		"PATH="+filepath.Dir(suite.kreg)+string(os.PathListSeparator)+os.Getenv("PATH"),
 		"KREG_HOST_PORT="+strconv.Itoa(port),
 		"KREG_STATE_DIR="+filepath.Join(root, "state"),
-		"KREG_NODE_IMAGE="+os.Getenv("KREG_E2E_NODE_IMAGE"),
+		"KREG_NODE_IMAGE="+suite.nodeImage,
 		"KUBECONFIG="+filepath.Join(root, "kubeconfig"))
 	if err := os.Mkdir(r.dir, 0o755); err != nil {
 		t.Fatal(err)

@@ -3,23 +3,14 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
-	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
-
-func nodeImage() string {
-	if image := os.Getenv("KREG_E2E_NODE_IMAGE"); image != "" {
-		return image
-	}
-	return defaults.Image
-}
 
 func (c *kindCluster) hosting(t *testing.T) (hosting kindcfg.Hosting) {
 	t.Helper()
@@ -134,7 +125,7 @@ func TestPlainKindWithKregsConfig(t *testing.T) {
 	r.mapUpstream(t, "quay.io").put(t, "t/app:1", workload(t, "from quay"))
 	config := r.write(t, "kind.yaml", r.kreg(t, "cluster", "config"))
 	push(t, r.host+"/app:1", workload(t, "pushed once"))
-	clusters := []*kindCluster{r.plainCluster(t, nodeImage(), "--config", config), r.plainCluster(t, nodeImage(), "--config", config)}
+	clusters := []*kindCluster{r.plainCluster(t, suite.nodeImage, "--config", config), r.plainCluster(t, suite.nodeImage, "--config", config)}
 	for _, c := range clusters {
 		c.apply(t, r.kreg(t, "cluster", "configmap"))
 		c.says(t, pod{image: r.host + "/app:1"}, "pushed once")

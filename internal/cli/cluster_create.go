@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -22,7 +20,7 @@ func clusterCreateCommand() *cli.Command {
 		Flags: slices.Concat([]cli.Flag{clusterNameFlag()}, kindConfigFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "image", EnvVars: []string{"KREG_NODE_IMAGE"}, Usage: "the nodes' `IMAGE`", DefaultText: "the config's, or kind's"},
 			&cli.StringFlag{Name: "kubeconfig", TakesFile: true, Usage: "write to `FILE` in place of $KUBECONFIG or ~/.kube/config"},
-			&cli.StringFlag{Name: "wait", Usage: "wait up to `DURATION`, such as 2m, for the control plane to be ready"},
+			&cli.DurationFlag{Name: "wait", Usage: "wait up to `DURATION`, such as 2m, for the control plane to be ready"},
 			&cli.BoolFlag{Name: "retain", Usage: "keep the nodes when creation fails"},
 			nodeAddressFlag(),
 			outputFlag(),
@@ -36,16 +34,12 @@ func runClusterCreate(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	wait, err := time.ParseDuration(cmp.Or(inv.flags.String("wait"), "0"))
-	if err != nil {
-		return usageErrorf("--wait takes a time with its unit, such as 2m or 90s, and %q is not one", inv.flags.String("wait"))
-	}
 	options := cluster.CreateOptions{
 		Name:       inv.flags.String("name"),
 		Config:     config,
 		Image:      inv.flags.String("image"),
 		Kubeconfig: inv.flags.String("kubeconfig"),
-		Wait:       wait,
+		Wait:       inv.flags.Duration("wait"),
 		Retain:     inv.flags.Bool("retain"),
 	}
 	if err := options.Validate(); err != nil {
