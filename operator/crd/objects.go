@@ -14,8 +14,9 @@ import (
 
 // CheckObjects runs objects through the API server's pruning, defaulting,
 // schema and CEL code, and reports each one that the release to would reject
-// or take a field from. A problem that the object already has under from is
-// only a warning; pass the zero Release to have every problem count.
+// or take a field from. A problem is only a warning if from already rejects
+// the object, lacks its kind or drops that field; pass the zero Release to have
+// every problem count.
 //
 // Objects of kinds that neither release defines are skipped. Webhooks are not
 // called, and no allowance is made for validation ratcheting.
@@ -33,7 +34,7 @@ func CheckObjects(ctx context.Context, from, to Release, objects []*unstructured
 			return nil, err
 		}
 		var earlier []Finding
-		if len(problems) > 0 && before != nil {
+		if len(problems) > 0 && (from.Name != "" || from.CRDs != nil) {
 			if earlier, err = known.problems(ctx, before, obj); err != nil {
 				return nil, err
 			}
@@ -45,8 +46,8 @@ func CheckObjects(ctx context.Context, from, to Release, objects []*unstructured
 			after = before
 		}
 		for _, f := range problems {
-			if slices.Contains(earlier, f) {
-				f.Severity, f.Message = Warning, f.Message+" (also before the upgrade)"
+			if slices.ContainsFunc(earlier, func(old Finding) bool { return excuses(old, f) }) {
+				f.Severity, f.Message = Warning, f.Message+" (it did not fit before the upgrade either)"
 			}
 			f.CRD, f.Version, f.From, f.To = after.Name, gvk.Version, from.Name, to.Name
 			f.Object = path.Join(obj.GetNamespace(), cmp.Or(obj.GetName(), obj.GetGenerateName()+"*"))
@@ -54,6 +55,17 @@ func CheckObjects(ctx context.Context, from, to Release, objects []*unstructured
 		}
 	}
 	return findings, nil
+}
+
+// excuses tells whether an object's old problem means that f breaks nothing that
+// worked. Any rejection excuses another, since a message quotes the limit that a
+// release may have loosened, and a schema error hides the failures of CEL rules.
+func excuses(old, f Finding) bool {
+	if old.Check == "object-rejected" {
+		return old.Path == "" || f.Check == old.Check
+	}
+	rest, within := strings.CutPrefix(f.Path, old.Path)
+	return within && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 // admissions holds compiled schemas, since compiling CEL costs far more than running it.

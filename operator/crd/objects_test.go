@@ -16,9 +16,33 @@ func TestCheckObjects(t *testing.T) {
 		"fits":           {field(hasAB), field(hasA), fresh + "f: {a: x}", ""},
 		"another kind":   {field(hasAB), field(hasA), fresh + "kind: Other, f: {b: x}", ""},
 		"loses a field":  {field(hasAB), field(hasA), stored + "f: {b: x}", "breaking: v1 ns/o f.b: loses this field [object-pruned]"},
-		"already a typo": {field(hasA), field(hasA), fresh + "f: {c: x}", "warning: v1 o f.c: loses this field (also before the upgrade) [object-pruned]"},
-		"required":       {field(hasA), field(hasA + "required: [a]"), fresh + "f: {}", "breaking: v1 o f.a: rejected: Required value [object-rejected]"},
-		"defaulted":      {field(hasA), field(object + "required: [a], properties: {a: {type: string, default: x}}"), fresh + "f: {}", ""},
+		"already a typo": {field(hasA), field(hasA), fresh + "f: {c: x}", "warning: v1 o f.c: loses this field (it did not fit before the upgrade either) [object-pruned]"},
+		"a wider enum": {
+			field(str + "enum: [a]"), field(str + "enum: [a, b]"), fresh + "f: c",
+			`warning: v1 o f: rejected: Unsupported value: "c": supported values: "a", "b" (it did not fit before the upgrade either) [object-rejected]`,
+		},
+		"a higher maximum": {
+			field(integer + "maximum: 5"), field(integer + "maximum: 10"), fresh + "f: 20",
+			"warning: v1 o f: rejected: Invalid value: 20: f in body should be less than or equal to 10 (it did not fit before the upgrade either) [object-rejected]",
+		},
+		"a rule that an enum hid": {
+			field(object + "properties: {a: {type: string, enum: [x]}, b: {type: integer, " + celRules("self < 3") + "}}"),
+			field(object + "properties: {a: {type: string}, b: {type: integer, " + celRules("self < 3") + "}}"), fresh + "f: {a: z, b: 3}",
+			"warning: v1 o f.b: rejected: Invalid value: 3: failed rule: self < 3 (it did not fit before the upgrade either) [object-rejected]",
+		},
+		"a new CRD": {
+			"names: {kind: V}, " + field(hasA), field(hasA), fresh + "f: {b: x}",
+			"warning: v1 o f.b: loses this field (it did not fit before the upgrade either) [object-pruned]",
+		},
+		"part of a new field": {
+			field(hasA), field(object + "properties: {b: {type: object}}"), fresh + "f: {b: {c: x}}",
+			"warning: v1 o f.b.c: loses this field (it did not fit before the upgrade either) [object-pruned]",
+		},
+		"a loss beside an old rejection": {
+			field(hasAB + "required: [a]"), field(hasA), fresh + "f: {b: x}", "breaking: v1 o f.b: loses this field [object-pruned]",
+		},
+		"required":  {field(hasA), field(hasA + "required: [a]"), fresh + "f: {}", "breaking: v1 o f.a: rejected: Required value [object-rejected]"},
+		"defaulted": {field(hasA), field(object + "required: [a], properties: {a: {type: string, default: x}}"), fresh + "f: {}", ""},
 		"duplicates": {
 			field(strList), field(strList + listType + "set"), fresh + "f: [a, a]",
 			`breaking: v1 o f[1]: rejected: Duplicate value: "a" [object-rejected]`,
@@ -58,5 +82,13 @@ func TestCheckObjects(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestEveryProblemCountsAfterTheZeroRelease(t *testing.T) {
+	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "x.io/v1", "kind": "W", "typo": true}}
+	findings, err := CheckObjects(t.Context(), Release{}, withField(t, str), []*unstructured.Unstructured{obj})
+	if err != nil || len(findings) != 1 || findings[0].Severity != Breaking {
+		t.Errorf("got %v, %v", findings, err)
 	}
 }
