@@ -110,6 +110,7 @@ func TestInspect(t *testing.T) {
 		crd     = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: c}, spec: {%s}, status: {conditions: [%s]}}"
 		app     = "{apiVersion: %s, kind: %s, metadata: {name: a, namespace: ns}, spec: {selector: {matchLabels: {app: op}}, %s}, status: {%s}}"
 	)
+	refusal, noRobot := warning("a", "FailedCreate", "violates PodSecurity"), warning("a", "FailedCreate", `serviceaccount "robot" not found`)
 	established := "{type: Established, status: 'True'}"
 	for _, tc := range []struct {
 		name    string
@@ -127,6 +128,12 @@ func TestInspect(t *testing.T) {
 		{"StatefulSet", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "", ""), pod("a", crashLoop)}, "hopeless: container manager keeps crashing"},
 		{"partitioned StatefulSet", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", "updatedReplicas: 1, readyReplicas: 2")}, "ready"},
 		{"DaemonSet", []string{fmt.Sprintf(app, "apps/v1", "DaemonSet", "", "desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 2")}, "waiting: 1 of 2 pods"},
+		{"StatefulSet with no account", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "template: {spec: {serviceAccountName: robot}}", ""), noRobot}, `hopeless: serviceaccount "robot"`},
+		{"refused DaemonSet", []string{fmt.Sprintf(app, "apps/v1", "DaemonSet", "", "desiredNumberScheduled: 1"), refusal}, "hopeless: violates PodSecurity"},
+		{"refused Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), refusal}, "hopeless: violates PodSecurity"},
+		{"Job over its quota", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), warning("a", "FailedCreate", "exceeded quota")}, "waiting: exceeded quota"},
+		{"Job admitted since", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), refusal, warning("a", "SuccessfulCreate", "")}, "waiting: the job has not completed"},
+		{"another's refusal", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), warning("b", "FailedCreate", "violates PodSecurity")}, "waiting: the job has not completed"},
 		{"failed Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", "conditions: [{type: Failed, status: 'True', message: too many tries}]")}, "hopeless: the job failed: too many tries"},
 		{"complete Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", "conditions: [{type: Complete, status: 'True'}]")}, "ready"},
 		{"new CRD", []string{fmt.Sprintf(crd, "", "")}, "waiting: CRD c is not established"},

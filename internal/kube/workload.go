@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -72,7 +71,7 @@ func (c *Client) inspectStatefulSet(ctx context.Context, s *appsv1.StatefulSet) 
 	}
 	pods, err := c.selectPods(ctx, s.Namespace, s.Spec.Selector)
 	state := State{Reason: fmt.Sprintf("%d of %d replicas are up to date, and %d are ready", s.Status.UpdatedReplicas, want, s.Status.ReadyReplicas)}
-	return c.blamePods(ctx, state, pods, func(pod *corev1.Pod) bool {
+	return c.blamePods(ctx, c.blameRefusal(ctx, state, s, &s.Spec.Template.Spec), pods, func(pod *corev1.Pod) bool {
 		return pod.Labels[appsv1.StatefulSetRevisionLabel] == s.Status.UpdateRevision
 	}), err
 }
@@ -88,7 +87,7 @@ func (c *Client) inspectDaemonSet(ctx context.Context, d *appsv1.DaemonSet) (Sta
 	}
 	pods, err := c.selectPods(ctx, d.Namespace, d.Spec.Selector)
 	state := State{Reason: fmt.Sprintf("%d of %d pods are up to date, and %d are available", d.Status.UpdatedNumberScheduled, want, d.Status.NumberAvailable)}
-	return c.blamePods(ctx, state, pods, func(pod *corev1.Pod) bool {
+	return c.blamePods(ctx, c.blameRefusal(ctx, state, d, &d.Spec.Template.Spec), pods, func(pod *corev1.Pod) bool {
 		return pod.Labels["pod-template-generation"] == d.Annotations[appsv1.DeprecatedTemplateGeneration]
 	}), err
 }
@@ -105,7 +104,8 @@ func (c *Client) inspectJob(ctx context.Context, job *batchv1.Job) (State, error
 		}
 	}
 	pods, err := c.selectPods(ctx, job.Namespace, job.Spec.Selector)
-	state := c.blamePods(ctx, State{Reason: "the job has not completed"}, pods, func(*corev1.Pod) bool { return true })
+	state := c.blameRefusal(ctx, State{Reason: "the job has not completed"}, job, &job.Spec.Template.Spec)
+	state = c.blamePods(ctx, state, pods, func(*corev1.Pod) bool { return true })
 	if failure != "" {
 		state.Reason, state.Hopeless = failure, true
 	}
@@ -140,16 +140,6 @@ func (c *Client) blamePods(ctx context.Context, state State, pods []*corev1.Pod,
 	}
 	worst.Suspects = slices.Concat(state.Suspects, worst.Suspects)
 	return worst
-}
-
-// neverAdmitted reports whether the refusal of a workload's pods is final.
-func (c *Client) neverAdmitted(ctx context.Context, namespace string, spec *corev1.PodSpec, refusal string) bool {
-	// A namespace's default account appears by itself.
-	if account := spec.ServiceAccountName; account != "" && account != "default" && strings.Contains(refusal, "serviceaccount") {
-		_, err := c.Get(ctx, Ref{"v1", "ServiceAccount", namespace, account})
-		return IsAbsent(err)
-	}
-	return containsAny(refusal, "violates PodSecurity", " is invalid: ")
 }
 
 // Pods returns the pods that a workload selects, or the pod that ref is.
