@@ -14,6 +14,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 	"github.com/kreg-dev/kreg/internal/olm"
+	"github.com/kreg-dev/kreg/internal/olm/olmtest"
 )
 
 // cluster has OLM's APIs and no controllers. The tests write the statuses, which
@@ -27,11 +28,7 @@ type cluster struct {
 
 // newCluster starts with the catalog of complete being served from the namespace olm.
 func newCluster(t *testing.T, objects ...string) *cluster {
-	c := &cluster{Server: kubetest.New(t), t: t, on: map[string]func(){}}
-	for kind, version := range map[string]string{"CatalogSource": "v1alpha1", "Subscription": "v1alpha1", "InstallPlan": "v1alpha1", "ClusterServiceVersion": "v1alpha1", "OperatorGroup": "v1"} {
-		c.Put(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s},
-spec: {group: operators.coreos.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]s}, versions: [{name: %[3]s, served: true}]}}`, strings.ToLower(kind)+"s", kind, version))
-	}
+	c := &cluster{Server: kubetest.New(t, olmtest.APIs()...), t: t, on: map[string]func(){}}
 	c.Put(source("00:00:10"), catalogPod("sha256:1", "00:00:00"))
 	c.Put(objects...)
 	return c

@@ -85,6 +85,24 @@ func (in Installer) Apply(ctx context.Context, p Plan) (Result, error) {
 	return result, nil
 }
 
+// Endpoints returns the webhook configurations and APIServices that OLM made
+// for an operator. It gives the former random names, so they are found by label.
+func (in Installer) Endpoints(ctx context.Context, installed Result) ([]kube.Ref, error) {
+	var refs []kube.Ref
+	for _, kind := range []kube.Ref{
+		{APIVersion: "admissionregistration.k8s.io/v1", Kind: "ValidatingWebhookConfiguration"},
+		{APIVersion: "admissionregistration.k8s.io/v1", Kind: "MutatingWebhookConfiguration"},
+		{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService"},
+	} {
+		objs, err := in.Kube.List(ctx, kind, "olm.owner="+installed.CSV+",olm.owner.namespace="+installed.Namespace)
+		if err != nil {
+			return nil, fmt.Errorf("listing the %ss of %s: %w", kind.Kind, installed.CSV, err)
+		}
+		refs = append(refs, kube.RefsOf(objs)...)
+	}
+	return refs, nil
+}
+
 // locate checks that OLM is there, and finds its namespace for global catalogs.
 func (in Installer) locate(ctx context.Context, p *Plan) error {
 	if _, err := in.Kube.Namespaced(ctx, p.sourceRef()); errors.Is(err, kube.ErrNotServed) {

@@ -2,6 +2,8 @@
 package olmtest
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/operator-framework/api/crds"
@@ -21,4 +23,14 @@ func Check(t testing.TB, objects []*unstructured.Unstructured) []crd.Finding {
 		t.Fatal(err)
 	}
 	return findings
+}
+
+// APIs returns CRDs with no schemas, by which a kubetest server serves OLM's kinds.
+func APIs() []string {
+	var all []string
+	for kind, version := range map[string]string{"CatalogSource": "v1alpha1", "Subscription": "v1alpha1", "InstallPlan": "v1alpha1", "ClusterServiceVersion": "v1alpha1", "OperatorGroup": "v1"} {
+		all = append(all, fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s},
+spec: {group: operators.coreos.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]s}, versions: [{name: %[3]s, served: true}]}}`, strings.ToLower(kind)+"s", kind, version))
+	}
+	return all
 }

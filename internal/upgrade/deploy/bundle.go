@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/source"
@@ -54,7 +55,9 @@ func (c *converted) render(_ context.Context, t *Target) (*Rendered, error) {
 	if c.image != "" {
 		err = replaceImage(result.Objects, c.image, c.replaces)
 	}
-	return &Rendered{Objects: result.Objects}, err
+	// The keys go only to the cluster, so there is no output to keep private.
+	warnings := slices.DeleteFunc(result.Warnings, func(text string) bool { return strings.Contains(text, "holds a private key") })
+	return &Rendered{Objects: result.Objects, Warnings: warnings}, err
 }
 
 // deploy removes what only the last bundle had, as OLM would.

@@ -57,6 +57,8 @@ type Rendered struct {
 	CRDs    []*apiextensionsv1.CustomResourceDefinition
 	// InstallOnly are the Objects from a chart's crds/, which Helm never upgrades.
 	InstallOnly []*unstructured.Unstructured
+	// Warnings are those of a bundle's conversion.
+	Warnings []string
 }
 
 // Fetch chooses the version of s and reads or downloads it.

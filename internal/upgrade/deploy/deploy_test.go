@@ -48,6 +48,19 @@ func (f Fetcher) exec(t *testing.T, program string, args ...string) {
 	}
 }
 
+// tag makes the plan's directory a git repository with those tags.
+func (f Fetcher) tag(t *testing.T, tags ...string) {
+	t.Helper()
+	expect.Programs(t, "git")
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	f.exec(t, "git", "init")
+	f.exec(t, "git", "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "--allow-empty", "--message=t")
+	for _, tag := range tags {
+		f.exec(t, "git", "tag", tag)
+	}
+}
+
 // outcome returns a source's version and images, or its error.
 func (f Fetcher) outcome(t *testing.T, s plan.Source) (string, *Rendered) {
 	r, err := f.Fetch(t.Context(), s)
@@ -118,14 +131,10 @@ func TestChartSelectors(t *testing.T) {
 }
 
 func TestManifestsByGitTagAndURL(t *testing.T) {
-	need(t, "git")
 	f := newFetcher(t, map[string]string{"v1.1.0/install.yaml": deployment("{image: 'op:1.1.0'}")})
 	server := httptest.NewServer(http.FileServer(http.Dir(f.Plan.Dir)))
 	defer server.Close()
-	f.exec(t, "git", "init")
-	f.exec(t, "git", "-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgSign=false", "commit", "--allow-empty", "--message=t")
-	f.exec(t, "git", "update-ref", "refs/tags/v1.0.0", "HEAD")
-	f.exec(t, "git", "update-ref", "refs/tags/v1.1.0", "HEAD")
+	f.tag(t, "v1.0.0", "v1.1.0")
 	url := []string{server.URL + "/v${version}/install.yaml"}
 	for want, s := range map[string]plan.Source{
 		"1.1.0[op:1.1.0]": {Version: "latest", VersionsFrom: ".", Manifests: url},

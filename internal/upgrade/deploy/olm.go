@@ -25,9 +25,13 @@ type subscription struct {
 	bundle  *bundle.Bundle
 }
 
-func (f Fetcher) fetchSubscription(ctx context.Context, s plan.Source, r *Release) error {
-	if !selector.Is(s.Version) {
-		r.Version = s.Version
+func (f Fetcher) fetchSubscription(ctx context.Context, s plan.Source, r *Release) (err error) {
+	// Only without these does a selector choose among the catalog's own versions.
+	if s.VersionsFrom != "" || strings.Contains(r.Location, plan.Placeholder) {
+		if r.Version, err = f.resolve(ctx, s); err != nil {
+			return fmt.Errorf("choosing the version %s of %s: %w", s.Version, r.Location, err)
+		}
+		s.Version = r.Version
 	}
 	r.Location = r.Fill(r.Location)
 	request, err := f.Store.Catalog(ctx, r.Location)
@@ -108,12 +112,17 @@ func (s *subscription) deploy(ctx context.Context, t *Target, _ *Rendered) ([]ku
 	if err != nil {
 		return nil, err
 	}
-	result, err := olm.Installer{Kube: t.Kube, Log: t.Log}.Apply(ctx, p)
+	installer := olm.Installer{Kube: t.Kube, Log: t.Log}
+	result, err := installer.Apply(ctx, p)
 	if errors.Is(err, olm.ErrNotInstalled) {
 		return nil, fmt.Errorf("%w: install it in a setup step of the plan, or deploy the release with bundle", olm.ErrNotInstalled)
 	}
 	t.subscription = &p
-	refs := result.Deployments
+	if err != nil {
+		return nil, err
+	}
+	endpoints, err := installer.Endpoints(ctx, result)
+	refs := slices.Concat(result.Deployments, endpoints)
 	for _, name := range result.CRDs {
 		refs = append(refs, kube.CRD(name))
 	}

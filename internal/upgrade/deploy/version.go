@@ -38,7 +38,7 @@ func (f Fetcher) versions(ctx context.Context, s plan.Source) ([]string, error) 
 		return f.gitVersions(ctx, f.locate(s.VersionsFrom))
 	case f.Plan.IsLocal(location):
 		return f.Plan.LocalVersions(location), nil
-	case s.Bundle != nil && colon > strings.LastIndex(location, "/"):
+	case (s.Bundle != nil || s.OLM != nil) && colon > strings.LastIndex(location, "/"):
 		tags, err := f.Store.Tags(ctx, location[:colon])
 		return between(tags, location[colon+1:]), err
 	default:
