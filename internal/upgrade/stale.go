@@ -50,14 +50,22 @@ func (r *pathRun) withStaleCRDs(ctx context.Context, failure error) error {
 	return errors.Join(failure, r.checkStaleCRDs(ctx, 0))
 }
 
-// staleness says how a live CRD falls short of want. Descriptions change no
-// behaviour, and a conversion webhook's CA is not the chart's to state.
+// staleness says how a live CRD falls short of want.
 func staleness(live, want *definition) []string {
 	want = want.DeepCopy()
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(want)
 	live = live.DeepCopy()
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(live)
 	have, need := parts(live), parts(want)
+	// Annotations belong to many tools. Only those that ask for a CA change what a CRD does.
+	for key, value := range want.Annotations {
+		if strings.Contains(key, "/inject-") {
+			need["annotation "+key] = value
+			if old, ok := live.Annotations[key]; ok {
+				have["annotation "+key] = old
+			}
+		}
+	}
 
 	var lacks, keeps, differs []string
 	for _, name := range slices.Sorted(maps.Keys(need)) {
@@ -93,9 +101,13 @@ func appendTopmost(names []string, name string) []string {
 	return append(names, name)
 }
 
-// parts takes a CRD apart into pieces that can be compared and named.
+// parts takes a CRD apart into pieces that can be compared and named, and changes d.
+// Descriptions change no behaviour, and a conversion webhook's CA is not the chart's to state.
 func parts(d *definition) map[string]any {
-	all := map[string]any{"set of names": d.Spec.Names, "conversion strategy": d.Spec.Conversion.Strategy}
+	if hook := d.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig != nil {
+		hook.ClientConfig.CABundle = nil
+	}
+	all := map[string]any{"set of names": d.Spec.Names, "scope": d.Spec.Scope, "conversion": d.Spec.Conversion}
 	var walk func(name string, schema apiextensionsv1.JSONSchemaProps)
 	walk = func(name string, schema apiextensionsv1.JSONSchemaProps) {
 		for field, child := range schema.Properties {
@@ -106,13 +118,17 @@ func parts(d *definition) map[string]any {
 		}
 		if schema.AdditionalProperties != nil && schema.AdditionalProperties.Schema != nil {
 			walk(name+".*", *schema.AdditionalProperties.Schema)
+			schema.AdditionalProperties = nil
 		}
-		schema.Description, schema.Properties, schema.Items, schema.AdditionalProperties = "", nil, nil, nil
+		schema.Description, schema.Properties, schema.Items = "", nil, nil
 		all[strings.Replace(name, " schema.", " ", 1)] = schema
 	}
 	for _, version := range d.Spec.Versions {
 		if version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
 			walk(version.Name+" schema", *version.Schema.OpenAPIV3Schema)
+		}
+		for i := range version.AdditionalPrinterColumns {
+			version.AdditionalPrinterColumns[i].Description = ""
 		}
 		version.Schema = nil
 		all[version.Name] = version
