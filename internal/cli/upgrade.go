@@ -38,6 +38,7 @@ func upgradeTestCommand() *cli.Command {
 			&cli.StringFlag{Name: "accept", TakesFile: true, Usage: "accept the CRD findings listed in `FILE`"},
 			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "install in `NAMESPACE`", DefaultText: "the plan's, or upgrade-test"},
 			&cli.DurationFlag{Name: "timeout", Usage: "give each step `DURATION`", DefaultText: "the plan's, or 5m"},
+			&cli.DurationFlag{Name: "settle", Usage: "watch each upgraded release for `DURATION` from when it is ready", DefaultText: "the plan's, or 15s"},
 			&cli.StringFlag{Name: "context", Usage: "run in the existing cluster of the context `NAME`"},
 			&cli.StringFlag{Name: "kubeconfig", TakesFile: true, Usage: "find --context in `FILE`"},
 			&cli.StringFlag{Name: "node-image", Usage: "the nodes' `IMAGE`", DefaultText: "the plan's, $KREG_NODE_IMAGE, or kind's"},
@@ -123,6 +124,11 @@ func (inv *invocation) overridePlan(p *plan.Plan) (err error) {
 	}
 	if p.Timeout = cmp.Or(inv.flags.Duration("timeout"), p.Timeout); p.Timeout < 0 {
 		return usageErrorf("--timeout must be positive")
+	}
+	if inv.flags.IsSet("settle") {
+		if *p.Settle = inv.flags.Duration("settle"); *p.Settle < 0 {
+			return usageErrorf("--settle must not be negative")
+		}
 	}
 	if namespace := inv.flags.String("namespace"); namespace != "" {
 		if err := p.SetNamespace(namespace); err != nil {

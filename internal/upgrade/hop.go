@@ -28,6 +28,7 @@ func (r *pathRun) setUp(ctx context.Context, step plan.Setup, source *deploy.Rel
 	if err != nil {
 		return err
 	}
+	r.noteWarnings(rendered)
 	refs, err := source.Deploy(ctx, target, rendered)
 	if err != nil {
 		return err
@@ -40,6 +41,7 @@ func (r *pathRun) render(ctx context.Context, hop int) (err error) {
 	if r.rendered, err = r.chain[hop].Render(ctx, r.operator); err != nil {
 		return err
 	}
+	r.noteWarnings(r.rendered)
 	var foreign []string
 	for _, crd := range r.rendered.CRDs {
 		if slices.Contains(r.foreignCRDs, crd.Name) {
@@ -53,6 +55,12 @@ func (r *pathRun) render(ctx context.Context, hop int) (err error) {
 			r.kube.Context, strings.Join(foreign, " "))
 	}
 	return nil
+}
+
+func (r *pathRun) noteWarnings(rendered *deploy.Rendered) {
+	for _, warning := range rendered.Warnings {
+		r.notef("%s", warning)
+	}
 }
 
 func (r *pathRun) install(ctx context.Context, hop int) error {
@@ -100,18 +108,12 @@ func (r *pathRun) upgrade(ctx context.Context, hop int) error {
 func (r *pathRun) awaitReady(ctx context.Context, hop int) error {
 	err := r.kube.Wait(ctx, r.installed...)
 	if hop > 0 {
-		return r.withStaleCRDs(ctx, err)
+		err = r.withStaleCRDs(ctx, err)
 	}
-	return err
-}
-
-// confirmSteady looks again once the checks have given the release time to act.
-// An operator can be ready for a moment and then crash, or rewrite a sample.
-func (r *pathRun) confirmSteady(ctx context.Context, hop int) error {
-	if err := r.kube.Wait(ctx, r.installed...); err != nil {
+	if err != nil {
 		return err
 	}
-	return r.confirmSamples(ctx, hop)
+	return r.rememberReady(ctx)
 }
 
 // operatorPods are the first suspects when an object is not as it should be.

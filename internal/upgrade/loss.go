@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -52,6 +53,18 @@ func firstLoss(path string, before, after any) string {
 		return fmt.Sprintf("%s was %s and is gone", path, was)
 	default:
 		return fmt.Sprintf("%s was %s and is now %s", path, was, is)
+	}
+}
+
+// isEmpty reports whether value holds nothing but what an unfilled Go struct would.
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return isEmpty(slices.Collect(maps.Values(value)))
+	case []any:
+		return !slices.ContainsFunc(value, func(item any) bool { return !isEmpty(item) })
+	default:
+		return value == nil || reflect.ValueOf(value).IsZero()
 	}
 }
 

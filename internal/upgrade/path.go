@@ -36,6 +36,7 @@ type pathRun struct {
 	deployed          int // how many releases have been
 	rendered          *deploy.Rendered
 	installed         []kube.Ref
+	ready             readyState
 	samples           []*sample
 	podsBefore        map[string]*podSet // by the name of the check
 }
@@ -119,8 +120,11 @@ func (r *pathRun) take(ctx context.Context, i int) (passed bool) {
 	// A node image can take long to come, and a check has a limit of its own.
 	if result.Name != outcome.Cluster && result.Name != outcome.Checks {
 		limit := r.Plan.Timeout
-		if result.Name == outcome.CleanUp {
+		switch result.Name {
+		case outcome.CleanUp:
 			limit = max(limit, minCleanUpTime)
+		case outcome.Steady:
+			limit += *r.Plan.Settle
 		}
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)

@@ -55,11 +55,20 @@ func (r *pathRun) confirmSamples(ctx context.Context, _ int) error {
 		if obj.GetUID() != s.uid {
 			return "it was deleted and made again"
 		}
-		if before, known := s.content[obj.GetAPIVersion()]; known {
-			if loss := firstLoss("", before, contentOf(obj)); loss != "" {
-				return "in " + obj.GetAPIVersion() + ", " + loss
+		version, now := obj.GetAPIVersion(), contentOf(obj)
+		if before, known := s.content[version]; known {
+			if loss := firstLoss("", before, now); loss != "" {
+				return "in " + version + ", " + loss
+			}
+			return ""
+		}
+		// A conversion may rename, move and reword any value, but not lose them all.
+		for _, before := range s.content {
+			if isEmpty(now) && !isEmpty(before) {
+				return "in " + version + ", which is newly served, it is empty: the conversion carries none of its values over"
 			}
 		}
+		s.content[version] = now
 		return ""
 	})
 }

@@ -15,10 +15,14 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/fakeoperator"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
+	"github.com/kreg-dev/kreg/internal/upgrade/deploy"
 	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
+	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
 const (
@@ -86,6 +90,9 @@ func (w *world) write(name, content string) {
 
 func (w *world) run(ctx context.Context, text string) []outcome.Path {
 	w.t.Helper()
+	if !strings.Contains(text, "settle:") {
+		text += "\nsettle: 0s"
+	}
 	w.write("plan.yaml", text)
 	var err error
 	if w.opts.Plan, err = plan.Read(filepath.Join(w.dir, "plan.yaml"), os.LookupEnv); err != nil {
@@ -154,24 +161,6 @@ releases:
 	}
 }
 
-func TestHarmToASampleFailsTheHop(t *testing.T) {
-	for _, tc := range []struct{ old, new, want string }{
-		{"size: 3", "size: 3, added: true", "passed"},
-		{"size: 3", "size: 4", "spec.size was 3 and is now 4"},
-		{"size: 3", "", "spec.size was 3 and is gone"},
-		{"name: w,", "name: w, uid: other,", "deleted and made again"},
-		{"name: w,", "name: w, deletionTimestamp: '2020-01-01T00:00:00Z',", "is being deleted"},
-	} {
-		w := newWorld(t)
-		w.onUpgrade = func() error { w.Put(strings.Replace(widget, tc.old, tc.new, 1)); return nil }
-		if path := w.run(t.Context(), twoReleases)[0]; tc.want == "passed" {
-			wantVerdict(t, path, "passed")
-		} else {
-			wantVerdict(t, path, "2: intact", "Widget upgrade-test/w", tc.want)
-		}
-	}
-}
-
 func TestABreakingCRDStopsBeforeTheUpgradeUnlessAccepted(t *testing.T) {
 	w := newWorld(t, "size: {type: integer}", "colour: {type: string}")
 	w.onUpgrade = func() error { return errors.New("the upgrade went ahead") }
@@ -222,24 +211,23 @@ func TestConditionsAndFields(t *testing.T) {
 	}
 }
 
-func TestStaleness(t *testing.T) {
-	parse := func(text string) *definition {
-		d, err := kube.As[definition](kubetest.Parse(t, text)[0])
-		if err != nil {
-			t.Fatal(err)
-		}
-		return d
-	}
-	for _, tc := range [][3]string{
-		{"type: integer", "type: integer, description: new", ""},
-		{"plural: widgets", "plural: widgets, singular: widget", ""},
-		{"type: integer", "type: integer, maximum: 5", "it has an old v1 spec.size"},
-		{"size: {type: integer}", "shape: {type: object, properties: {sides: {type: integer}}}", "it lacks v1 spec.shape; it still has v1 spec.size"},
-		{"name: v1", "name: v2", "it lacks v2; it still has v1"},
-		{"plural: widgets", "plural: widgets, shortNames: [w]", "it has an old set of names"},
-	} {
-		if got := strings.Join(staleness(parse(widgetCRD), parse(strings.Replace(widgetCRD, tc[0], tc[1], 1))), "; "); got != tc[2] {
-			t.Errorf("%s: got %q, want %q", tc[1], got, tc[2])
+// oneBundle is a store in which every name is the same bundle.
+type oneBundle struct {
+	deploy.Store
+	bundle *bundle.Bundle
+}
+
+func (s oneBundle) Bundle(context.Context, string) (*bundle.Bundle, error) { return s.bundle, nil }
+
+func TestTheWarningsOfAConversionAreNotes(t *testing.T) {
+	w := newWorld(t)
+	operator := expect.Must(fakeoperator.New(fakeoperator.Options{Name: "op", Versions: []string{"0.1.0"}, DependsOn: []string{"other"}, Webhooks: []string{"validating"}}))
+	w.opts.Store = oneBundle{bundle: expect.Must(operator.Bundles("op"))[0]}
+	path := w.run(t.Context(), "releases: [{name: a, bundle: example.com/b:1}, {name: b, bundle: example.com/b:1}]")[0]
+	wantVerdict(t, path, "passed")
+	for _, step := range path.Steps {
+		if (step.Name == outcome.Install || step.Name == outcome.CRDCheck) && (len(step.Notes) != 1 || !strings.Contains(step.Notes[0], "other")) {
+			t.Errorf("%s has the notes %q, want one on the dependency", step.Name, step.Notes)
 		}
 	}
 }

@@ -19,6 +19,7 @@ const (
 	devRelease       = "dev"
 	defaultNamespace = "upgrade-test"
 	defaultTimeout   = 5 * time.Minute
+	defaultSettle    = 15 * time.Second
 )
 
 // Plan names releases, and the paths between them to test.
@@ -28,10 +29,12 @@ type Plan struct {
 	Name      string `yaml:"name"`
 	Namespace string `yaml:"namespace"`
 	// Timeout bounds each step.
-	Timeout  time.Duration `yaml:"timeout"`
-	Cluster  Cluster       `yaml:"cluster"`
-	Setup    []Setup       `yaml:"setup"`
-	Releases []Release     `yaml:"releases"`
+	Timeout time.Duration `yaml:"timeout"`
+	// Settle is how long a release must run unharmed once its upgrade is ready.
+	Settle   *time.Duration `yaml:"settle"`
+	Cluster  Cluster        `yaml:"cluster"`
+	Setup    []Setup        `yaml:"setup"`
+	Releases []Release      `yaml:"releases"`
 	// Paths are chains of release names.
 	Paths [][]string `yaml:"paths"`
 	// Samples are applied once the first release of a path is ready.
@@ -126,6 +129,7 @@ func (p *Plan) Target() string {
 func (p *Plan) fillDefaults() {
 	p.Namespace = cmp.Or(p.Namespace, defaultNamespace)
 	p.Timeout = cmp.Or(p.Timeout, defaultTimeout)
+	p.Settle = cmp.Or(p.Settle, new(defaultSettle))
 	for i := range p.Releases {
 		p.Releases[i].Name = cmp.Or(p.Releases[i].Name, p.Releases[i].Version)
 	}

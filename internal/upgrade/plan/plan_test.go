@@ -50,8 +50,8 @@ func TestReadFillsDefaultsAndVariables(t *testing.T) {
 		t.Fatal(err)
 	}
 	dev := p.Release("dev")
-	got := []string{fmt.Sprint(p.Paths), p.Setup[0].Namespace, p.Setup[1].Namespace, dev.Image.Name, dev.Before[0], p.Release("latest").Bundle.Source}
-	want := []string{"[[1.10 dev] [latest dev]]", "cert-manager", "upgrade-test", "example.com/op:dev", "echo ${IMG}", "example.com/op-bundle:v${version}"}
+	got := []string{fmt.Sprint(p.Paths), p.Setup[0].Namespace, p.Setup[1].Namespace, dev.Image.Name, dev.Before[0], p.Release("latest").Bundle.Source, p.Settle.String()}
+	want := []string{"[[1.10 dev] [latest dev]]", "cert-manager", "upgrade-test", "example.com/op:dev", "echo ${IMG}", "example.com/op-bundle:v${version}", "15s"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -81,6 +81,7 @@ func TestReadReportsEveryProblemWithItsLine(t *testing.T) {
 	lines := [][2]string{
 		{"namespace: Widgets", "lower-case"},
 		{"samples: [gone.yaml]", "gone.yaml does not exist"},
+		{"settle: -1s", "must not be negative"},
 		{"cheks: []", "checks"},
 		{"paths: [[a, z]]", `no release "z"`},
 		{"setup: [{name: s, run: x, manifests: a.yaml}]", "either run or manifests"},

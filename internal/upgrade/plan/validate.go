@@ -25,6 +25,9 @@ func (v validator) plan() {
 	if v.Timeout < 0 {
 		v.problemf("timeout", "must be positive")
 	}
+	if *v.Settle < 0 {
+		v.problemf("settle", "must not be negative")
+	}
 	v.exists("cluster.config", v.Cluster.Config)
 	v.exists("accept", v.Accept)
 	v.allExist("samples", v.Samples)
