@@ -127,13 +127,17 @@ func (inv *invocation) adviseOnFakeOperator(operator *fakeoperator.Operator, res
 	if len(result.Directories) > 0 {
 		inv.log.Infof("Wrote %s", strings.Join(result.Directories, ", "))
 	}
+	watched, targetFlag := result.Package, ""
+	if targets := operator.TargetNamespaces(); len(targets) > 0 {
+		watched, targetFlag = targets[0], " --target-namespace "+strings.Join(targets, ",")
+	}
 	inv.log.Infof(`
 Install it without OLM:
-  kreg bundle convert %[2]s --namespace %[1]s | kubectl apply -f -
+  kreg bundle convert %[2]s --namespace %[1]s%[6]s | kubectl apply -f -
 or with OLM:
-  kreg catalog apply %[3]s --subscribe %[1]s
+  kreg catalog apply %[3]s --subscribe %[1]s%[6]s
 Then see which version runs:
-  echo '%[4]s' | kubectl apply -n %[1]s -f -
-  kubectl get widgets.%[5]s -n %[1]s`, result.Package, bundle, catalog, strings.TrimSpace(string(sample)), result.Group)
+  echo '%[4]s' | kubectl apply -n %[7]s -f -
+  kubectl get widgets.%[5]s -n %[7]s`, result.Package, bundle, catalog, strings.TrimSpace(string(sample)), result.Group, targetFlag, watched)
 	return nil
 }

@@ -103,6 +103,20 @@ func New(opts Options) (*Operator, error) {
 // Group returns the API group of the operator called name.
 func Group(name string) string { return name + ".example.com" }
 
+// TargetNamespaces returns namespaces for the operator to watch, if none of its
+// install modes does without them.
+func (o *Operator) TargetNamespaces() []string {
+	supports := func(mode v1alpha1.InstallModeType) bool { return slices.Contains(o.installModes, mode) }
+	switch {
+	case supports(v1alpha1.InstallModeTypeAllNamespaces), supports(v1alpha1.InstallModeTypeOwnNamespace):
+		return nil
+	case supports(v1alpha1.InstallModeTypeSingleNamespace):
+		return []string{o.name + "-a"}
+	default:
+		return []string{o.name + "-a", o.name + "-b"}
+	}
+}
+
 func (o *Operator) csvName(version string) string { return o.name + ".v" + version }
 
 func (o *Operator) has(webhook string) bool { return slices.Contains(o.webhooks, webhook) }
