@@ -47,6 +47,7 @@ func (r *pathRun) checkCRDs(ctx context.Context, hop int) error {
 	if err != nil {
 		return err
 	}
+	r.acceptLosses(all, findings)
 	var breaking []string
 	for _, finding := range append(crd.Compare(from, to), findings...) {
 		if reason := r.accept.Reason(finding); reason != "" {
@@ -61,7 +62,7 @@ func (r *pathRun) checkCRDs(ctx context.Context, hop int) error {
 		breaking = append(breaking[:shownFindings], fmt.Sprintf("and %d more", more))
 	}
 	if len(breaking) > 0 {
-		return fmt.Errorf("%s\nChange the CRD, or list what is intended in the file under the plan's accept", strings.Join(breaking, "\n"))
+		return fmt.Errorf("%s\nChange the CRD, or list what is intended in a file for --accept or the plan's accept", strings.Join(breaking, "\n"))
 	}
 	return nil
 }

@@ -21,13 +21,14 @@ func contentOf(obj *unstructured.Unstructured) map[string]any {
 }
 
 // firstLoss describes a value of before that after has lost or changed. A field
-// that only after has is no loss, since a release may add defaults.
-func firstLoss(path string, before, after any) string {
+// that only after has is no loss, since a release may add defaults, and the
+// fields that mayLose names may be gone.
+func firstLoss(path string, before, after any, mayLose ...string) string {
 	switch before := before.(type) {
 	case map[string]any:
 		if after, ok := after.(map[string]any); ok {
 			for _, key := range slices.Sorted(maps.Keys(before)) {
-				if loss := firstLoss(path+"."+key, before[key], after[key]); loss != "" {
+				if loss := firstLoss(path+"."+key, before[key], after[key], mayLose...); loss != "" {
 					return loss
 				}
 			}
@@ -36,7 +37,7 @@ func firstLoss(path string, before, after any) string {
 	case []any:
 		if after, ok := after.([]any); ok && len(after) == len(before) {
 			for i := range before {
-				if loss := firstLoss(fmt.Sprintf("%s[%d]", path, i), before[i], after[i]); loss != "" {
+				if loss := firstLoss(fmt.Sprintf("%s[%d]", path, i), before[i], after[i], mayLose...); loss != "" {
 					return loss
 				}
 			}
@@ -45,7 +46,7 @@ func firstLoss(path string, before, after any) string {
 	}
 	was, is := asJSON(before), asJSON(after)
 	switch path = path[1:]; {
-	case was == is:
+	case was == is, after == nil && slices.Contains(mayLose, path):
 		return ""
 	case path == "data" || strings.HasPrefix(path, "data."):
 		return path + " changed" // It may be a Secret's.

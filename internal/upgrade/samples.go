@@ -3,12 +3,14 @@ package upgrade
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/operator/crd"
 )
 
 // sample is an object that must come through each upgrade unharmed.
@@ -17,6 +19,8 @@ type sample struct {
 	uid types.UID
 	// content is what it held when last remembered, by API version.
 	content map[string]map[string]any
+	// mayLose are the fields whose pruning is accepted at this hop.
+	mayLose []string
 }
 
 func (r *pathRun) samplesAt(hop int) []*unstructured.Unstructured {
@@ -50,6 +54,20 @@ func (r *pathRun) rememberSamples(ctx context.Context) error {
 	})
 }
 
+// acceptLosses lets each sample lose the fields whose pruning the plan accepts.
+func (r *pathRun) acceptLosses(crds []*definition, findings []crd.Finding) {
+	for _, s := range r.samples {
+		s.mayLose = nil
+		for _, f := range findings {
+			d := findCRD(crds, f.CRD)
+			ofKind := d != nil && s.ref.GroupKind().String() == d.Spec.Names.Kind+"."+d.Spec.Group
+			if ofKind && f.Object == path.Join(s.ref.Namespace, s.ref.Name) && f.Check == "object-pruned" && r.accept.Reason(f) != "" {
+				s.mayLose = append(s.mayLose, f.Path)
+			}
+		}
+	}
+}
+
 func (r *pathRun) confirmSamples(ctx context.Context, _ int) error {
 	return r.eachSample(ctx, func(s *sample, obj *unstructured.Unstructured) string {
 		if obj.GetUID() != s.uid {
@@ -57,7 +75,7 @@ func (r *pathRun) confirmSamples(ctx context.Context, _ int) error {
 		}
 		version, now := obj.GetAPIVersion(), contentOf(obj)
 		if before, known := s.content[version]; known {
-			if loss := firstLoss("", before, now); loss != "" {
+			if loss := firstLoss("", before, now, s.mayLose...); loss != "" {
 				return "in " + version + ", " + loss
 			}
 			return ""

@@ -42,3 +42,16 @@ func TestANewlyServedVersionMustHoldSomething(t *testing.T) {
 		wantVerdict(t, w.run(t.Context(), twoReleases)[0], want)
 	}
 }
+
+func TestASampleMayLoseOnlyWhatIsAccepted(t *testing.T) {
+	for left, want := range map[string]string{"colour: red": "passed", "": `2: intact: gave up on the sample Widget upgrade-test/w: in example.com/v1, spec.colour was "red"`} {
+		w := newWorld(t, "size: {type: integer}", "colour: {type: string}")
+		w.write("1.yaml", strings.Replace(widgetCRD, "size:", "colour: {type: string}, size:", 1)+"---"+manager)
+		w.write("widget.yaml", strings.Replace(widget, "size: 3", "size: 3, colour: red", 1))
+		w.write("accept.yaml", `accept:
+- {crd: widgets.example.com, check: field-removed, reason: unused}
+- {crd: widgets.example.com, check: object-pruned, reason: unused}`)
+		w.onUpgrade = func() error { w.Put(strings.Replace(widget, "size: 3", left, 1)); return nil }
+		wantVerdict(t, w.run(t.Context(), twoReleases+"accept: accept.yaml")[0], want)
+	}
+}
