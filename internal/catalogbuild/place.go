@@ -117,6 +117,9 @@ func (d *Draft) pinBundles(ctx context.Context) error {
 	return err
 }
 
+// Unstored counts the bundle images that the catalog names and only a build stores.
+func (d *Draft) Unstored() int { return len(d.unstored) }
+
 func (d *Draft) isUnstored(ref imageref.Ref) bool {
 	for planned := range d.unstored {
 		if planned.Repository == ref.Repository && planned.Digest == ref.Digest {
@@ -129,7 +132,7 @@ func (d *Draft) isUnstored(ref imageref.Ref) bool {
 func (d *Draft) pinBundle(ctx context.Context, b *catalog.Bundle, version string) error {
 	s, err := d.builder.Opener.Open(ctx, b.Image)
 	if err != nil {
-		d.warnf("the image of %s stays as it is written, since it cannot be read: %v", b.Name, err)
+		d.warnf("the image of %s stays as it is written, since it cannot be read: %v; OLM cannot install it until it is stored, as `kreg catalog build` does with the bundle directories that it is given", b.Name, err)
 		return ctx.Err()
 	}
 	defer s.Close()

@@ -40,6 +40,9 @@ func runCatalogRender(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	draft.LogNotes()
+	if n := draft.Unstored(); n > 0 {
+		inv.log.Infof("render stores no bundle images (%d here); `kreg catalog build` with the same sources and --tag %s does", n, name)
+	}
 	if inv.flags.String("output") == "json" {
 		return draft.Content.WriteJSON(inv.streams.Out)
 	}

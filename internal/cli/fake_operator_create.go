@@ -27,7 +27,7 @@ func fakeOperatorCreateCommand() *cli.Command {
 			&cli.StringFlag{Name: "name", Value: "fake-operator", Usage: "the package's `NAME`; its API group is NAME.example.com"},
 			&cli.StringSliceFlag{Name: "versions", Value: cli.NewStringSlice("0.1.0,0.2.0"), Usage: "the `VERSIONS` to make; each replaces the one before"},
 			&cli.StringFlag{Name: "repository", Usage: "name the images `REPOSITORY`:vVERSION, with the bundles and the catalog beside them", DefaultText: "localhost:PORT/NAME"},
-			&cli.StringSliceFlag{Name: "channel", Aliases: []string{"channels"}, Usage: "add the channel `NAME[=VERSIONS]`; the first is the default", DefaultText: "stable"},
+			&cli.StringSliceFlag{Name: "channel", Usage: "add the channel `NAME[=VERSIONS]`; the first is the default", DefaultText: "stable"},
 			&cli.StringSliceFlag{Name: "install-modes", Usage: "support only these `MODES`: OwnNamespace, SingleNamespace, MultiNamespace, AllNamespaces"},
 			&cli.StringSliceFlag{Name: "webhooks", Usage: "serve webhooks of these `KINDS`: validating, mutating, conversion, or all"},
 			&cli.BoolFlag{Name: "finalizer", Usage: "hold each Widget with a finalizer"},
@@ -133,7 +133,7 @@ func (inv *invocation) adviseOnFakeOperator(operator *fakeoperator.Operator, res
 	}
 	inv.log.Infof(`
 Install it without OLM:
-  kreg bundle convert %[2]s --namespace %[1]s%[6]s | kubectl apply -f -
+  kreg bundle convert %[2]s --namespace %[1]s%[6]s | kubectl apply --server-side -f -
 or with OLM:
   kreg catalog apply %[3]s --subscribe %[1]s%[6]s
 Then see which version runs:

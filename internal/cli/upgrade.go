@@ -96,6 +96,9 @@ func (inv *invocation) upgradePlan() (*plan.Plan, error) {
 		}
 		p, err := plan.Simple{From: from, To: to, Image: inv.flags.String("image"), Samples: inv.flags.StringSlice("samples"), Values: inv.flags.StringSlice("values")}.Plan()
 		if err != nil {
+			if _, absent := os.Stat(plan.DefaultFile); absent == nil {
+				return nil, usageErrorf("%w\nto choose among the releases of %s, name it: kreg upgrade test %[2]s --from RELEASE", err, plan.DefaultFile)
+			}
 			return nil, usageErrorf("%w", err)
 		}
 		return p, nil

@@ -180,7 +180,9 @@ func (p *parser) parseDependencies(values []string) {
 	for _, value := range values {
 		name, versions, _ := strings.Cut(value, "@")
 		versions = cmp.Or(versions, ">=0.0.0")
-		if _, err := semver.ParseRange(versions); err != nil || len(validation.IsDNS1123Label(name)) > 0 || name == p.name {
+		if _, err := semver.ParseRange(versions); err != nil {
+			p.problemf("--depends-on %q: %q is not a range that OLM reads; write one like '>=0.1.0 <0.3.0'", value, versions)
+		} else if len(validation.IsDNS1123Label(name)) > 0 || name == p.name {
 			p.problemf("--depends-on %q: name another package, as PACKAGE or as 'PACKAGE@>=0.2.0'", value)
 		}
 		p.dependencies = append(p.dependencies, dependency{name, versions})

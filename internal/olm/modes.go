@@ -35,7 +35,7 @@ func (p *Plan) chooseTargets() error {
 	case len(supported) == 0:
 		return fmt.Errorf("%s supports no install mode, so OLM cannot install it; set spec.installModes in its CSV", p.target.Name)
 	default:
-		return fmt.Errorf("%s supports only %s; name the target namespaces that it should watch", p.target.Name, listed(supported))
+		return fmt.Errorf("%s supports only %s; name the target namespaces that it should watch, with --target-namespace or with targetNamespaces in an upgrade plan", p.target.Name, listed(supported))
 	}
 	return nil
 }

@@ -102,5 +102,5 @@ func (b *Bundle) describeModes() string {
 	for _, mode := range b.supportedModes() {
 		modes = append(modes, fmt.Sprintf("%s (%s)", mode, targets[mode]))
 	}
-	return "it supports " + strings.Join(modes, ", ")
+	return "it supports " + strings.Join(modes, ", ") + "; choose with --target-namespace, or with targetNamespaces in an upgrade plan"
 }

@@ -139,6 +139,7 @@ func TestManifestsByGitTagAndURL(t *testing.T) {
 	for want, s := range map[string]plan.Source{
 		"1.1.0[op:1.1.0]": {Version: "latest", VersionsFrom: ".", Manifests: url},
 		"v1.0.0/install.yaml answered 404 Not Found": {Version: "previous-minor", VersionsFrom: ".", Manifests: url},
+		"no file matches it":                         {Version: "latest", Manifests: []string{"releases/${version}.yaml"}},
 		"name a git repository under versionsFrom":   {Version: "latest", Manifests: url},
 	} {
 		if got, _ := f.outcome(t, s); !strings.Contains(got, want) {

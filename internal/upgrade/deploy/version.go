@@ -33,14 +33,18 @@ func (f Fetcher) resolve(ctx context.Context, s plan.Source) (string, error) {
 func (f Fetcher) versions(ctx context.Context, s plan.Source) ([]string, error) {
 	_, location := s.Method()
 	colon := strings.LastIndex(location, ":")
-	switch {
+	switch local := f.Plan.LocalVersions(location); {
 	case s.VersionsFrom != "":
 		return f.gitVersions(ctx, f.locate(s.VersionsFrom))
+	case len(local) > 0:
+		return local, nil
 	case f.Plan.IsLocal(location):
-		return f.Plan.LocalVersions(location), nil
+		return nil, errors.New("no file matches it")
 	case (s.Bundle != nil || s.OLM != nil) && colon > strings.LastIndex(location, "/"):
 		tags, err := f.Store.Tags(ctx, location[:colon])
 		return between(tags, location[colon+1:]), err
+	case !strings.Contains(location, "://"):
+		return nil, errors.New("no file matches it; if it is no path, name a git repository under versionsFrom to use its tags")
 	default:
 		return nil, errors.New("there is no list of its versions: name a git repository under versionsFrom to use its tags")
 	}

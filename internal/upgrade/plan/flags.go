@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,6 +55,11 @@ func (s Simple) Plan() (*Plan, error) {
 		}
 		problems = append(problems, fmt.Errorf("%s: %s", flag, fmt.Sprintf(format, args...)))
 	}}.plan()
+	for _, release := range p.Releases {
+		if m := release.Manifests; len(m) > 0 && release.Version != "" && regexp.MustCompile(`^\w[\w-]*/[\w-]+$`).MatchString(m[0]) && !exists(m[0]) {
+			problems = append(problems, fmt.Errorf("for a chart in a Helm repository, write helm:%s@%s", m[0], release.Version))
+		}
+	}
 	return p, errors.Join(problems...)
 }
 

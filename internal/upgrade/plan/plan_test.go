@@ -90,6 +90,8 @@ func TestReadReportsEveryProblemWithItsLine(t *testing.T) {
 		{"- {name: a, manifests: a.yaml}", "of its own"},
 		{"- {version: latest, helm: chart}", "nothing to choose from"},
 		{"- {version: previus-minor, helm: repo/chart}", "neither a version nor a selector"},
+		{"- {version: previous, helm: repo/chart}", "the selectors are latest"},
+		{"- {name: h, helm: {chart: chart, set: {a: [b]}}}", "a file under values"},
 		{"- {name: b, kustomize: 'v${version}'}", "there is no version"},
 		{"- {name: c, bundle: ./gone}", "gone does not exist"},
 		{"- {name: d, bundle: {source: example.com/b, certs: vault}}", "choose from"},
@@ -108,6 +110,9 @@ func TestReadReportsEveryProblemWithItsLine(t *testing.T) {
 		text += line[0] + "\n"
 	}
 	_, err := read(t, text)
+	if strings.Contains(fmt.Sprint(err), "not an image name") {
+		t.Errorf("an unset variable is reported twice:\n%v", err)
+	}
 	for i, line := range lines {
 		_, rest, _ := strings.Cut(fmt.Sprint(err), fmt.Sprintf("%s:%d:", DefaultFile, i+1))
 		if problem, _, _ := strings.Cut(rest, "\n"); !strings.Contains(problem, line[1]) || line[1] == "" && problem != "" {
@@ -139,6 +144,7 @@ func TestSimpleTellsMethodsApart(t *testing.T) {
 		"olm:example.com/catalog:latest@1.x": "olm example.com/catalog:latest 1.x",
 		"me@home.yaml":                       "manifests me@home.yaml ",
 		"https://example.com/install.yaml":   "manifests https://example.com/install.yaml ",
+		"my/op@1.0.0":                        "--from: my/op does not exist\nfor a chart in a Helm repository, write helm:my/op@1.0.0",
 		"typo":                               "--from: typo does not exist",
 	} {
 		p, err := Simple{From: []string{from}, To: "chart"}.Plan()

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"errors"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/kreg-dev/kreg/internal/project"
 	"github.com/kreg-dev/kreg/internal/yamlfile"
@@ -34,8 +36,14 @@ func Read(path string, env project.LookupEnv) (*Plan, error) {
 	file.Decode(p)
 	p.fillDefaults()
 	validator{p, file.Problemf}.plan()
-	if err := file.Err(); err != nil {
-		return nil, err
+	problems, failed := errors.AsType[yamlfile.Problems](file.Err())
+	if !failed {
+		return p, nil
 	}
-	return p, nil
+	for i, problem := range problems {
+		if strings.Contains(problem.Path, ".helm.set.") {
+			problems[i].Message += "; set takes single values, and lists and maps go in a file under values"
+		}
+	}
+	return nil, problems
 }

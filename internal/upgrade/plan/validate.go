@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -92,12 +93,14 @@ func (v validator) source(at string, s Source) {
 	}
 	templated := strings.Contains(location, Placeholder)
 	remoteChart := s.Helm != nil && (s.Helm.Repo != "" || !v.IsLocal(location))
+	// Helm would take any other word for a range.
+	unfitForHelm := remoteChart && !templated && !regexp.MustCompile(`^(v?\d|$)`).MatchString(s.Version)
 	switch guess := yamlfile.Closest(s.Version, selector.Words()); {
 	case templated && s.Version == "":
 		v.problemf(at+"."+method, "uses %s, but there is no version", Placeholder)
 	case selector.Is(s.Version) && !templated && !remoteChart && s.OLM == nil:
 		v.problemf(at+".version", "%s has nothing to choose from; put %s in %s", s.Version, Placeholder, location)
-	case !selector.Is(s.Version) && (guess != "" || strings.ContainsAny(s.Version, "<>=~^* ")):
+	case !selector.Is(s.Version) && (guess != "" || unfitForHelm || strings.ContainsAny(s.Version, "<>=~^* ")):
 		v.problemf(at+".version", "%q is neither a version nor a selector; the selectors are %s, 1.x and 1.2.x", s.Version, strings.Join(selector.Words(), ", "))
 	}
 	if s.Helm != nil {
@@ -125,7 +128,7 @@ func (v validator) image(at string, s Source) {
 	parts := image.RegistryKey + image.RepositoryKey + image.TagKey
 	switch {
 	case err != nil:
-		v.problemf(at, "%v", err)
+		v.problemf(at+".name", "%v", err)
 	case s.OLM != nil:
 		v.problemf(at, "OLM runs the image that the bundle names; build a bundle with this one")
 	case s.Helm != nil && image.Replaces != "":

@@ -101,5 +101,8 @@ func Resolve(text string, newest func(Range) (string, error)) (string, error) {
 		below.Patch = 0
 	}
 	below.Build = nil
+	if below.EQ(semver.Version{}) {
+		return "", fmt.Errorf("the latest release is %s, so there is no %s", latest, text)
+	}
 	return newest(Range{Below: &below})
 }

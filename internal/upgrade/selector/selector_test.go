@@ -3,6 +3,8 @@ package selector
 import (
 	"fmt"
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func TestResolve(t *testing.T) {
@@ -26,4 +28,9 @@ func TestResolve(t *testing.T) {
 			t.Errorf("%q is %q, want %q", text, got, want)
 		}
 	}
+}
+
+func TestNothingComesBeforeZero(t *testing.T) {
+	_, err := Resolve(PreviousMajor, func(r Range) (string, error) { return r.Newest([]string{"0.1.0", "0.2.0"}) })
+	expect.Error(t, err, "the latest release is 0.2.0, so there is no previous-major")
 }
