@@ -4,12 +4,15 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kreg-dev/kreg/internal/corpus"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -83,18 +86,42 @@ func TestConvertedOperatorServesWebhooks(t *testing.T) {
 		c.kubectl(t, "delete", "crds,validatingwebhookconfigurations,mutatingwebhookconfigurations", "-l", selector)
 		c.kubectl(t, "delete", "namespaces,clusterroles,clusterrolebindings,rolebindings", "-A", "-l", selector, "--wait=false")
 	})
-	c.apply(t, c.kreg(t, "bundle", "convert", image, "-n", name, "--cert-dir", "certs"))
+	c.apply(t, c.kreg(t, "bundle", "convert", image, "-n", name, "--cert-dir", ".certs"))
 	serves("first", "0.1.0")
 	ca, roles := state()
 
-	c.kreg(t, "bundle", "convert", "bundles/0.2.0", "-n", name, "--cert-dir", "certs", "--output-dir", "out")
-	// This is the recipe in docs/bundles.md.
-	contains(t, c.with("NS="+name, "SELECTOR="+selector).run(t, "sh", "-ec", `
-		kubectl apply --server-side -k out -o name > applied
-		kubectl get -n "$NS" -l "$SELECTOR" -o name clusterroles,clusterrolebindings,roles,rolebindings,deployments |
-			grep -vxFf applied | xargs -r kubectl delete -n "$NS"`), "deleted")
+	contains(t, c.upgradeByRecipe(t, name, "bundles/0.2.0"), "deleted")
 	serves("second", "0.2.0")
 	if newCA, newRoles := state(); ca == "" || newCA != ca || newRoles != roles {
 		t.Errorf("the upgrade changed the CA (%t), or left %d cluster roles where there were %d", newCA != ca, newRoles, roles)
 	}
+}
+
+// upgradeByRecipe runs the commands under "Upgrades" in docs/bundles.md, for a
+// package in the namespace of its own name.
+func (c *kindCluster) upgradeByRecipe(t *testing.T, name, source string) string {
+	t.Helper()
+	_, section, _ := strings.Cut(string(must(os.ReadFile(repoPath(t, "docs", "bundles.md")))(t)), "### Upgrades")
+	recipe := strings.TrimPrefix(strings.Split(section, "```")[1], "sh")
+	return c.run(t, "sh", "-c", strings.NewReplacer("./bundle", source, "my-operator", name, "operators", name).Replace(recipe))
+}
+
+func TestPruneRecipeLeavesOnlyTheNewVersion(t *testing.T) {
+	c, name := shared(t), unique()
+	selector := bundle.PackageLabel + "=" + name
+	c.kreg(t, "fake-operator", "create", "--name", name, "--versions", "0.1.0", "--webhooks", "validating,mutating", "--output-dir", ".")
+	c.kreg(t, "fake-operator", "create", "--name", name, "--versions", "0.2.0", "--output-dir", ".")
+	t.Cleanup(func() { c.kubectl(t, "delete", "-k", "out", "--wait=false", "--ignore-not-found") })
+	c.apply(t, c.kreg(t, "bundle", "convert", "./0.1.0", "-n", name, "--target-namespace", name+"-a"))
+	// The fake operator serves no API, so this stands for one that 0.1.0 had.
+	c.apply(t, fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%[1]s.test, labels: {%[2]s: %[1]s, %[3]s: %[1]s}},
+spec: {group: %[1]s.test, version: v1, groupPriorityMinimum: 1, versionPriority: 1}}`, name, bundle.PackageLabel, bundle.NamespaceLabel))
+
+	t.Log(c.upgradeByRecipe(t, name, "./0.2.0 --target-namespace "+name+"-a"))
+	names := func(args ...string) []string {
+		return slices.Sorted(slices.Values(strings.Fields(c.kubectl(t, append(args, "-o", "jsonpath={range .items[*]}{.kind}/{.metadata.namespace}/{.metadata.name} {end}")...))))
+	}
+	const kinds = "namespaces,crds,deployments,services,serviceaccounts,secrets,roles,rolebindings,clusterroles,clusterrolebindings," +
+		"validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices"
+	expect.Equal(t, "the objects", names("get", kinds, "-A", "-l", selector), names("get", "-k", "out"))
 }
