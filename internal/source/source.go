@@ -62,7 +62,10 @@ type Source struct {
 func (o Opener) Open(ctx context.Context, name string) (*Source, error) {
 	s := &Source{Name: name}
 	if err := o.open(ctx, s); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), s.Close())
+		if !strings.HasPrefix(err.Error(), name+": ") {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
