@@ -1,18 +1,16 @@
 package catalogbuild_test
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/catalogbuild"
 	"github.com/kreg-dev/kreg/internal/client"
 	"github.com/kreg-dev/kreg/internal/corpus"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/olm"
@@ -22,21 +20,9 @@ import (
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func newBuilder(t testing.TB, upstreams map[string]string) catalogbuild.Builder {
 	c := testkreg.Start(t, upstreams).Client
-	log := logrus.New()
-	log.SetOutput(io.Discard)
-	return catalogbuild.Builder{Client: c, Log: log, Opener: source.Opener{Kreg: func() (*client.Client, error) { return c, nil }}}
+	return catalogbuild.Builder{Client: c, Log: expect.Silence(), Opener: source.Opener{Kreg: func() (*client.Client, error) { return c, nil }}}
 }
 
 // packages returns the corpus's directories that hold a released bundle for each version.
@@ -53,22 +39,22 @@ func TestCorpus(t *testing.T) {
 	for _, dir := range packages(t) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			ref := imageref.Ref{Repository: "example.com/org/" + filepath.Base(dir), Tag: "dev"}
-			result := must(builder.Build(t.Context(), ref, catalogbuild.Input{Sources: []string{dir}}))(t)
-			request := must(catalogbuild.Request(t.Context(), builder.Opener, ref.String()))(t)
+			result := expect.Must(builder.Build(t.Context(), ref, catalogbuild.Input{Sources: []string{dir}}))
+			request := expect.Must(catalogbuild.Request(t.Context(), builder.Opener, ref.String()))
 			if problems := request.Content.Validate(); problems != nil {
 				t.Error(problems)
 			}
-			if want := len(must(os.ReadDir(dir))(t)); len(request.Content.Bundles) != want || len(result.Bundles) != want {
+			if want := len(expect.Must(os.ReadDir(dir))); len(request.Content.Bundles) != want || len(result.Bundles) != want {
 				t.Errorf("%d bundles are listed and %d stored, want %d", len(request.Content.Bundles), len(result.Bundles), want)
 			}
 			for _, b := range request.Content.Bundles {
-				if stored := must(builder.Opener.Bundle(t.Context(), b.Image))(t); stored.CSV.Name != b.Name {
+				if stored := expect.Must(builder.Opener.Bundle(t.Context(), b.Image)); stored.CSV.Name != b.Name {
 					t.Errorf("the image of %s holds %s", b.Name, stored.CSV.Name)
 				}
 			}
 			for _, channel := range request.Content.Channels {
 				request.Package, request.Channel = channel.Package, channel.Name
-				if findings := olmtest.Check(t, must(olm.NewPlan(request))(t).Objects()); findings != nil {
+				if findings := olmtest.Check(t, expect.Must(olm.NewPlan(request)).Objects()); findings != nil {
 					t.Error(findings)
 				}
 			}
@@ -88,17 +74,17 @@ func TestSelfServingCatalogHasThePlatformsOfKind(t *testing.T) {
 		}}},
 	}
 	ref := imageref.Ref{Repository: "catalog", Tag: "dev"}
-	must(builder.Build(t.Context(), ref, catalogbuild.Input{Extra: content, OPMImage: "example.com/opm:latest"}))(t)
+	expect.Must(builder.Build(t.Context(), ref, catalogbuild.Input{Extra: content, OPMImage: "example.com/opm:latest"}))
 
 	mock.Stop()
 	var platforms []string
-	for image := range must(artifact.Read(t.Context(), artifact.Stored(builder.Client, ref.Repository), ref.Tag))(t).Images() {
+	for image := range expect.Must(artifact.Read(t.Context(), artifact.Stored(builder.Client, ref.Repository), ref.Tag)).Images() {
 		platforms = append(platforms, image.Platform.String())
 	}
 	if want := []string{"linux/amd64", "linux/arm64"}; !slices.Equal(platforms, want) {
 		t.Errorf("got %v, want %v", platforms, want)
 	}
-	if request := must(catalogbuild.Request(t.Context(), builder.Opener, builder.Client.Home().Format(ref)))(t); !request.SelfServing {
+	if request := expect.Must(catalogbuild.Request(t.Context(), builder.Opener, builder.Client.Home().Format(ref))); !request.SelfServing {
 		t.Error("the image is not taken as self-serving")
 	}
 }
@@ -108,6 +94,6 @@ func BenchmarkBuildCorpus(b *testing.B) {
 	input := catalogbuild.Input{Sources: packages(b)}
 	builder := newBuilder(b, nil)
 	for b.Loop() {
-		must(builder.Build(b.Context(), imageref.Ref{Repository: "catalog", Tag: "dev"}, input))(b)
+		expect.Must(builder.Build(b.Context(), imageref.Ref{Repository: "catalog", Tag: "dev"}, input))
 	}
 }

@@ -10,15 +10,17 @@ import (
 	"testing"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 // Glob returns the paths in the corpus that match any of the patterns, and fails
-// if there are none. With no corpus the test is skipped.
+// if there are none. With no corpus the test is skipped, or in CI fails.
 func Glob(t testing.TB, patterns ...string) []string {
 	t.Helper()
 	root := os.Getenv("KREG_CORPUS")
 	if root == "" {
-		t.Skip("KREG_CORPUS is not set")
+		expect.Lacking(t, "KREG_CORPUS is not set")
 	}
 	var paths []string
 	for _, pattern := range patterns {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 const benchCRDs = 100
@@ -59,7 +61,7 @@ func BenchmarkLargeCRDs(b *testing.B) {
 			size += int64(len(text))
 		}
 	}
-	write(b, files)
+	expect.Files(b, ".", files)
 
 	b.Run("kreg", func(b *testing.B) {
 		b.SetBytes(size)

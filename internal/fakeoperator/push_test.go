@@ -2,22 +2,20 @@ package fakeoperator
 
 import (
 	"fmt"
-	"io"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/catalogbuild"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/source"
 	"github.com/kreg-dev/kreg/internal/testkreg"
 )
 
 func TestPushStoresImagesAndAValidCatalog(t *testing.T) {
-	c, log := testkreg.Start(t, nil).Client, logrus.New()
-	log.SetOutput(io.Discard)
+	c, log := testkreg.Start(t, nil).Client, expect.Silence()
 	o, err := New(Options{Name: "op", Versions: []string{"0.9.0,0.10.0"}, Channels: []string{"old=0.9.0", "fast"}, Deprecate: []string{"old,v0.9.0,op"}, DependsOn: []string{"other"}})
 	if err != nil {
 		t.Fatal(err)

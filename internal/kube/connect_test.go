@@ -3,23 +3,11 @@ package kube_test
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
 )
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	if err == nil {
-		t.Fatalf("no error, want one with %q", parts)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("error lacks %q:\n%v", part, err)
-		}
-	}
-}
 
 func TestConnectDefaultsOnlyToKind(t *testing.T) {
 	const contexts = `
@@ -47,7 +35,7 @@ contexts:
 			}
 			c, err := kube.Connect(kube.Options{Kubeconfig: path, Context: tc.flag})
 			if tc.wantErr != "" {
-				wantError(t, err, tc.wantErr)
+				expect.Error(t, err, tc.wantErr)
 			} else if err != nil {
 				t.Fatal(err)
 			} else if got := c.Context + " " + c.Namespace; got != tc.want {

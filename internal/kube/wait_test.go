@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 )
@@ -97,7 +98,7 @@ func TestWaitStopsEarlyAndNamesTheCause(t *testing.T) {
 			c := server.Client(kube.Options{Refused: func(context.Context, string) string { return tc.refused }})
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			wantError(t, c.Wait(ctx, operatorRef()), append(tc.want, "gave up on Deployment ns/op")...)
+			expect.Error(t, c.Wait(ctx, operatorRef()), append(tc.want, "gave up on Deployment ns/op")...)
 		})
 	}
 }
@@ -169,7 +170,7 @@ func TestTimeOutBlamesTheWorkloadBeforeItsWebhook(t *testing.T) {
 	err := waitBriefly(t, server, func(ctx context.Context, c *kube.Client) error {
 		return c.Wait(ctx, kube.RefOf(kubetest.Parse(t, hook)[0]), operatorRef())
 	})
-	wantError(t, err, "timed out after", "Deployment ns/op: container manager is running but does not pass its readiness probe", "event Unhealthy: Readiness probe failed")
+	expect.Error(t, err, "timed out after", "Deployment ns/op: container manager is running but does not pass its readiness probe", "event Unhealthy: Readiness probe failed")
 }
 
 func TestWaitGoneNamesTheFinalizer(t *testing.T) {
@@ -177,7 +178,7 @@ func TestWaitGoneNamesTheFinalizer(t *testing.T) {
 	err := waitBriefly(t, server, func(ctx context.Context, c *kube.Client) error {
 		return c.WaitGone(ctx, kube.RefOf(server.Objects()[0]))
 	})
-	wantError(t, err, "deletion of ConfigMap ns/c", "finalizer example.com/hold")
+	expect.Error(t, err, "deletion of ConfigMap ns/c", "finalizer example.com/hold")
 }
 
 func TestInterruptIsNotDiagnosed(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 )
@@ -46,14 +47,14 @@ func TestApplyRetriesOnlyAnUnreachableWebhook(t *testing.T) {
 		return errors.New(refusals[0])
 	}
 	_, err := server.Client(kube.Options{}).Apply(t.Context(), "", kubetest.Parse(t, configMap)...)
-	wantError(t, err, "applying ConfigMap c", "denied the request")
+	expect.Error(t, err, "applying ConfigMap c", "denied the request")
 }
 
 func TestUnknownKind(t *testing.T) {
 	c := kubetest.New(t).Client(kube.Options{})
 	objs := kubetest.Parse(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}")
 	_, err := c.Apply(t.Context(), "", objs...)
-	wantError(t, err, "does not serve Widget in example.com/v1")
+	expect.Error(t, err, "does not serve Widget in example.com/v1")
 	if err := errors.Join(c.Delete(t.Context(), kube.RefOf(objs[0])), c.WaitGone(t.Context(), kube.RefOf(objs[0]))); err != nil {
 		t.Errorf("deleting what cannot exist: %v", err)
 	}

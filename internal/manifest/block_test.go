@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/kreg-dev/kreg/internal/corpus"
 )
 
 const generated = `# A comment
@@ -86,12 +88,8 @@ func TestBlockDocumentsAgreeWithTheLibrary(t *testing.T) {
 }
 
 func TestBlockDocumentsOnCorpus(t *testing.T) {
-	corpus := os.Getenv("KREG_CORPUS")
-	if corpus == "" {
-		t.Skip("KREG_CORPUS is not set")
-	}
 	var files, taken int
-	err := filepath.WalkDir(corpus, func(name string, _ fs.DirEntry, err error) error {
+	err := filepath.WalkDir(corpus.Glob(t, ".")[0], func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !HasExtension(name) {
 			return err
 		}

@@ -3,14 +3,13 @@ package olm_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 	"github.com/kreg-dev/kreg/internal/olm"
@@ -35,9 +34,7 @@ func newCluster(t *testing.T, objects ...string) *cluster {
 }
 
 func (c *cluster) installer() olm.Installer {
-	log := logrus.New()
-	log.SetOutput(io.Discard)
-	return olm.Installer{Log: log, Kube: c.Client(kube.Options{Waiting: func(_, reason string) {
+	return olm.Installer{Log: expect.Silence(), Kube: c.Client(kube.Options{Waiting: func(_, reason string) {
 		for part, act := range c.on {
 			if strings.Contains(reason, part) {
 				delete(c.on, part)

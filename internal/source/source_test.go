@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -20,6 +19,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/imageref"
 	"github.com/kreg-dev/kreg/internal/lockfile"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
@@ -30,20 +30,13 @@ import (
 
 const widgets = "../../operator/bundle/testdata/widgets"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func bundleImage(t *testing.T, pkg string) v1.Image {
 	t.Helper()
 	b, err := bundle.FromFS(os.DirFS(widgets))
-	check(t, err)
+	expect.OK(t, err)
 	b.Package = pkg
 	image, err := b.Image()
-	check(t, err)
+	expect.OK(t, err)
 	return image
 }
 
@@ -58,9 +51,8 @@ func wantPackage(t *testing.T, o Opener, name, want string) {
 
 func wantError(t *testing.T, o Opener, name, want string) {
 	t.Helper()
-	if _, err := o.Bundle(t.Context(), name); err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("%s: got %v, want %q", name, err, want)
-	}
+	_, err := o.Bundle(t.Context(), name)
+	expect.Error(t, err, want)
 }
 
 // The opener has no functions, so any attempt to reach a registry panics.
@@ -68,15 +60,15 @@ func TestFilesNeedNoRegistry(t *testing.T) {
 	dir, image := t.TempDir(), bundleImage(t, "widgets")
 	var plain bytes.Buffer
 	w := tar.NewWriter(&plain)
-	check(t, w.AddFS(os.DirFS(widgets)))
-	check(t, w.Close())
-	check(t, os.CopyFS(filepath.Join(dir, "example.com"), os.DirFS(widgets)))
-	check(t, os.WriteFile(filepath.Join(dir, "plain.tar"), plain.Bytes(), 0o644))
-	check(t, os.WriteFile(filepath.Join(dir, "packed"), zstd.EncodeTo(nil, plain.Bytes()), 0o644))
-	check(t, os.WriteFile(filepath.Join(dir, "csv.yaml"), []byte("kind: ClusterServiceVersion"), 0o644))
-	check(t, tarball.WriteToFile(filepath.Join(dir, "saved.tar"), name.MustParseReference("example.com/b:1"), image))
+	expect.OK(t, w.AddFS(os.DirFS(widgets)))
+	expect.OK(t, w.Close())
+	expect.OK(t, os.CopyFS(filepath.Join(dir, "example.com"), os.DirFS(widgets)))
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "plain.tar"), plain.Bytes(), 0o644))
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "packed"), zstd.EncodeTo(nil, plain.Bytes()), 0o644))
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "csv.yaml"), []byte("kind: ClusterServiceVersion"), 0o644))
+	expect.OK(t, tarball.WriteToFile(filepath.Join(dir, "saved.tar"), name.MustParseReference("example.com/b:1"), image))
 	_, err := layout.Write(filepath.Join(dir, "oci"), mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: image}))
-	check(t, err)
+	expect.OK(t, err)
 
 	o := Opener{Dir: dir, Stdin: &plain}
 	for _, source := range []string{"example.com", "plain.tar", "packed", "saved.tar", "oci", "-"} {
@@ -102,16 +94,16 @@ func newWorld(t *testing.T, offline bool) world {
 	mock := httptest.NewServer(w.mock)
 	t.Cleanup(mock.Close)
 	w.local = mock.Listener.Addr().String()
-	check(t, w.mock.Put("b:1", bundleImage(t, "upstream")))
+	expect.OK(t, w.mock.Put("b:1", bundleImage(t, "upstream")))
 
 	handler, err := registry.New(registry.Options{Dir: t.TempDir(), Offline: offline, Upstreams: map[string]string{"example.com": mock.URL}})
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { handler.Close() })
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	w.stopKreg = server.Close
 	w.kreg, err = client.New(server.Listener.Addr().String())
-	check(t, err)
+	expect.OK(t, err)
 
 	w.Kreg = func() (*client.Client, error) { return w.kreg, nil }
 	w.Upstreams = func(context.Context) (*upstream.Client, error) {
@@ -123,8 +115,8 @@ func newWorld(t *testing.T, offline bool) world {
 func (w world) push(t *testing.T, name, pkg string) {
 	t.Helper()
 	ref, err := w.kreg.Home().Parse(name)
-	check(t, err)
-	check(t, remote.Write(w.kreg.Reference(ref), bundleImage(t, pkg), w.kreg.Options(t.Context(), client.AsPushed)...))
+	expect.OK(t, err)
+	expect.OK(t, remote.Write(w.kreg.Reference(ref), bundleImage(t, pkg), w.kreg.Options(t.Context(), client.AsPushed)...))
 }
 
 func TestNamesMeanWhatTheyMeanToAPod(t *testing.T) {
@@ -153,11 +145,11 @@ func TestImagesWithoutKreg(t *testing.T) {
 	wantPackage(t, w.Opener, w.local+"/b:1", "upstream")
 
 	arm := mutate.IndexAddendum{Add: bundleImage(t, "moved"), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "arm64"}}}
-	check(t, w.mock.Put("b:1", mutate.AppendManifests(empty.Index, arm)))
+	expect.OK(t, w.mock.Put("b:1", mutate.AppendManifests(empty.Index, arm)))
 	wantPackage(t, w.Opener, "example.com/b:1", "moved")
 
 	pinned, err := bundleImage(t, "upstream").Digest()
-	check(t, err)
+	expect.OK(t, err)
 	w.Lock = func() (*lockfile.File, error) {
 		return &lockfile.File{Images: []imageref.Ref{{Repository: "example.com/b", Tag: "1", Digest: pinned.String()}}}, nil
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/internal/expect"
@@ -61,9 +59,7 @@ type world struct {
 // the given pairs of old and new text replaced.
 func newWorld(t *testing.T, oldnew ...string) *world {
 	w := &world{Server: kubetest.New(t), t: t, dir: t.TempDir(), onUpgrade: func() error { return nil }}
-	log := logrus.New()
-	log.SetOutput(io.Discard)
-	w.opts = Options{Log: log, Artifacts: t.TempDir(), Kube: kube.Options{Kubeconfig: w.Kubeconfig, Context: "kind-test", Interval: time.Millisecond}}
+	w.opts = Options{Log: expect.Silence(), Artifacts: t.TempDir(), Kube: kube.Options{Kubeconfig: w.Kubeconfig, Context: "kind-test", Interval: time.Millisecond}}
 	w.write("1.yaml", widgetCRD+"---"+manager)
 	w.write("2.yaml", strings.NewReplacer(append(oldnew, "op:1", "op:2")...).Replace(widgetCRD+"---"+manager))
 	w.write("widget.yaml", widget)
@@ -83,9 +79,7 @@ func newWorld(t *testing.T, oldnew ...string) *world {
 }
 
 func (w *world) write(name, content string) {
-	if err := os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600); err != nil {
-		w.t.Fatal(err)
-	}
+	expect.Files(w.t, w.dir, map[string]string{name: content})
 }
 
 func (w *world) run(ctx context.Context, text string) []outcome.Path {

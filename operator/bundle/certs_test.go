@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -39,11 +40,11 @@ func verify(t *testing.T, result *bundle.Result, ca []byte, service, namespace s
 	t.Helper()
 	files := mounted(t, result)
 	pair, err := tls.X509KeyPair(files[servingCerts+"/tls.crt"], files[servingCerts+"/tls.key"])
-	check(t, err)
+	expect.OK(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
 	_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: service + "." + namespace + ".svc"})
-	check(t, err)
+	expect.OK(t, err)
 	if name := pair.Leaf.Subject.CommonName; len(name) > 64 {
 		t.Errorf("the common name %s is too long", name)
 	}
@@ -66,7 +67,7 @@ func TestAPIServicesShareAnObjectAndTrustTheCA(t *testing.T) {
 	}](t, result, "APIService")
 	verify(t, result, api.Spec.CABundle, "widgets-service", "op")
 	files := mounted(t, result)
-	equal(t, files["/apiserver.local.config/certificates/apiserver.key"], files[servingCerts+"/tls.key"])
+	expect.Equal(t, "the key", files["/apiserver.local.config/certificates/apiserver.key"], files[servingCerts+"/tls.key"])
 }
 
 func TestVolumesAtTheCertificatePath(t *testing.T) {
@@ -88,9 +89,9 @@ func TestVolumesAtTheCertificatePath(t *testing.T) {
 			for _, volume := range spec.Volumes {
 				volumes = append(volumes, volume.Name)
 			}
-			equal(t, strings.Join(mounts, " "), tc.want+generated)
-			equal(t, strings.Join(volumes, " "), tc.kept+"webhook-cert apiservice-cert")
-			equal(t, len(result.Warnings), 1)
+			expect.Equal(t, "the mounts", strings.Join(mounts, " "), tc.want+generated)
+			expect.Equal(t, "the volumes", strings.Join(volumes, " "), tc.kept+"webhook-cert apiservice-cert")
+			expect.Equal(t, "the warnings", len(result.Warnings), 1)
 		})
 	}
 }
@@ -113,7 +114,7 @@ func TestConversionServiceThatWillNotExist(t *testing.T) {
 			equalYAML(t, client.Service, "{namespace: op, name: widgets-service, path: /convert, port: 443}")
 			equalYAML(t, only[corev1.Service](t, result, "Service").Spec.Ports, "[{name: '443', port: 443, targetPort: 9443}]")
 			verify(t, result, client.CABundle, "widgets-service", "op")
-			equal(t, len(crd.Annotations), 0)
+			expect.Equal(t, "the annotations", len(crd.Annotations), 0)
 		})
 	}
 	wantWarning(t, convert(t, bundle.Options{}, append(stale, noWebhooks)...), "Service system/webhook, which nothing creates")
@@ -135,13 +136,13 @@ func TestLongAndOddDeploymentNames(t *testing.T) {
 	for _, name := range names {
 		b := widgets(t, renameDeployment(name)...)
 		result, err := bundle.Convert(b, bundle.Options{Namespace: namespace})
-		check(t, err)
+		expect.OK(t, err)
 		client := only[admissionv1.ValidatingWebhookConfiguration](t, result, "ValidatingWebhookConfiguration").Webhooks[0].ClientConfig
-		equal(t, only[corev1.Service](t, result, "Service").Name, client.Service.Name)
+		expect.Equal(t, "the Services", only[corev1.Service](t, result, "Service").Name, client.Service.Name)
 		verify(t, result, client.CABundle, client.Service.Name, namespace)
 
 		managed, err := bundle.Convert(b, bundle.Options{Namespace: namespace, Certs: bundle.CertManager})
-		check(t, err)
+		expect.OK(t, err)
 		for _, object := range append(result.Objects, managed.Objects...) {
 			rule := validation.IsDNS1123Subdomain
 			if object.GetKind() == "Service" {
@@ -165,9 +166,9 @@ func TestDeploymentsWithOnePrefixGetTheirOwnServices(t *testing.T) {
 	b.CSV.Spec.WebhookDefinitions = append(b.CSV.Spec.WebhookDefinitions, hook)
 
 	result, err := bundle.Convert(b, bundle.Options{Namespace: "op"})
-	check(t, err)
-	equal(t, len(all[corev1.Service](t, result, "Service")), 2)
-	equal(t, len(all[corev1.Secret](t, result, "Secret")), 2)
+	expect.OK(t, err)
+	expect.Equal(t, "the Services", len(all[corev1.Service](t, result, "Service")), 2)
+	expect.Equal(t, "the Secrets", len(all[corev1.Secret](t, result, "Secret")), 2)
 }
 
 func TestPodsRestartOnlyForANewCertificate(t *testing.T) {
@@ -175,7 +176,7 @@ func TestPodsRestartOnlyForANewCertificate(t *testing.T) {
 		return pod(t, convert(t, bundle.Options{CertDir: dir}, edits...)).Annotations["kreg.dev/cert-hash"]
 	}
 	dir := t.TempDir()
-	equal(t, hash(dir), hash(dir, replace(csvFile, "1.0.0", "2.0.0")))
+	expect.Equal(t, "the hash", hash(dir), hash(dir, replace(csvFile, "1.0.0", "2.0.0")))
 	if hash(dir) == hash("") {
 		t.Error("a fresh certificate has the old hash")
 	}

@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/manifest"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
@@ -19,7 +20,7 @@ import (
 func render(t *testing.T, result *bundle.Result) string {
 	t.Helper()
 	var out bytes.Buffer
-	check(t, manifest.Write(&out, result.Objects))
+	expect.OK(t, manifest.Write(&out, result.Objects))
 	return out.String()
 }
 
@@ -38,11 +39,11 @@ func TestGolden(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, file := render(t, convert(t, tc.opts, tc.edits...)), filepath.Join("testdata", "golden", name+".yaml")
 			if os.Getenv("KREG_UPDATE_GOLDEN") != "" {
-				check(t, os.WriteFile(file, []byte(got), 0o644))
+				expect.OK(t, os.WriteFile(file, []byte(got), 0o644))
 			}
 			want, err := os.ReadFile(file)
-			check(t, err)
-			equal(t, got, string(want))
+			expect.OK(t, err)
+			expect.Equal(t, "the output", got, string(want))
 		})
 	}
 }
@@ -67,16 +68,16 @@ func TestInstallModes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			result, err := bundle.Convert(widgets(t, without(tc.unsupported...)), bundle.Options{Namespace: "op", TargetNamespaces: tc.targets, Certs: bundle.NoCerts})
 			if tc.err != "" {
-				wantError(t, err, tc.err)
+				expect.Error(t, err, tc.err)
 				return
 			}
-			check(t, err)
-			equal(t, pod(t, result).Annotations["olm.targetNamespaces"], tc.watched)
+			expect.OK(t, err)
+			expect.Equal(t, "the watched namespaces", pod(t, result).Annotations["olm.targetNamespaces"], tc.watched)
 			var roles []string
 			for _, role := range all[rbacv1.Role](t, result, "Role") {
 				roles = append(roles, role.Namespace)
 			}
-			equal(t, strings.Join(roles, ","), tc.roles)
+			expect.Equal(t, "the roles", strings.Join(roles, ","), tc.roles)
 		})
 	}
 }
@@ -96,15 +97,15 @@ func TestConversionsAreRepeatable(t *testing.T) {
 	b := widgets(t, edits...)
 	opts := bundle.Options{Namespace: "op", CertDir: t.TempDir(), ReplaceImages: map[string]string{"example.com/widgets": "dev:1"}}
 	first, err := bundle.Convert(b, opts)
-	check(t, err)
+	expect.OK(t, err)
 	second, err := bundle.Convert(b, opts)
-	check(t, err)
-	equal(t, render(t, second), render(t, first))
+	expect.OK(t, err)
+	expect.Equal(t, "the output", render(t, second), render(t, first))
 
 	untouched := widgets(t, edits...)
-	equal(t, b.CSV, untouched.CSV)
-	equal(t, b.CRDs, untouched.CRDs)
-	equal(t, b.Objects, untouched.Objects)
+	expect.Equal(t, "the CSV", b.CSV, untouched.CSV)
+	expect.Equal(t, "the CRDs", b.CRDs, untouched.CRDs)
+	expect.Equal(t, "the objects", b.Objects, untouched.Objects)
 }
 
 func TestOperatorConditionName(t *testing.T) {
@@ -115,11 +116,11 @@ func TestOperatorConditionName(t *testing.T) {
 func TestKindsThatAPlainClusterLacks(t *testing.T) {
 	monitor := write("manifests/monitor.yaml", "{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: m}}")
 	kept := convert(t, bundle.Options{}, monitor)
-	equal(t, only[metav1.PartialObjectMetadata](t, kept, "ServiceMonitor").Namespace, "op")
+	expect.Equal(t, "the namespace", only[metav1.PartialObjectMetadata](t, kept, "ServiceMonitor").Namespace, "op")
 	wantWarning(t, kept, "ServiceMonitor m needs the Prometheus operator")
 
 	omitted := convert(t, bundle.Options{OmitCustomKinds: true}, monitor)
-	equal(t, len(omitted.Objects), len(kept.Objects)-1)
+	expect.Equal(t, "the objects", len(omitted.Objects), len(kept.Objects)-1)
 	wantWarning(t, omitted, "ServiceMonitor m is left out")
 }
 
@@ -131,7 +132,7 @@ func TestDependenciesAreNamed(t *testing.T) {
 	for _, want := range []string{"the package gears >=1.0.0", "the package nuts 2.x", "the API Bolt (b.io/v1)"} {
 		wantWarning(t, result, want)
 	}
-	equal(t, pod(t, result).Annotations["olm.properties"], `[{"type":"olm.package.required","value":{"packageName":"nuts","versionRange":"2.x"}}]`)
+	expect.Equal(t, "the properties", pod(t, result).Annotations["olm.properties"], `[{"type":"olm.package.required","value":{"packageName":"nuts","versionRange":"2.x"}}]`)
 }
 
 func TestShippedObjects(t *testing.T) {
@@ -146,7 +147,7 @@ subjects:
 {apiVersion: v1, kind: Service, metadata: {name: widgets-service}}
 `))
 	binding := only[rbacv1.RoleBinding](t, result, "RoleBinding")
-	equal(t, []string{binding.APIVersion, binding.ResourceVersion, binding.Subjects[0].Namespace, binding.Subjects[1].Namespace},
+	expect.Equal(t, "the binding", []string{binding.APIVersion, binding.ResourceVersion, binding.Subjects[0].Namespace, binding.Subjects[1].Namespace},
 		[]string{"rbac.authorization.k8s.io/v1", "", "op", "monitoring"})
 	equalYAML(t, only[corev1.ServiceAccount](t, result, "ServiceAccount").ImagePullSecrets, "[{name: pull}]")
 	equalYAML(t, only[corev1.Service](t, result, "Service").Spec.Ports, "[{name: '443', port: 443, targetPort: 9443}]")
@@ -185,8 +186,8 @@ volumes: [{name: a, secret: {secretName: s}}, {name: b, emptyDir: {}}]
 tolerations: [{key: same}, {key: other}]
 nodeSelector: {disk: ssd}
 affinity: {podAntiAffinity: `+term+`}`)
-	equal(t, []string{got.Annotations["containerImage"], got.Annotations["team"]}, []string{"example.com/widgets:1.0.0", "a"})
-	equal(t, pod(t, convert(t, bundle.Options{Config: config(t, "affinity: {}")}, edits...)).Spec.Affinity, nil)
+	expect.Equal(t, "the annotations", []string{got.Annotations["containerImage"], got.Annotations["team"]}, []string{"example.com/widgets:1.0.0", "a"})
+	expect.Equal(t, "the affinity", pod(t, convert(t, bundle.Options{Config: config(t, "affinity: {}")}, edits...)).Spec.Affinity, nil)
 }
 
 func TestReplaceImages(t *testing.T) {
@@ -199,7 +200,7 @@ func TestReplaceImages(t *testing.T) {
 		"example.com/widgets": "any:1", "example.com/widgets:1.0.0": "exact:1", "busybox:latest": "shell:1",
 	}}, edits...))
 	manager, init := got.Spec.Containers[0], got.Spec.InitContainers[0]
-	equal(t, slices.Concat([]string{manager.Image, got.Annotations["containerImage"], manager.Env[0].Value, init.Image}, manager.Args, init.Args),
+	expect.Equal(t, "the images", slices.Concat([]string{manager.Image, got.Annotations["containerImage"], manager.Env[0].Value, init.Image}, manager.Args, init.Args),
 		[]string{"exact:1", "exact:1", "shell:1", "shell:1", "--agent=any:1", "example.com/widgets-other:1", "busybox"})
 }
 
@@ -213,6 +214,6 @@ func TestBadOptions(t *testing.T) {
 		"not a namespace name":                         {},
 	} {
 		_, err := bundle.Convert(widgets(t), opts)
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }

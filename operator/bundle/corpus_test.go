@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kreg-dev/kreg/internal/corpus"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/manifest"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
@@ -21,7 +22,7 @@ import (
 func load(t testing.TB, dir string) *bundle.Bundle {
 	t.Helper()
 	b, err := bundle.FromFS(os.DirFS(dir))
-	check(t, err)
+	expect.OK(t, err)
 	return b
 }
 
@@ -32,7 +33,7 @@ func TestMatchesOLMv1(t *testing.T) {
 		dir := filepath.Dir(file)
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			text, err := os.ReadFile(file)
-			check(t, err)
+			expect.OK(t, err)
 			tc := fromYAML[struct {
 				Bundle, InstallNamespace string
 				TargetNamespaces         []string
@@ -44,16 +45,16 @@ func TestMatchesOLMv1(t *testing.T) {
 			result, err := bundle.Convert(load(t, input), bundle.Options{
 				Namespace: tc.InstallNamespace, TargetNamespaces: tc.TargetNamespaces, Certs: tc.CertificateProvider, Config: tc.DeploymentConfig,
 			})
-			check(t, err)
+			expect.OK(t, err)
 
 			expected, err := manifest.ReadPath(filepath.Join(dir, "expected"))
-			check(t, err)
+			expect.OK(t, err)
 			if len(expected) == 0 {
 				t.Fatal("no expected objects")
 			}
 			if tc.ExpectedOmitsCRDs {
 				shipped, err := manifest.ReadPath(filepath.Join(input, "manifests"))
-				check(t, err)
+				expect.OK(t, err)
 				expected = append(expected, slices.DeleteFunc(shipped, func(o manifest.Object) bool { return o.GetKind() != "CustomResourceDefinition" })...)
 			}
 			for _, want := range expected {
@@ -64,7 +65,7 @@ func TestMatchesOLMv1(t *testing.T) {
 					t.Errorf("%s %s is missing", want.GetKind(), want.GetName())
 					continue
 				}
-				equal(t, withoutAdditions(result.Objects[i]), withoutOmissions(want.Unstructured))
+				expect.Equal(t, "the object", withoutAdditions(result.Objects[i]), withoutOmissions(want.Unstructured))
 			}
 		})
 	}
@@ -101,18 +102,18 @@ func TestPublishedBundles(t *testing.T) {
 	for name, dir := range corpus.Bundles(t) {
 		t.Run(name, func(t *testing.T) {
 			b := load(t, dir)
-			check(t, b.Validate().Err())
+			expect.OK(t, b.Validate().Err())
 			image, err := b.Image()
-			check(t, err)
+			expect.OK(t, err)
 			rebuilt, err := bundle.FromImage(image)
-			check(t, err)
+			expect.OK(t, err)
 
 			for mode, targets := range corpus.Modes(b.CSV, "op") {
 				opts := bundle.Options{Namespace: "op", TargetNamespaces: targets, Certs: bundle.CertManager}
 				fromDir, err := bundle.Convert(b, opts)
-				check(t, err)
+				expect.OK(t, err)
 				fromImage, err := bundle.Convert(rebuilt, opts)
-				check(t, err)
+				expect.OK(t, err)
 				if !reflect.DeepEqual(fromDir.Objects, fromImage.Objects) {
 					t.Errorf("%s: the image converts differently from the directory", mode)
 				}
@@ -128,21 +129,21 @@ func BenchmarkConvert(b *testing.B) {
 		b.Run(name+"/kreg", func(b *testing.B) {
 			for b.Loop() {
 				result, err := bundle.Convert(load(b, dir), bundle.Options{Namespace: "op"})
-				check(b, err)
-				check(b, manifest.Write(io.Discard, result.Objects))
+				expect.OK(b, err)
+				expect.OK(b, manifest.Write(io.Discard, result.Objects))
 			}
 		})
 		b.Run(name+"/yaml-round-trip", func(b *testing.B) {
 			files, err := filepath.Glob(filepath.Join(dir, "manifests", "*"))
-			check(b, err)
+			expect.OK(b, err)
 			for b.Loop() {
 				for _, file := range files {
 					data, err := os.ReadFile(file)
-					check(b, err)
+					expect.OK(b, err)
 					data, err = yaml.YAMLToJSON(data)
-					check(b, err)
+					expect.OK(b, err)
 					_, err = yaml.JSONToYAML(data)
-					check(b, err)
+					expect.OK(b, err)
 				}
 			}
 		})

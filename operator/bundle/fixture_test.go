@@ -7,13 +7,13 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -78,10 +78,10 @@ func widgetFiles(t *testing.T, edits ...edit) fstest.MapFS {
 	t.Helper()
 	files, dir := fstest.MapFS{}, os.DirFS("testdata/widgets")
 	names, err := fs.Glob(dir, "*/*")
-	check(t, err)
+	expect.OK(t, err)
 	for _, name := range names {
 		data, err := fs.ReadFile(dir, name)
-		check(t, err)
+		expect.OK(t, err)
 		files[name] = &fstest.MapFile{Data: data}
 	}
 	for _, e := range edits {
@@ -93,7 +93,7 @@ func widgetFiles(t *testing.T, edits ...edit) fstest.MapFS {
 func widgets(t *testing.T, edits ...edit) *bundle.Bundle {
 	t.Helper()
 	b, err := bundle.FromFS(widgetFiles(t, edits...))
-	check(t, err)
+	expect.OK(t, err)
 	return b
 }
 
@@ -102,7 +102,7 @@ func convert(t *testing.T, opts bundle.Options, edits ...edit) *bundle.Result {
 	t.Helper()
 	opts.Namespace = "op"
 	result, err := bundle.Convert(widgets(t, edits...), opts)
-	check(t, err)
+	expect.OK(t, err)
 	return result
 }
 
@@ -112,7 +112,7 @@ func all[T any](t *testing.T, result *bundle.Result, kind string) []T {
 	for _, object := range result.Objects {
 		if object.GetKind() == kind {
 			var typed T
-			check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed))
+			expect.OK(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed))
 			found = append(found, typed)
 		}
 	}
@@ -139,35 +139,14 @@ func config(t *testing.T, text string) *v1alpha1.SubscriptionConfig {
 
 func fromYAML[T any](t *testing.T, text string) (value T) {
 	t.Helper()
-	check(t, yaml.UnmarshalStrict([]byte(text), &value))
+	expect.OK(t, yaml.UnmarshalStrict([]byte(text), &value))
 	return value
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got)\n%s", diff)
-	}
 }
 
 // equalYAML compares with a value written in YAML.
 func equalYAML[T any](t *testing.T, got T, want string) {
 	t.Helper()
-	equal(t, got, fromYAML[T](t, want))
-}
-
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got the error %v, want %q", err, want)
-	}
+	expect.Equal(t, "the value", got, fromYAML[T](t, want))
 }
 
 func wantWarning(t *testing.T, result *bundle.Result, want string) {

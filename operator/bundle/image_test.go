@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/manifest"
 	"github.com/kreg-dev/kreg/internal/tarfs"
 	"github.com/kreg-dev/kreg/operator/bundle"
@@ -21,18 +22,18 @@ import (
 func digest(t *testing.T, b *bundle.Bundle) string {
 	t.Helper()
 	image, err := b.Image()
-	check(t, err)
+	expect.OK(t, err)
 	sum, err := image.Digest()
-	check(t, err)
+	expect.OK(t, err)
 	return sum.String()
 }
 
 func imageFiles(t *testing.T, b *bundle.Bundle) fs.FS {
 	t.Helper()
 	image, err := b.Image()
-	check(t, err)
+	expect.OK(t, err)
 	files, err := tarfs.FromImage(image, 1<<20)
-	check(t, err)
+	expect.OK(t, err)
 	return files
 }
 
@@ -41,15 +42,13 @@ func TestImageHasOneObjectInEachFile(t *testing.T) {
 	three := strings.Join([]string{strings.ReplaceAll(crd, "widgets", "as"), strings.ReplaceAll(crd, "widgets", "bs"), strings.ReplaceAll(crd, "widgets", "cs")}, "---\n")
 	files := imageFiles(t, widgets(t, write(crdFile, "\n---\n"+crd), write("manifests/three.yaml", three)))
 
-	dir := t.TempDir()
-	check(t, os.CopyFS(dir, files))
-	objects, err := manifest.ReadPath(filepath.Join(dir, "manifests"))
-	check(t, err)
+	objects, err := manifest.ReadFS(files, "manifests")
+	expect.OK(t, err)
 	var got []string
 	for _, object := range objects {
 		got = append(got, filepath.Base(object.Position()))
 	}
-	equal(t, got, []string{
+	expect.Equal(t, "the files", got, []string{
 		"as.example.com.customresourcedefinition.yaml:1",
 		"bs.example.com.customresourcedefinition.yaml:1",
 		"cs.example.com.customresourcedefinition.yaml:1",
@@ -76,7 +75,7 @@ func TestDigestIgnoresHowFilesWereSaved(t *testing.T) {
 		}),
 		"JSON with odd names": each(func(name string, data []byte) (string, []byte) {
 			data, err := yaml.YAMLToJSON(data)
-			check(t, err)
+			expect.OK(t, err)
 			return name + " (1)", data
 		}),
 		"in a folder": each(func(name string, data []byte) (string, []byte) { return "bundle/" + name, data }),
@@ -84,7 +83,7 @@ func TestDigestIgnoresHowFilesWereSaved(t *testing.T) {
 		"backup":      write(csvFile+".orig", string(widgetFiles(t)[csvFile].Data)),
 		"empty file":  write("manifests/empty.yaml", "# nothing\n"),
 	} {
-		t.Run(name, func(t *testing.T) { equal(t, digest(t, widgets(t, e)), want) })
+		t.Run(name, func(t *testing.T) { expect.Equal(t, "the digest", digest(t, widgets(t, e)), want) })
 	}
 	if digest(t, widgets(t, replace(crdFile, "Namespaced", "Cluster"))) == want {
 		t.Error("another bundle has the same digest")
@@ -98,19 +97,19 @@ func TestImageKeepsMetadata(t *testing.T) {
 		write("tests/scorecard/config.yaml", "stages: []"),
 		inSpec("fieldOfTomorrow: kept"))
 	image, err := b.Image()
-	check(t, err)
+	expect.OK(t, err)
 	config, err := image.ConfigFile()
-	check(t, err)
+	expect.OK(t, err)
 	const prefix = "operators.operatorframework.io.bundle."
-	equal(t, config.Config.Labels, map[string]string{
+	expect.Equal(t, "the labels", config.Config.Labels, map[string]string{
 		prefix + "mediatype.v1": "registry+v1", prefix + "manifests.v1": "manifests/", prefix + "metadata.v1": "metadata/",
 		prefix + "package.v1": "widgets", prefix + "channels.v1": "4.10", prefix + "channel.default.v1": "stable",
 		"com.example.certified": "false",
 	})
 
 	back, err := bundle.FromImage(image)
-	check(t, err)
-	equal(t, digest(t, back), digest(t, b))
+	expect.OK(t, err)
+	expect.Equal(t, "the digest", digest(t, back), digest(t, b))
 	for name, want := range map[string]string{
 		"metadata/dependencies.yaml":                          "packageName: gears",
 		"tests/scorecard/config.yaml":                         "stages: []",
@@ -126,31 +125,31 @@ func TestChangesReachTheFiles(t *testing.T) {
 	b := widgets(t)
 	b.CSV.Spec.Replaces = "widgets.v0.9.0"
 	files, err := b.FS()
-	check(t, err)
+	expect.OK(t, err)
 	back, err := bundle.FromFS(files)
-	check(t, err)
-	equal(t, back.CSV, b.CSV)
+	expect.OK(t, err)
+	expect.Equal(t, "the CSV", back.CSV, b.CSV)
 }
 
 func TestFromTar(t *testing.T) {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	writer := tar.NewWriter(zipped)
-	check(t, writer.AddFS(widgetFiles(t)))
-	check(t, writer.Close())
-	check(t, zipped.Close())
+	expect.OK(t, writer.AddFS(widgetFiles(t)))
+	expect.OK(t, writer.Close())
+	expect.OK(t, zipped.Close())
 	b, err := bundle.FromTar(&archive)
-	check(t, err)
-	equal(t, digest(t, b), digest(t, widgets(t)))
+	expect.OK(t, err)
+	expect.Equal(t, "the digest", digest(t, b), digest(t, widgets(t)))
 }
 
 func TestNotOneBundle(t *testing.T) {
 	_, err := bundle.FromFS(fstest.MapFS{"csv.yaml": {}})
-	wantError(t, err, "no manifests directory")
+	expect.Error(t, err, "no manifests directory")
 	_, err = bundle.FromFS(fstest.MapFS{"1/manifests/a": {}, "1/metadata/a": {}, "2/manifests/a": {}, "2/metadata/a": {}})
-	wantError(t, err, "holds 2 bundles")
+	expect.Error(t, err, "holds 2 bundles")
 
 	large := &fstest.MapFile{Data: make([]byte, 129<<20)}
 	_, err = bundle.FromFS(fstest.MapFS{"manifests/a.yaml": large})
-	wantError(t, err, "limit of 128 MiB")
+	expect.Error(t, err, "limit of 128 MiB")
 }

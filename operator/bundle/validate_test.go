@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -14,7 +15,7 @@ func problems(t *testing.T, edits ...edit) bundle.Problems {
 	if found, ok := errors.AsType[bundle.Problems](err); ok {
 		return found
 	}
-	check(t, err)
+	expect.OK(t, err)
 	return b.Validate()
 }
 
@@ -25,7 +26,7 @@ func TestValidate(t *testing.T) {
 	)
 	csv := func(old, replacement string) edit { return replace(csvFile, old, replacement) }
 	extra := func(content string) edit { return write("manifests/x.yaml", content) }
-	equal(t, problems(t), nil)
+	expect.Equal(t, "the problems", problems(t), nil)
 
 	for severity, cases := range map[bundle.Severity]map[string]edit{
 		bundle.Error: {
@@ -106,7 +107,7 @@ func TestAllProblemsAtOnce(t *testing.T) {
 	) {
 		places = append(places, strings.TrimSuffix(p.String(), ": "+p.Message))
 	}
-	equal(t, places, []string{
+	expect.Equal(t, "the places", places, []string{
 		"manifests/a.yaml:2",
 		"manifests/csv.yaml:38: spec.install.spec.deployments[0].spec.template.spec.serviceAccountName",
 		"manifests/csv.yaml:49: spec.webhookdefinitions[0].sideEffects",

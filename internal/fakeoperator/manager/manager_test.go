@@ -2,15 +2,13 @@ package manager
 
 import (
 	"context"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
-	"github.com/sirupsen/logrus"
-
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubetest"
 )
@@ -21,9 +19,7 @@ func newManager(t *testing.T) *Manager {
 		"{apiVersion: g/v1, kind: Widget, metadata: {name: w, namespace: watched, generation: 4}}",
 		"{apiVersion: g/v1, kind: Widget, metadata: {name: w, namespace: other}}",
 	)
-	log := logrus.New()
-	log.SetOutput(io.Discard)
-	return &Manager{Group: "g", APIVersion: "v1", Version: "0.2.0", Namespaces: []string{"watched"}, Kube: server.Client(kube.Options{}), Log: log}
+	return &Manager{Group: "g", APIVersion: "v1", Version: "0.2.0", Namespaces: []string{"watched"}, Kube: server.Client(kube.Options{}), Log: expect.Silence()}
 }
 
 func TestReconcileStampsHoldsAndReleases(t *testing.T) {

@@ -21,15 +21,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/upgrade/plan"
 )
 
-func need(t *testing.T, program string) {
-	t.Helper()
-	if !onPath(program) && os.Getenv("CI") != "" {
-		t.Fatalf("CI must provide %s", program)
-	} else if !onPath(program) {
-		t.Skipf("needs %s", program)
-	}
-}
-
 // newFetcher returns a fetcher for a plan beside files, whose helm has a home of its own.
 func newFetcher(t *testing.T, files map[string]string) Fetcher {
 	for _, name := range []string{"HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "DOCKER_CONFIG"} {
@@ -92,7 +83,7 @@ func chartFiles() map[string]string {
 }
 
 func TestChartValuesAndImage(t *testing.T) {
-	need(t, "helm")
+	expect.Programs(t, "helm")
 	f := newFetcher(t, chartFiles())
 	for want, s := range map[string]plan.Source{
 		"9.0.0[from-file op:old]":            {Helm: &plan.Helm{Chart: "chart", Values: []string{"values, with a comma.yml"}}},
@@ -111,7 +102,7 @@ func TestChartValuesAndImage(t *testing.T) {
 }
 
 func TestChartSelectors(t *testing.T) {
-	need(t, "helm")
+	expect.Programs(t, "helm")
 	f := newFetcher(t, chartFiles())
 	repo := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(f.Plan.Dir, "repo"))))
 	defer repo.Close()
@@ -166,7 +157,7 @@ func TestImageOverrideInManifests(t *testing.T) {
 }
 
 func TestKustomize(t *testing.T) {
-	need(t, "kustomize")
+	expect.Programs(t, "kustomize")
 	f := newFetcher(t, map[string]string{"k/d.yaml": deployment("{image: op}"), "k/kustomization.yaml": "{resources: [d.yaml], images: [{name: op, newTag: built}]}"})
 	if got, _ := f.outcome(t, plan.Source{Kustomize: "k"}); got != "[op:built]" {
 		t.Errorf("got %q", got)

@@ -2,31 +2,24 @@ package plan
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func inDirWith(t *testing.T, files ...string) {
 	t.Chdir(t.TempDir())
 	for _, file := range files {
-		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(file, nil, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		expect.Files(t, ".", map[string]string{file: ""})
 	}
 }
 
 func read(t *testing.T, text string) (*Plan, error) {
 	t.Helper()
-	if err := os.WriteFile(DefaultFile, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	expect.Files(t, ".", map[string]string{DefaultFile: text})
 	return Read(DefaultFile, func(name string) (string, bool) { return "example.com/op:dev", name == "IMG" })
 }
 
