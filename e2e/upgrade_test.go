@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/corpus"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
 )
@@ -35,7 +38,7 @@ func (r *rig) copyUpgradeExample(t *testing.T, from, to string, oldnew ...string
 // upgradeTest runs `kreg upgrade test` in the cluster, and returns its paths.
 func (c *kindCluster) upgradeTest(t *testing.T, args ...string) []outcome.Path {
 	t.Helper()
-	got := c.try(t, append([]string{"upgrade", "test", "-o", "json", "--context", c.context(), "--namespace", unique()}, args...)...)
+	got := c.try(t, append([]string{"upgrade", "test", "-o", "json", "--context", c.context(), "--namespace", unique(), "--settle", "2s"}, args...)...)
 	t.Log(got.stderr)
 	result := decode[outcome.Report](t, got.stdout)
 	if (got.code == 0) != (result.Status == outcome.Passed) {
@@ -66,7 +69,7 @@ func TestUpgradeExampleByBundle(t *testing.T) {
 	need(t, "make")
 	c := shared(t)
 	c.copyUpgradeExample(t, ".", ".")
-	out := c.run(t, "make", "test-bundles", "FLAGS=--junit junit.xml --context "+c.context())
+	out := c.run(t, "make", "test-bundles", "FLAGS=--settle 2s --junit junit.xml --context "+c.context())
 	t.Log(out)
 	contains(t, out, "0.2.0 (previous-minor)", "0.3.0 (latest)", "1 passed, 0 failed")
 	contains(t, c.run(t, "cat", "junit.xml"), `name="latest: checks: the webhook refuses a large widget"`, `failures="0" skipped="0"`)
@@ -128,9 +131,18 @@ releases: [{name: old, manifests: job.yaml}, {name: new, manifests: unlocked.yam
 		"gave up on", `serviceaccount "nobody" not found`, "event FailedCreate")
 }
 
-func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
-	full(t)
+// The faults run all at once, whatever -parallel says, since they mostly wait: the
+// crash takes a minute of the kubelet's back-off.
+func TestUpgradeFaults(t *testing.T) {
 	cluster := shared(t)
+	var all sync.WaitGroup
+	defer all.Wait()
+	start := func(name string, test func(*testing.T, *kindCluster)) {
+		all.Go(func() {
+			t.Run(name, func(t *testing.T) { test(t, &kindCluster{cluster.in(t.TempDir()), cluster.name}) })
+		})
+	}
+	start("stale CRDs", namesWhatHelmLeavesStale)
 	for _, tc := range []struct {
 		flag   string
 		step   outcome.StepName
@@ -142,15 +154,15 @@ func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
 		{"--break-crd=0.2.0=drop-version", outcome.CRDCheck, []string{"v1", "stored"}},
 		{"--change-selector=0.2.0", outcome.Upgrade, []string{"the selector of Deployment", "immutable"}},
 	} {
-		t.Run(tc.flag, func(t *testing.T) {
-			t.Parallel()
-			c, name := &kindCluster{cluster.in(t.TempDir()), cluster.name}, unique()
-			c.kreg(t, "fake-operator", "create", "--name", name, "--output-dir", "bundles", tc.flag)
-			c.copyUpgradeExample(t, "samples.yaml", "samples.yaml", "widget-operator", name)
+		start(tc.flag, func(t *testing.T, c *kindCluster) {
 			args := []string{"--from", "bundles/0.1.0", "--to", "bundles/0.2.0", "--samples", "samples.yaml"}
 			if strings.HasPrefix(tc.flag, "--never-ready") {
+				full(t)
 				args = append(args, "--timeout", "80s")
 			}
+			name := unique()
+			c.kreg(t, "fake-operator", "create", "--name", name, "--output-dir", "bundles", tc.flag)
+			c.copyUpgradeExample(t, "samples.yaml", "samples.yaml", "widget-operator", name)
 			path := c.upgradeTest(t, args...)[0]
 			failsAt(t, path, tc.step, tc.causes...)
 			contains(t, c.run(t, "sh", "-c", `cd "$0" && cat cause.txt events.txt objects.yaml logs/*`, path.Artifacts),
@@ -159,10 +171,9 @@ func TestUpgradeFaultsOfTheFakeOperator(t *testing.T) {
 	}
 }
 
-func TestUpgradeNamesWhatHelmLeavesStale(t *testing.T) {
-	full(t)
-	need(t, "helm")
-	c, name := shared(t), unique()
+func namesWhatHelmLeavesStale(t *testing.T, c *kindCluster) {
+	expect.Programs(t, "helm")
+	name := unique()
 	c.kreg(t, "fake-operator", "create", "--name", name, "--versions", "0.3.0")
 	rename := []string{"widget-operator", name, "localhost:5001", c.host}
 	c.copyUpgradeExample(t, "chart", "old", rename...)
@@ -178,6 +189,41 @@ paths: [[old, new], [old, new with its CRDs]]
 	paths := c.upgradeTest(t)
 	failsAt(t, paths[0], outcome.StaleCRDs, "widgets."+name+".example.com is stale: it lacks v1 spec.colour", "gadgets."+name+".example.com is missing")
 	passes(t, paths[1])
+}
+
+// The operator passes its readiness probe, and some seconds later fails a liveness probe.
+func TestUpgradeFailsOnALateRestart(t *testing.T) {
+	full(t)
+	c, name := shared(t), unique()
+	c.kreg(t, "fake-operator", "create", "--name", name, "--output-dir", ".")
+	c.write(t, "late/all.yaml", c.kreg(t, "bundle", "convert", "./0.2.0", "--namespace", name))
+	c.write(t, "late/kustomization.yaml", `
+resources: [all.yaml]
+patches:
+  - target: {kind: Deployment}
+    patch: "- {op: add, path: /spec/template/spec/containers/0/livenessProbe, value: {tcpSocket: {port: 1}, initialDelaySeconds: 10, periodSeconds: 1, failureThreshold: 1}}"
+`)
+	path := c.upgradeTest(t, "--from", "./0.1.0", "--to", "late", "--namespace", name, "--settle", "1m")[0]
+	failsAt(t, path, outcome.Steady, "restarted after the release was ready", "version 0.2.0 is watching")
+}
+
+func TestUpgradeStopsEarlyOnRefusedPods(t *testing.T) {
+	full(t)
+	cluster := shared(t)
+	const template = "template: {metadata: {labels: {a: b}}, spec: {serviceAccountName: nobody, %s containers: [{name: c, image: never-pulled.invalid/c}]}}"
+	for kind, fields := range map[string]string{
+		"StatefulSet": "apiVersion: apps/v1, spec: {selector: {matchLabels: {a: b}}, " + fmt.Sprintf(template, "") + "}",
+		"DaemonSet":   "apiVersion: apps/v1, spec: {selector: {matchLabels: {a: b}}, " + fmt.Sprintf(template, "") + "}",
+		"Job":         "apiVersion: batch/v1, spec: {" + fmt.Sprintf(template, "restartPolicy: Never,") + "}",
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			c := &kindCluster{cluster.in(t.TempDir()), cluster.name}
+			c.write(t, "old.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}")
+			c.write(t, "new.yaml", "{kind: "+kind+", metadata: {name: w}, "+fields+"}")
+			failsAt(t, c.upgradeTest(t, "--from", "old.yaml", "--to", "new.yaml", "--timeout", "1m")[0], outcome.Ready, "gave up on "+kind, `serviceaccount "nobody" not found`)
+		})
+	}
 }
 
 // The first path ends with a sample that has a finalizer, under a CRD whose
@@ -204,14 +250,11 @@ checks: [{name: held, object: Widget/sample, field: metadata.finalizers}]
 // The fake operator's image stands in for the real one; the rest is as published.
 func TestUpgradeOfCertUtilsFailsOnItsSelector(t *testing.T) {
 	full(t)
-	corpus := os.Getenv("KREG_CORPUS")
-	if corpus == "" {
-		t.Skip("needs published bundles in KREG_CORPUS")
-	}
+	published := must(filepath.Abs(corpus.Glob(t, "cert-utils-operator")[0]))(t)
 	c, name := shared(t), unique()
 	c.kreg(t, "fake-operator", "create", "--name", name)
 	for _, version := range []string{"1.0.5", "1.0.6"} {
-		c.write(t, version+"/all.yaml", c.kreg(t, "bundle", "convert", filepath.Join(corpus, "cert-utils-operator", version), "--namespace", name, "--omit-custom-kinds"))
+		c.write(t, version+"/all.yaml", c.kreg(t, "bundle", "convert", filepath.Join(published, version), "--namespace", name, "--omit-custom-kinds"))
 		c.write(t, version+"/kustomization.yaml", fmt.Sprintf(`
 resources: [all.yaml]
 images: [{name: quay.io/redhat-cop/cert-utils-operator, newName: "%s/%s", newTag: v0.1.0}]
