@@ -26,7 +26,9 @@ func TestFakeOperatorRunsRestrictedAndStamps(t *testing.T) {
 		t.Fatalf("want instructions, got %+v", got)
 	}
 	c.run(t, "sh", "-c", install)
-	t.Cleanup(func() { c.run(t, "sh", "-c", strings.Replace(install, "apply --server-side", "delete --wait=false", 1)) })
+	t.Cleanup(func() {
+		c.run(t, "sh", "-c", strings.Replace(install, "apply --server-side", "delete --wait=false", 1))
+	})
 	c.kubectl(t, "wait", "-n", name, "--for=condition=Available", "deployment/"+name, "--timeout=4m")
 	c.run(t, "sh", "-c", sample)
 	c.kubectl(t, "wait", "-n", name, "--for=jsonpath={.status.operatorVersion}=0.7.0", "widgets."+name+".example.com/sample", "--timeout=4m")
