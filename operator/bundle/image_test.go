@@ -42,7 +42,9 @@ func TestImageHasOneObjectInEachFile(t *testing.T) {
 	three := strings.Join([]string{strings.ReplaceAll(crd, "widgets", "as"), strings.ReplaceAll(crd, "widgets", "bs"), strings.ReplaceAll(crd, "widgets", "cs")}, "---\n")
 	files := imageFiles(t, widgets(t, write(crdFile, "\n---\n"+crd), write("manifests/three.yaml", three)))
 
-	objects, err := manifest.ReadFS(files, "manifests")
+	dir := t.TempDir()
+	expect.OK(t, os.CopyFS(dir, files))
+	objects, err := manifest.ReadPath(filepath.Join(dir, "manifests"))
 	expect.OK(t, err)
 	var got []string
 	for _, object := range objects {
