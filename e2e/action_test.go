@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
@@ -132,7 +133,7 @@ func TestAction(t *testing.T) {
 		if got := r.use(t, inputs); got.code != 0 {
 			t.Fatalf("%+v", got)
 		}
-		contains(t, r.values["steps.fill.outputs.registry"], r.host)
+		expect.Contains(t, r.values["steps.fill.outputs.registry"], r.host)
 		return r
 	}
 
@@ -163,13 +164,13 @@ func TestAction(t *testing.T) {
 	fetch := func(tag string) string {
 		return second.run(t, suite.testprog, "get", "http://"+second.host+"/v2/quay.io/t/locked/manifests/"+tag)
 	}
-	contains(t, fetch("1"), "200 OK")
+	expect.Contains(t, fetch("1"), "200 OK")
 	if got := second.use(t, report); got.code != 0 {
 		t.Errorf("the report of a hermetic run failed: %+v", got)
 	}
-	contains(t, fetch("2"), "404")
+	expect.Contains(t, fetch("2"), "404")
 	if got := second.use(t, report); got.code != 1 {
 		t.Errorf("the report of a refused pull gave %+v", got)
 	}
-	contains(t, string(must(os.ReadFile(second.summary()))(t)), "### Images", "quay.io/t/locked:1", "quay.io/t/locked:2")
+	expect.Contains(t, string(must(os.ReadFile(second.summary()))(t)), "### Images", "quay.io/t/locked:1", "quay.io/t/locked:2")
 }

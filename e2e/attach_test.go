@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func TestNodeAddress(t *testing.T) {
@@ -16,13 +18,13 @@ func TestNodeAddress(t *testing.T) {
 	}
 	wantAddress := func(host string) {
 		t.Helper()
-		contains(t, c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/certs.d/_default/hosts.toml"), fmt.Sprint("http://", host, ":", c.port))
+		expect.Contains(t, c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/certs.d/_default/hosts.toml"), fmt.Sprint("http://", host, ":", c.port))
 	}
 	t.Cleanup(func() { c.kreg(t, at(c.container, c.port)...) })
 
-	contains(t, c.fails(t, at(c.container+".kind", c.port)...), "KREG_ALLOW_HOSTS")
+	expect.Contains(t, c.fails(t, at(c.container+".kind", c.port)...), "KREG_ALLOW_HOSTS")
 	wrongPort := c.fails(t, at(c.container, 1)...)
-	if contains(t, wrongPort, c.container+":1: Connection refused"); strings.Contains(wrongPort, "bash") {
+	if expect.Contains(t, wrongPort, c.container+":1: Connection refused"); strings.Contains(wrongPort, "bash") {
 		t.Errorf("the error shows how the node asked:\n%s", wrongPort)
 	}
 	wantAddress(c.container)
@@ -38,7 +40,7 @@ func TestNodeAddress(t *testing.T) {
 	for _, node := range []string{c.controlPlane(), c.worker()} {
 		c.run(t, "docker", "exec", node, "sed", "-i", fmt.Sprintf("s/%s:%d/%[1]s:1/", ip, c.port), fmt.Sprintf("/etc/containerd/kreg-%d.json", c.port))
 	}
-	contains(t, c.try(t, attach...).stderr, "no longer", ip+":1")
+	expect.Contains(t, c.try(t, attach...).stderr, "no longer", ip+":1")
 	wantAddress(c.container)
 }
 
@@ -49,11 +51,11 @@ func TestAttachNamesANodeThatIsCutOffOrStopped(t *testing.T) {
 	setHosts := func(text string) { c.input(text).run(t, "docker", "exec", "-i", c.worker(), "tee", "/etc/hosts") }
 	t.Cleanup(func() { setHosts(hosts) })
 	setHosts(hosts + "127.0.0.1 " + c.container + "\n")
-	contains(t, c.fails(t, "cluster", "attach", "--name", c.name), "node "+c.worker()+": it cannot reach the registry", "--node-address")
+	expect.Contains(t, c.fails(t, "cluster", "attach", "--name", c.name), "node "+c.worker()+": it cannot reach the registry", "--node-address")
 
 	stopped := c.worker() + "2"
 	t.Cleanup(func() { c.attempt(t, "docker", "rm", "--force", "--volumes", stopped) })
 	c.run(t, "docker", "create", "--name", stopped, "--label", "io.x-k8s.kind.cluster="+c.name, "--label", "io.x-k8s.kind.role=worker",
 		c.run(t, "docker", "inspect", "--format", "{{.Image}}", c.worker()))
-	contains(t, c.fails(t, "cluster", "attach", "--name", c.name), "docker start "+stopped)
+	expect.Contains(t, c.fails(t, "cluster", "attach", "--name", c.name), "docker start "+stopped)
 }

@@ -29,12 +29,12 @@ func TestBuildDockerfile(t *testing.T) {
 		built := builder.kreg(t, "build")
 		c.says(t, pod{image: name}, "BuildKit "+buildKit)
 		again := builder.try(t, "build")
-		contains(t, again.stderr+again.stdout, "is up to date", built)
+		expect.Contains(t, again.stderr+again.stdout, "is up to date", built)
 	}
 
 	c.kreg(t, "lock")
 	lock := string(must(os.ReadFile(filepath.Join(c.dir, "kreg.lock")))(t))
-	if contains(t, lock, "quay.io/fixtures/base:1@"+digestOf(t, base)); strings.Count(lock, "fixtures/base") != 1 {
+	if expect.Contains(t, lock, "quay.io/fixtures/base:1@"+digestOf(t, base)); strings.Count(lock, "fixtures/base") != 1 {
 		t.Errorf("the base is pinned more than once:\n%s", lock)
 	}
 }

@@ -90,7 +90,7 @@ func TestConvertedOperatorServesWebhooks(t *testing.T) {
 	serves("first", "0.1.0")
 	ca, roles := state()
 
-	contains(t, c.upgradeByRecipe(t, name, "bundles/0.2.0"), "deleted")
+	expect.Contains(t, c.upgradeByRecipe(t, name, "bundles/0.2.0"), "deleted")
 	serves("second", "0.2.0")
 	if newCA, newRoles := state(); ca == "" || newCA != ca || newRoles != roles {
 		t.Errorf("the upgrade changed the CA (%t), or left %d cluster roles where there were %d", newCA != ca, newRoles, roles)

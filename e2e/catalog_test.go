@@ -2,11 +2,15 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
+)
 
 func TestCatalogApplyWithoutOLMNamesTheWaysOn(t *testing.T) {
 	c, name := shared(t), unique()
 	c.kreg(t, "fake-operator", "create", "--name", name)
 	message := c.fails(t, "catalog", "apply", c.host+"/"+name+"-catalog", "--subscribe", name)
-	contains(t, message, "OLM is not installed", "install OLM", "kreg bundle convert")
+	expect.Contains(t, message, "OLM is not installed", "install OLM", "kreg bundle convert")
 }

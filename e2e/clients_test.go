@@ -4,10 +4,12 @@ package e2e
 
 import (
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func TestSkopeoPushesAndPulls(t *testing.T) {
-	need(t, "skopeo")
+	expect.Programs(t, "skopeo")
 	r := shared(t)
 	push(t, r.host+"/skopeo:in", workload(t, "skopeo"))
 	skopeo := func(from, to string) {

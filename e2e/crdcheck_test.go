@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 // TestCRDCheckAgreesWithTheAPIServer checks a live cluster, and then makes the
@@ -36,7 +38,7 @@ spec:
 
 	c.kreg(t, "crd", "check", "cluster:", old)
 	found := c.fails(t, "crd", "check", "cluster:", next)
-	contains(t, found, "default/big spec: rejected", "self.size < 10", "default/red spec.color: loses this field", "3 objects")
+	expect.Contains(t, found, "default/big spec: rejected", "self.size < 10", "default/red spec.color: loses this field", "3 objects")
 	if strings.Contains(found, "default/fine") {
 		t.Errorf("a sound object is named:\n%s", found)
 	}

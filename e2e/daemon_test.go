@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/crane"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 // holds fails the test unless the registry serves name with that digest.
@@ -45,7 +47,7 @@ func TestContainerLifecycle(t *testing.T) {
 	if got, want := r.run(t, "docker", "port", r.container), fmt.Sprintf("%d/tcp -> 127.0.0.1:%[1]d", r.port); got != want {
 		t.Errorf("published %q, want %q", got, want)
 	}
-	contains(t, r.inspect(t, "{{.HostConfig.RestartPolicy.Name}}"), "always")
+	expect.Contains(t, r.inspect(t, "{{.HostConfig.RestartPolicy.Name}}"), "always")
 	push(t, r.host+"/app:1", image)
 	push(t, fmt.Sprint("127.0.0.1:", r.port, "/app:2"), image)
 
@@ -53,7 +55,7 @@ func TestContainerLifecycle(t *testing.T) {
 	r.kreg(t, "down")
 	r.fails(t, "status")
 	// Any command that needs the registry starts it.
-	contains(t, r.kreg(t, "images"), "app:1", "app:2")
+	expect.Contains(t, r.kreg(t, "images"), "app:1", "app:2")
 	r.kreg(t, "down", "--purge")
 	if volumes := r.run(t, "docker", "volume", "ls", "-q", "--filter", "name="+r.container); volumes != "" {
 		t.Errorf("purge left %s", volumes)
@@ -69,18 +71,18 @@ func TestBusyPort(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	contains(t, r.fails(t, "up"), fmt.Sprint("port ", r.port), "--port")
-	contains(t, r.fails(t, "doctor"), `"port" is broken`)
+	expect.Contains(t, r.fails(t, "up"), fmt.Sprint("port ", r.port), "--port")
+	expect.Contains(t, r.fails(t, "doctor"), `"port" is broken`)
 	if left := r.run(t, "docker", "ps", "-aq", "--filter", "name="+r.container) + r.run(t, "docker", "volume", "ls", "-q", "--filter", "name="+r.container); left != "" {
 		t.Errorf("left behind: %s", left)
 	}
 	other := newRig(t)
-	contains(t, r.with(other.env...).kreg(t, "up"), other.host)
+	expect.Contains(t, r.with(other.env...).kreg(t, "up"), other.host)
 }
 
 func TestLoopbackUpstreamIsExplained(t *testing.T) {
 	r := newRig(t)
-	contains(t, r.fails(t, "up", "--upstream", "quay.io=http://127.0.0.1:5000"), "container itself", "kind network", "--runtime process")
+	expect.Contains(t, r.fails(t, "up", "--upstream", "quay.io=http://127.0.0.1:5000"), "container itself", "kind network", "--runtime process")
 	r.fails(t, "status")
 }
 
@@ -89,20 +91,20 @@ func TestProcessMovesIntoAContainer(t *testing.T) {
 	inVolume, inProcess := workload(t, "volume"), workload(t, "process")
 	r.kreg(t, "up")
 	push(t, r.host+"/app:volume", inVolume)
-	contains(t, r.fails(t, "up", "--runtime", "process", "--data-dir", r.write(t, "file", "")+"/data"), "not a directory")
+	expect.Contains(t, r.fails(t, "up", "--runtime", "process", "--data-dir", r.write(t, "file", "")+"/data"), "not a directory")
 	r.holds(t, "app:volume", digestOf(t, inVolume))
-	contains(t, r.kreg(t, "up", "--runtime", "process"), "background process")
+	expect.Contains(t, r.kreg(t, "up", "--runtime", "process"), "background process")
 	push(t, r.host+"/app:process", inProcess)
-	contains(t, r.kreg(t, "up", "--offline"), "background process")
+	expect.Contains(t, r.kreg(t, "up", "--offline"), "background process")
 
-	contains(t, r.kreg(t, "up", "--runtime", "auto"), "container", "offline")
+	expect.Contains(t, r.kreg(t, "up", "--runtime", "auto"), "container", "offline")
 	r.holds(t, "app:volume", digestOf(t, inVolume))
 	r.holds(t, "app:process", digestOf(t, inProcess))
 
 	// Nodes reach only a container, so it moves before the missing node image is noticed.
 	r.kreg(t, "up", "--runtime", "process")
 	r.fails(t, "cluster", "create", "--name", unique(), "--image", r.host+"/no-such-node:1")
-	contains(t, r.kreg(t, "status"), "container "+r.container)
+	expect.Contains(t, r.kreg(t, "status"), "container "+r.container)
 }
 
 func TestDataDirIsRememberedAndKept(t *testing.T) {
@@ -147,12 +149,12 @@ func TestOnlyANewerKregReplacesTheContainer(t *testing.T) {
 		r.kreg(t, "down")
 		r.run(t, "docker", "rmi", newImage)
 	})
-	contains(t, r.run(t, older, "up", "-o", "json"), "v1.10.0")
+	expect.Contains(t, r.run(t, older, "up", "-o", "json"), "v1.10.0")
 	if r.inspect(t, "{{.Id}}") != id {
 		t.Error("the older kreg replaced the container")
 	}
 	// Even a change that needs a new container keeps the newer kreg in it.
-	contains(t, r.with("HTTPS_PROXY=http://proxy.test:3128").run(t, older, "up", "-o", "json"), "v1.10.0")
+	expect.Contains(t, r.with("HTTPS_PROXY=http://proxy.test:3128").run(t, older, "up", "-o", "json"), "v1.10.0")
 	r.holds(t, "app:1", digestOf(t, image))
 	if strings.Contains(r.run(t, "docker", "images", "--format", "{{.Repository}}:{{.Tag}}"), oldImage) {
 		t.Errorf("%s was left in the engine", oldImage)

@@ -125,7 +125,7 @@ func TestDockerInDocker(t *testing.T) {
 	if seen := must(os.ReadDir(r.dir))(t); len(seen) > 0 {
 		t.Fatalf("the engine's machine has the job's %s", seen[0].Name())
 	}
-	contains(t, job.attempt(t, "nsenter", job.enter("kreg up")...).stderr, "--listen 0.0.0.0")
+	expect.Contains(t, job.attempt(t, "nsenter", job.enter("kreg up")...).stderr, "--listen 0.0.0.0")
 
 	var pipeline struct{ E2E struct{ Script []string } }
 	if err := yaml.Unmarshal(must(os.ReadFile(repoPath(t, "examples/ci/gitlab-ci.yml")))(t), &pipeline); err != nil {
@@ -135,7 +135,7 @@ func TestDockerInDocker(t *testing.T) {
 	for _, line := range pipeline.E2E.Script {
 		output += job.sh(t, "exec 2>&1; "+line)
 	}
-	contains(t, output, "no login")
-	contains(t, job.sh(t, "kubectl logs locked; kubectl logs built"), "locked\nbuilt")
+	expect.Contains(t, output, "no login")
+	expect.Contains(t, job.sh(t, "kubectl logs locked; kubectl logs built"), "locked\nbuilt")
 	job.sh(t, "kreg import kreg-images.tar; kreg doctor")
 }

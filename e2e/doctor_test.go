@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kreg-dev/kreg/internal/doctor"
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 // findings runs doctor, and returns its findings by link and the last link.
@@ -64,7 +65,7 @@ func TestDoctorOnTheHost(t *testing.T) {
 	r.write(t, "kreg.lock", "version: 1\nimages:\n  - quay.io/t/app:1@sha256:"+strings.Repeat("a", 64)+"\n")
 	r.stopsAt(t, "lock", "not the 1 of kreg.lock")
 	r.mends(t, "lock")
-	contains(t, r.fails(t, "up", "--offline"), "quay.io/t/app:1")
+	expect.Contains(t, r.fails(t, "up", "--offline"), "quay.io/t/app:1")
 	r.stopsAt(t, "lock", "offline and lacks quay.io/t/app:1")
 }
 
@@ -74,7 +75,7 @@ func TestDoctorOnMTUAndDisk(t *testing.T) {
 	shell.run(t, "docker", "network", "create", "-o", "com.docker.network.driver.mtu=9000", network)
 	t.Cleanup(func() { shell.quietly("docker", "network", "rm", network) })
 	jumbo := newRig(t).with("KIND_EXPERIMENTAL_DOCKER_NETWORK=" + network)
-	contains(t, jumbo.try(t, "up").stderr, "MTU 9000")
+	expect.Contains(t, jumbo.try(t, "up").stderr, "MTU 9000")
 	jumbo.stopsAt(t, "mtu", "MTU 9000")
 
 	small := newRig(t)

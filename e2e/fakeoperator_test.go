@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func TestFakeOperatorRunsRestrictedAndStamps(t *testing.T) {
@@ -39,12 +41,12 @@ func TestFakeOperatorRunsRestrictedAndStamps(t *testing.T) {
 
 func TestFakeOperatorExample(t *testing.T) {
 	full(t)
-	need(t, "make")
+	expect.Programs(t, "make")
 	c := newRig(t).reserveCluster(t.Cleanup)
 	example := c.in(repoPath(t, "examples", "fake-operator"))
 	for _, step := range []struct{ target, version string }{{"kind-bootstrap-cluster-dev", "0.1.0"}, {"deploy", "0.2.0"}} {
 		example.run(t, "make", step.target, "CLUSTER="+c.name, "VERSION="+step.version)
 		stamp := c.kubectl(t, "get", "-n", "fake-operator", "widgets/sample", "-o", "jsonpath={.status.operatorVersion}")
-		contains(t, stamp, step.version)
+		expect.Contains(t, stamp, step.version)
 	}
 }

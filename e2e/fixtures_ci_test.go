@@ -55,7 +55,7 @@ func TestFixturesWorkflow(t *testing.T) {
 	w.registry.put(t, "kcp-dev/kcp:"+git.run(t, "git", "rev-parse", "--short=9", "HEAD"), workload(t, "kcp"))
 	w.registry.put(t, "library/busybox:1.37", workload(t, "busybox"))
 
-	contains(t, w.run(t, newRig(t), "build"), "building ghcr.io/example/indexer:v1.50.0", "building ghcr.io/example/test-data:v1", "changed=true")
+	expect.Contains(t, w.run(t, newRig(t), "build"), "building ghcr.io/example/indexer:v1.50.0", "building ghcr.io/example/test-data:v1", "changed=true")
 
 	t.Cleanup(func() {
 		c.kreg(t, "up", "--online", "--upstream", "ghcr.io=", "--upstream", "docker.io=", "--takeover")
@@ -71,15 +71,15 @@ func TestFixturesWorkflow(t *testing.T) {
 	}
 
 	published := w.run(t, newRig(t), "publish")
-	contains(t, published, "pushing ghcr.io/example/indexer:v1.50.0", "pushing ghcr.io/example/test-data:v1")
+	expect.Contains(t, published, "pushing ghcr.io/example/indexer:v1.50.0", "pushing ghcr.io/example/test-data:v1")
 	if n := w.registry.count(t, http.MethodPut, "kcp-dev"); n != 0 {
 		t.Error("the stand-in for another project's image was published")
 	}
 
 	// Later runs start with nothing, and build only what changed.
-	contains(t, w.run(t, newRig(t), "build"), "fetching ghcr.io/example/indexer", "fetching ghcr.io/example/test-data", "changed=false")
+	expect.Contains(t, w.run(t, newRig(t), "build"), "fetching ghcr.io/example/indexer", "fetching ghcr.io/example/test-data", "changed=false")
 	c.in(w.checkout).write(t, "fixtures/data/widgets.json", "[]")
-	contains(t, w.run(t, newRig(t), "build"), "fetching ghcr.io/example/indexer", "building ghcr.io/example/test-data:v1: fixtures/data (at /data) changed", "changed=true")
+	expect.Contains(t, w.run(t, newRig(t), "build"), "fetching ghcr.io/example/indexer", "building ghcr.io/example/test-data:v1: fixtures/data (at /data) changed", "changed=true")
 }
 
 func TestFixturesWorkflowPassesActionlint(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
@@ -37,19 +38,19 @@ func TestHermeticRun(t *testing.T) {
 	}
 	runPods := func(c *kindCluster) {
 		for image, want := range locked {
-			contains(t, c.says(t, pod{image: image, policy: corev1.PullAlways}, want.message).imageID, want.digest)
+			expect.Contains(t, c.says(t, pod{image: image, policy: corev1.PullAlways}, want.message).imageID, want.digest)
 		}
 	}
 	r.write(t, "kreg.yaml", fmt.Sprintf("version: 1\nupstreams:\n  quay.io: %s\n  docker.io: %s\n", quay.url, hub.url))
 
 	first := r.createCluster(t)
 	runPods(first)
-	contains(t, r.fails(t, "report", "--check", "--cluster", first.name), "quay.io/t/app:1 came from the network")
+	expect.Contains(t, r.fails(t, "report", "--check", "--cluster", first.name), "quay.io/t/app:1 came from the network")
 	r.kreg(t, "lock")
 	path := filepath.Join(r.dir, "kreg.lock")
 	lock := string(must(os.ReadFile(path))(t))
 	for image, want := range locked {
-		contains(t, lock, image+"@"+want.digest)
+		expect.Contains(t, lock, image+"@"+want.digest)
 	}
 	if n := strings.Count(lock, "@sha256:"); n != len(locked) {
 		t.Errorf("the lock has more than the pods' images:\n%s", lock)
@@ -70,7 +71,7 @@ func TestHermeticRun(t *testing.T) {
 	hub.stop(t)
 	r.kreg(t, "cluster", "delete", "--name", first.name)
 	r.kreg(t, "down", "--purge")
-	contains(t, r.fails(t, "up", "--offline"), "quay.io/t/app:1", "docker.io/library/tool:latest")
+	expect.Contains(t, r.fails(t, "up", "--offline"), "quay.io/t/app:1", "docker.io/library/tool:latest")
 	r.kreg(t, "up", "--online")
 	r.kreg(t, "import", "images.tar")
 	r.kreg(t, "up", "--offline")
@@ -79,8 +80,8 @@ func TestHermeticRun(t *testing.T) {
 	runPods(second)
 	r.kreg(t, "report", "--check")
 	r.kreg(t, "lock", "--check")
-	contains(t, second.tryPod(t, pod{image: "quay.io/t/unlocked:1"}).pullError, "not found")
-	contains(t, r.fails(t, "report", "--check"), "Refused offline: quay.io/t/unlocked:1")
+	expect.Contains(t, second.tryPod(t, pod{image: "quay.io/t/unlocked:1"}).pullError, "not found")
+	expect.Contains(t, r.fails(t, "report", "--check"), "Refused offline: quay.io/t/unlocked:1")
 }
 
 func TestPullFromAContainerWhileOffline(t *testing.T) {
@@ -94,14 +95,14 @@ func TestPullFromAContainerWhileOffline(t *testing.T) {
 	r.write(t, "kreg.yaml", fmt.Sprintf(config, quay.url))
 	r = r.with("QUAY_USER=me", "QUAY_PASSWORD=hunter2")
 	r.kreg(t, "up", "--offline")
-	contains(t, r.kreg(t, "pull", "quay.io/t/app:direct"), digestOf(t, direct))
+	expect.Contains(t, r.kreg(t, "pull", "quay.io/t/app:direct"), digestOf(t, direct))
 
 	// The engine's DNS answers to NAME.NETWORK too, which this machine cannot turn
 	// into an address. So it is relayed, as every container is on Docker Desktop.
 	relayURL := "http://" + quay.name + ".kind:5000"
 	r.write(t, "kreg.yaml", fmt.Sprintf(config, relayURL))
 	r.kreg(t, "up")
-	contains(t, r.kreg(t, "pull", "quay.io/t/app:relayed"), digestOf(t, relayed))
+	expect.Contains(t, r.kreg(t, "pull", "quay.io/t/app:relayed"), digestOf(t, relayed))
 
 	r.kreg(t, "lock")
 	r.kreg(t, "export", "images.tar")
@@ -126,17 +127,17 @@ func TestNodeImageThroughKreg(t *testing.T) {
 
 	r.kreg(t, "up", "--offline", "--upstream", fmt.Sprintf("ghcr.io=http://%s:%d", upstream.container, upstream.port))
 	c := r.reserveCluster(t.Cleanup)
-	contains(t, r.fails(t, "cluster", "create", "--name", c.name, "--image", image), "`kreg pull "+image+"`", "`kreg lock`")
+	expect.Contains(t, r.fails(t, "cluster", "create", "--name", c.name, "--image", image), "`kreg pull "+image+"`", "`kreg lock`")
 	r.kreg(t, "pull", image)
 	upstream.kreg(t, "down", "--purge")
 	r.kreg(t, "report", "--reset")
 
 	r.kreg(t, "cluster", "create", "--name", c.name, "--image", image)
-	contains(t, r.run(t, "docker", "inspect", "--format", "{{.Config.Image}}", c.controlPlane()), loaded)
+	expect.Contains(t, r.run(t, "docker", "inspect", "--format", "{{.Config.Image}}", c.controlPlane()), loaded)
 	r.kreg(t, "report", "--check")
 
 	// With no record, the nodes say which image they run.
 	r.kreg(t, "report", "--reset")
-	contains(t, r.kreg(t, "lock", "--cluster", c.name), "ghcr.io/t/node@"+digest)
+	expect.Contains(t, r.kreg(t, "lock", "--cluster", c.name), "ghcr.io/t/node@"+digest)
 	r.kreg(t, "lock", "--tidy", "--check")
 }

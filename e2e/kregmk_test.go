@@ -55,6 +55,6 @@ include kreg.mk
 	r := newRig(t)
 	expect.Files(t, r.dir, lockedProject(t, r.startUpstream(t, mockregistry.Options{})))
 	r.run(t, "make", "-f", repoPath(t, "examples/ci/kreg.mk"), "kreg-offline", "kreg-lock", "kreg-clean", "KIND_CLUSTER="+unique())
-	contains(t, r.kreg(t, "status"), "offline")
-	contains(t, r.kreg(t, "images"), "quay.io/t/locked:1")
+	expect.Contains(t, r.kreg(t, "status"), "offline")
+	expect.Contains(t, r.kreg(t, "images"), "quay.io/t/locked:1")
 }

@@ -45,7 +45,7 @@ func TestKregtestClustersInParallel(t *testing.T) {
 	}
 	// The registry on a given port is left running.
 	expect.Equal(t, "the registry", made[1].Registry, shell.host)
-	contains(t, shell.run(t, suite.testprog, "get", "http://"+shell.host+"/v2/app/manifests/1"), "200 OK")
+	expect.Contains(t, shell.run(t, suite.testprog, "get", "http://"+shell.host+"/v2/app/manifests/1"), "200 OK")
 
 	_, err := kregtest.StartCluster(t.Context(), kregtest.ClusterOptions{Port: shell.port, Upstreams: options[0].Upstreams})
 	expect.Error(t, err, "not the test's to change")

@@ -113,16 +113,6 @@ func full(t *testing.T) {
 	}
 }
 
-// need ends a test whose tool is missing: as a failure in CI, else as a skip.
-func need(t *testing.T, tool string) {
-	t.Helper()
-	if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("CI must provide %s: %v", tool, err)
-	} else if err != nil {
-		t.Skipf("needs %s", tool)
-	}
-}
-
 // unique returns a name that no other test of this run has.
 func unique() string {
 	return fmt.Sprintf("%s-%d", cmp.Or(os.Getenv("KREG_E2E_NAME"), fmt.Sprint("kreg-e2e-", os.Getpid())), suite.serial.Add(1))

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func TestMainJob(t *testing.T) {
@@ -23,7 +25,7 @@ func TestMainJob(t *testing.T) {
 		}
 		r := newRig(t)
 		c := r.createCluster(t, "--workers", "1", "--image", image)
-		contains(t, r.run(t, "docker", "exec", c.worker(), "containerd", "--version"), "1.6.")
+		expect.Contains(t, r.run(t, "docker", "exec", c.worker(), "containerd", "--version"), "1.6.")
 		pushAndRun(t, c)
 		surviveOutage(t, c, func() *kindCluster {
 			r.kreg(t, "cluster", "delete", "--name", c.name)
@@ -44,7 +46,7 @@ func pushAndRun(t *testing.T, c *kindCluster) {
 	digest, _, _ := strings.Cut(after, " ")
 
 	c.says(t, pod{image: name}, "pushed")
-	contains(t, c.says(t, pod{image: c.host + "/app@" + digest, node: c.controlPlane()}, "pushed").imageID, digest)
+	expect.Contains(t, c.says(t, pod{image: c.host + "/app@" + digest, node: c.controlPlane()}, "pushed").imageID, digest)
 	c.says(t, pod{image: strings.Replace(name, "localhost", c.container, 1)}, "pushed")
 }
 
@@ -73,11 +75,11 @@ func surviveOutage(t *testing.T, c *kindCluster, newCluster func() *kindCluster)
 	c.kreg(t, "up")
 	fresh := newCluster()
 	fresh.says(t, byTag, "from quay")
-	contains(t, fresh.says(t, byDigest, "by digest").imageID, digestOf(t, untagged))
+	expect.Contains(t, fresh.says(t, byDigest, "by digest").imageID, digestOf(t, untagged))
 
 	// Offline, the node must not try the real registry, so the error is kreg's 404.
 	c.kreg(t, "up", "--offline")
 	fresh.says(t, byTag, "from quay")
-	contains(t, fresh.tryPod(t, pod{image: "quay.io/t/app:never"}).pullError, "not found")
-	contains(t, c.kreg(t, "logs"), "quay.io/t/app:never")
+	expect.Contains(t, fresh.tryPod(t, pod{image: "quay.io/t/app:never"}).pullError, "not found")
+	expect.Contains(t, c.kreg(t, "logs"), "quay.io/t/app:never")
 }

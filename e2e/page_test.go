@@ -14,13 +14,14 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
 // TestPage shows a used registry's page in Chromium. With KREG_E2E_SCREENSHOT
 // set to a file's name, it leaves the picture there.
 func TestPage(t *testing.T) {
-	need(t, "chromium")
+	expect.Programs(t, "chromium")
 	r := newRig(t)
 	quay := mockregistry.Start(t, mockregistry.Options{})
 	quay.Image("t/app:1")
@@ -28,7 +29,7 @@ func TestPage(t *testing.T) {
 	push(t, r.host+"/manager:dev", workload(t, "pushed"))
 	must(crane.Manifest(r.host + "/quay.io/t/app:1"))(t)
 	r.kreg(t, "up", "--offline")
-	contains(t, r.run(t, suite.testprog, "get", "http://"+r.host+"/v2/quay.io/t/other/manifests/2"), "404")
+	expect.Contains(t, r.run(t, suite.testprog, "get", "http://"+r.host+"/v2/quay.io/t/other/manifests/2"), "404")
 	const markup = `<b id="bold">x</b>`
 	if err := client.Local(r.port).AddPulls(t.Context(), []api.Pull{{Name: "quay.io/t/app:3", Source: api.Failed, Reason: markup}}); err != nil {
 		t.Fatal(err)
@@ -43,7 +44,7 @@ func TestPage(t *testing.T) {
 		return r.attempt(t, "chromium", append(flags, "http://"+r.host+"/")...)
 	}
 	shown := chromium("--dump-dom")
-	contains(t, shown.stdout, "docker pull "+r.host+"/manager:dev", ">pushed<", "docker pull "+r.host+"/quay.io/t/app:1", ">cached<",
+	expect.Contains(t, shown.stdout, "docker pull "+r.host+"/manager:dev", ">pushed<", "docker pull "+r.host+"/quay.io/t/app:1", ">cached<",
 		"quay.io/t/other:2", "refused offline", `&lt;b id="bold"&gt;x&lt;/b&gt;`)
 	if strings.Contains(shown.stdout, markup) || strings.Contains(shown.stderr, "CONSOLE") {
 		t.Errorf("text became markup, or the browser complained:\n%s%s", shown.stdout, shown.stderr)

@@ -5,6 +5,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 func TestAnotherProjectsPinsAreRefused(t *testing.T) {
@@ -21,7 +23,7 @@ func TestAnotherProjectsPinsAreRefused(t *testing.T) {
 	if fallsBack() {
 		t.Error("nodes fall back although there are pins")
 	}
-	contains(t, second.fails(t, "up"), first.dir, c.name, "--port", "--takeover")
+	expect.Contains(t, second.fails(t, "up"), first.dir, c.name, "--port", "--takeover")
 	second.kreg(t, "up", "--takeover")
 	if !fallsBack() {
 		t.Error("nodes do not fall back although the pins are gone")

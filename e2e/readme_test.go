@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/kreg-dev/kreg/internal/expect"
 )
 
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
@@ -29,7 +31,7 @@ func TestReadmeReachesARunningPod(t *testing.T) {
 	t.Cleanup(func() { r.quietly("docker", "rmi", "hello:dev") })
 	// The only kreg on PATH is the one that the README installs.
 	shell := r.in(repoPath(t)).with("KIND_CLUSTER_NAME="+c.name, "GOBIN="+bin, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
-	contains(t, shell.run(t, "sh", "-ec", r.shellBlocks(t, repoPath(t, "README.md"))[0]), "hello from a pod")
+	expect.Contains(t, shell.run(t, "sh", "-ec", r.shellBlocks(t, repoPath(t, "README.md"))[0]), "hello from a pod")
 }
 
 func TestQuickstartRunsAsWritten(t *testing.T) {

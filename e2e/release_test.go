@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 )
 
@@ -20,7 +21,7 @@ const releaseTag = "v0.999.0"
 func taggedClone(t *testing.T) *rig {
 	t.Helper()
 	full(t)
-	need(t, "git")
+	expect.Programs(t, "git")
 	r := newRig(t)
 	r.run(t, "git", "clone", "--no-tags", "--no-local", repoPath(t), ".")
 	r.run(t, "git", "tag", releaseTag)
@@ -31,7 +32,7 @@ func taggedClone(t *testing.T) *rig {
 func doesMainJob(t *testing.T, kreg string) {
 	t.Helper()
 	r := newRig(t)
-	contains(t, r.run(t, kreg, "version"), "kreg "+releaseTag+" ")
+	expect.Contains(t, r.run(t, kreg, "version"), "kreg "+releaseTag+" ")
 	quay := r.startUpstream(t, mockregistry.Options{})
 	quay.put(t, "t/app:1", workload(t, "from quay"))
 	r.run(t, kreg, "up", "--upstream", "quay.io="+quay.url)
@@ -41,7 +42,7 @@ func doesMainJob(t *testing.T, kreg string) {
 	push(t, r.host+"/app:1", workload(t, "pushed"))
 	c.says(t, pod{image: r.host + "/app:1"}, "pushed")
 	c.says(t, pod{image: "quay.io/t/app:1"}, "from quay")
-	contains(t, r.run(t, kreg, "status"), releaseTag)
+	expect.Contains(t, r.run(t, kreg, "status"), releaseTag)
 }
 
 // installByAction runs the action's installer from clone, and returns the folder that it adds to PATH.
@@ -57,12 +58,12 @@ func installByAction(t *testing.T, clone *rig, inputs ...string) string {
 
 func TestActionBuildsFromSource(t *testing.T) {
 	clone := taggedClone(t)
-	contains(t, clone.run(t, filepath.Join(installByAction(t, clone, "INPUT_VERSION="), "kreg"), "version"), runtime.GOOS+"/"+runtime.GOARCH)
+	expect.Contains(t, clone.run(t, filepath.Join(installByAction(t, clone, "INPUT_VERSION="), "kreg"), "version"), runtime.GOOS+"/"+runtime.GOARCH)
 }
 
 func TestReleaseArchive(t *testing.T) {
 	clone := taggedClone(t)
-	need(t, "goreleaser")
+	expect.Programs(t, "goreleaser")
 	if runtime.GOOS != "linux" {
 		t.Skip("builds only the Linux archive")
 	}

@@ -174,16 +174,6 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-// contains fails the test unless text has each of parts.
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
 // eventually polls until check returns nil, and ends the test with its last
 // error after a few minutes.
 func eventually(t *testing.T, check func() error) {

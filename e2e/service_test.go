@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/selfimage"
 )
@@ -57,8 +58,8 @@ func TestServiceImage(t *testing.T) {
 	quay.put(t, "t/app:1", workload(t, "through the service"))
 	service := startService(t, r, suite.kreg, libraries(t, r), "-e", "KREG_UPSTREAM=quay.io="+quay.url)
 	push(t, r.host+"/app:1", workload(t, "pushed"))
-	contains(t, service.kreg(t, "status"), "started by something else", quay.url)
-	contains(t, r.run(t, suite.testprog, "get", "http://"+r.host), "200 OK", "docker pull "+r.host+"/app:1")
+	expect.Contains(t, service.kreg(t, "status"), "started by something else", quay.url)
+	expect.Contains(t, r.run(t, suite.testprog, "get", "http://"+r.host), "200 OK", "docker pull "+r.host+"/app:1")
 
 	t.Run("a cluster reaches it", func(t *testing.T) {
 		full(t)

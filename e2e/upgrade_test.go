@@ -62,17 +62,17 @@ func failsAt(t *testing.T, path outcome.Path, step outcome.StepName, causes ...s
 		t.Fatalf("the path %s should fail at %s, and its failures are %+v", path.Name, step, failed)
 	}
 	t.Log(failed[0].Error)
-	contains(t, failed[0].Error, causes...)
+	expect.Contains(t, failed[0].Error, causes...)
 }
 
 func TestUpgradeExampleByBundle(t *testing.T) {
-	need(t, "make")
+	expect.Programs(t, "make")
 	c := shared(t)
 	c.copyUpgradeExample(t, ".", ".")
 	out := c.run(t, "make", "test-bundles", "FLAGS=--settle 2s --junit junit.xml --context "+c.context())
 	t.Log(out)
-	contains(t, out, "0.2.0 (previous-minor)", "0.3.0 (latest)", "1 passed, 0 failed")
-	contains(t, c.run(t, "cat", "junit.xml"), `name="latest: checks: the webhook refuses a large widget"`, `failures="0" skipped="0"`)
+	expect.Contains(t, out, "0.2.0 (previous-minor)", "0.3.0 (latest)", "1 passed, 0 failed")
+	expect.Contains(t, c.run(t, "cat", "junit.xml"), `name="latest: checks: the webhook refuses a large widget"`, `failures="0" skipped="0"`)
 	left := c.kubectl(t, "get", "namespaces,crds,clusterroles,validatingwebhookconfigurations", "-o", "name")
 	if strings.Contains(left, "widget-operator") || strings.Contains(left, "namespace/widgets") {
 		t.Errorf("the path left objects behind:\n%s", left)
@@ -81,14 +81,14 @@ func TestUpgradeExampleByBundle(t *testing.T) {
 
 func TestUpgradeExampleByHelmInItsOwnCluster(t *testing.T) {
 	full(t)
-	need(t, "make")
-	need(t, "helm")
+	expect.Programs(t, "make")
+	expect.Programs(t, "helm")
 	r, prefix := newRig(t), unique()
 	r.copyUpgradeExample(t, ".", ".")
 	r.kreg(t, "up", "--offline")
 	out := r.run(t, "make", "test", "FLAGS=--cluster-prefix "+prefix)
 	t.Log(out)
-	contains(t, out, "0.1.0 (previous-minor)", "0.2.0 (latest)", "1 passed, 0 failed")
+	expect.Contains(t, out, "0.1.0 (previous-minor)", "0.2.0 (latest)", "1 passed, 0 failed")
 	if clusters := r.run(t, "kind", "get", "clusters"); strings.Contains(clusters, prefix+"-") {
 		t.Errorf("the path's cluster is among: %s", clusters)
 	}
@@ -125,7 +125,7 @@ releases: [{name: old, manifests: job.yaml}, {name: new, manifests: unlocked.yam
 	}
 	t.Cleanup(func() { r.quietly(suite.kreg, "cluster", "delete", "--name", kept.name) })
 	failsAt(t, path, outcome.Ready, "gave up on", "cannot pull quay.io/t/unlocked:1: kreg refused it")
-	contains(t, kept.kubectl(t, "logs", "job/locked"), "locked")
+	expect.Contains(t, kept.kubectl(t, "logs", "job/locked"), "locked")
 
 	failsAt(t, kept.upgradeTest(t, "--from", "job.yaml", "--to", "no-account.yaml")[0], outcome.Ready,
 		"gave up on", `serviceaccount "nobody" not found`, "event FailedCreate")
@@ -165,7 +165,7 @@ func TestUpgradeFaults(t *testing.T) {
 			c.copyUpgradeExample(t, "samples.yaml", "samples.yaml", "widget-operator", name)
 			path := c.upgradeTest(t, args...)[0]
 			failsAt(t, path, tc.step, tc.causes...)
-			contains(t, c.run(t, "sh", "-c", `cd "$0" && cat cause.txt events.txt objects.yaml logs/*`, path.Artifacts),
+			expect.Contains(t, c.run(t, "sh", "-c", `cd "$0" && cat cause.txt events.txt objects.yaml logs/*`, path.Artifacts),
 				tc.causes[0], "ScalingReplicaSet", "kind: Widget", "version 0.1.0 is watching")
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
@@ -62,7 +63,7 @@ func TestWiringAgainChangesNothing(t *testing.T) {
 	t.Cleanup(func() { c.kreg(t, "up") })
 	c.run(t, "docker", "stop", c.container)
 	c.kreg(t, "cluster", "create", "--name", c.name)
-	contains(t, c.fails(t, "cluster", "create", "--name", c.name, "--workers", "3"), "exists with 2 of the 4 nodes")
+	expect.Contains(t, c.fails(t, "cluster", "create", "--name", c.name, "--workers", "3"), "exists with 2 of the 4 nodes")
 
 	if names := c.run(t, "docker", "ps", "-a", "--filter", "name="+c.container, "--format", "{{.Names}} {{.Networks}}"); names != c.container+" kind" {
 		t.Errorf("containers and networks: %q", names)
@@ -92,7 +93,7 @@ func TestAttachMendsAPathOfTwoDirectories(t *testing.T) {
 	push(t, c.host+"/quay.io/t/colon:1", workload(t, "stand-in"))
 	t.Cleanup(func() { c.kreg(t, "rm", "quay.io/t/colon:1") })
 	c.says(t, pod{image: "quay.io/t/colon:1", node: c.worker()}, "stand-in")
-	contains(t, c.try(t, "up").stderr, "stand in for", "quay.io/t/colon:1")
+	expect.Contains(t, c.try(t, "up").stderr, "stand in for", "quay.io/t/colon:1")
 }
 
 func TestProxyAndLegacyMirrors(t *testing.T) {
@@ -134,10 +135,10 @@ func TestPlainKindWithKregsConfig(t *testing.T) {
 		}
 	}
 	clusters[0].says(t, pod{image: "quay.io/t/app:1"}, "from quay")
-	contains(t, r.fails(t, "report", "--check", "--cluster", clusters[0].name), "quay.io/t/app:1 came from the network")
+	expect.Contains(t, r.fails(t, "report", "--check", "--cluster", clusters[0].name), "quay.io/t/app:1 came from the network")
 
 	r.kreg(t, "up", "--offline")
 	for _, c := range clusters {
-		contains(t, c.tryPod(t, pod{image: "quay.io/t/never:1"}).pullError, "not found")
+		expect.Contains(t, c.tryPod(t, pod{image: "quay.io/t/never:1"}).pullError, "not found")
 	}
 }
