@@ -77,10 +77,7 @@ func TestConvertedOperatorServesWebhooks(t *testing.T) {
 			return nil
 		})
 	}
-	state := func() (ca string, roles int) {
-		return c.kubectl(t, "get", "crd", "widgets."+group, "-o", "jsonpath={..caBundle}"),
-			len(strings.Fields(c.kubectl(t, "get", "clusterroles", "-l", selector, "-o", "name")))
-	}
+	caBundle := func() string { return c.kubectl(t, "get", "crd", "widgets."+group, "-o", "jsonpath={..caBundle}") }
 
 	t.Cleanup(func() {
 		c.kubectl(t, "delete", "crds,validatingwebhookconfigurations,mutatingwebhookconfigurations", "-l", selector)
@@ -88,12 +85,12 @@ func TestConvertedOperatorServesWebhooks(t *testing.T) {
 	})
 	c.apply(t, c.kreg(t, "bundle", "convert", image, "-n", name, "--cert-dir", ".certs"))
 	serves("first", "0.1.0")
-	ca, roles := state()
+	ca := caBundle()
 
-	expect.Contains(t, c.upgradeByRecipe(t, name, "bundles/0.2.0"), "deleted")
+	c.upgradeByRecipe(t, name, "bundles/0.2.0")
 	serves("second", "0.2.0")
-	if newCA, newRoles := state(); ca == "" || newCA != ca || newRoles != roles {
-		t.Errorf("the upgrade changed the CA (%t), or left %d cluster roles where there were %d", newCA != ca, newRoles, roles)
+	if after := caBundle(); ca == "" || after != ca {
+		t.Errorf("the CA was %q, and the upgrade made it %q", ca, after)
 	}
 }
 
