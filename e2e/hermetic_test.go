@@ -69,7 +69,7 @@ func TestHermeticRun(t *testing.T) {
 	hub.put(t, "library/tool:latest", workload(t, "moved"))
 	quay.stop(t)
 	hub.stop(t)
-	r.kreg(t, "cluster", "delete", "--name", first.name)
+	first.delete(t)
 	r.kreg(t, "down", "--purge")
 	expect.Contains(t, r.fails(t, "up", "--offline"), "quay.io/t/app:1", "docker.io/library/tool:latest")
 	r.kreg(t, "up", "--online")

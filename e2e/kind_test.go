@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -49,8 +50,37 @@ func shared(t *testing.T) *kindCluster {
 // reserveCluster returns a cluster that does not exist yet, but will be deleted.
 func (r *rig) reserveCluster(cleanup func(func())) *kindCluster {
 	c := &kindCluster{rig: r, name: unique()}
-	cleanup(func() { r.quietly("kind", "delete", "cluster", "--name", c.name) })
+	cleanup(func() {
+		c.quiesce()
+		r.quietly("kind", "delete", "cluster", "--name", c.name)
+	})
 	return c
+}
+
+// quiesceScript holds the kubelet still, and waits for half a second without runc.
+const quiesceScript = `systemctl kill --signal=STOP kubelet
+quiet=0
+while [ $quiet -lt 5 ]; do
+  if grep -qsx runc /proc/[0-9]*/comm; then quiet=0; else quiet=$((quiet + 1)); fi
+  sleep 0.1
+done`
+
+// quiesce makes a cluster that is still starting pods safe to delete. On cgroup v1
+// runc freezes each new container for a moment, and a node that is killed just
+// then can never be removed.
+func (c *kindCluster) quiesce() {
+	r := c.in(suite.dir)
+	nodes, _ := r.command(context.Background(), "kind", "get", "nodes", "--name", c.name).Output() // It may be gone.
+	for _, node := range strings.Fields(string(nodes)) {
+		r.quietly("docker", "exec", node, "timeout", "20", "sh", "-c", quiesceScript)
+	}
+}
+
+// delete runs `kreg cluster delete`.
+func (c *kindCluster) delete(t *testing.T) {
+	t.Helper()
+	c.quiesce()
+	c.kreg(t, "cluster", "delete", "--name", c.name)
 }
 
 // createCluster runs `kreg cluster create` with args, for the length of the test.

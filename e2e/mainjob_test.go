@@ -28,7 +28,7 @@ func TestMainJob(t *testing.T) {
 		expect.Contains(t, r.run(t, "docker", "exec", c.worker(), "containerd", "--version"), "1.6.")
 		pushAndRun(t, c)
 		surviveOutage(t, c, func() *kindCluster {
-			r.kreg(t, "cluster", "delete", "--name", c.name)
+			c.delete(t)
 			// This containerd has no config_path until attach gives it one.
 			plain := r.plainCluster(t, image)
 			r.kreg(t, "cluster", "attach", "--name", plain.name)
