@@ -23,6 +23,10 @@ func (e *ExitError) Error() string {
 	return fmt.Sprintf("%s exited with %d: %s", e.Program, e.Code, e.Stderr)
 }
 
+// notStarted is the exit code when the engine could not start a program. It then
+// says why on standard output.
+const notStarted = 126
+
 // Exec runs a program in a container and returns its standard output. A nil
 // stdin gives it none.
 func (e *Engine) Exec(ctx context.Context, name string, stdin []byte, command ...string) ([]byte, error) {
@@ -58,6 +62,8 @@ func (e *Engine) Exec(ctx context.Context, name string, stdin []byte, command ..
 		case state.Running:
 			// The streams can close just before the exit is recorded.
 			time.Sleep(10 * time.Millisecond)
+		case state.ExitCode == notStarted && stderr.Len() == 0:
+			return nil, &ExitError{Program: command[0], Code: notStarted, Stderr: strings.TrimSpace(stdout.String())}
 		case state.ExitCode != 0:
 			return stdout.Bytes(), &ExitError{Program: command[0], Code: state.ExitCode, Stderr: strings.TrimSpace(stderr.String())}
 		default:
