@@ -52,8 +52,9 @@ func (h *Handler) Close() { h.uploads.close() }
 type request struct {
 	*http.Request
 	route
-	repo  string
-	query url.Values
+	repo string
+	// ns is the registry that containerd would have asked.
+	ns string
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -72,15 +73,12 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) (err error) {
 		return h.getCatalog(w, r)
 	}
 
-	q := &request{Request: r}
+	q := &request{Request: r, ns: namespace(r.URL)}
 	var ok bool
 	if q.route, ok = parseRoute(path); !ok {
 		return statusError{http.StatusNotFound, errcode.ErrorCodeUnsupported.WithMessage("the OCI distribution API has no such route")}
 	}
-	if r.URL.RawQuery != "" {
-		q.query = r.URL.Query()
-	}
-	if q.repo, err = repository(r, q.name, q.query.Get("ns")); err != nil {
+	if q.repo, err = repository(r, q.name, q.ns); err != nil {
 		return err
 	}
 	return h.dispatch(w, q)
@@ -127,8 +125,8 @@ func (q *request) ref(text string) (store.Ref, error) {
 
 // location returns the path of another resource of q's repository.
 func (q *request) location(resource string) string {
-	if ns := q.query.Get("ns"); ns != "" {
-		resource += "?ns=" + url.QueryEscape(ns)
+	if q.ns != "" {
+		resource += "?ns=" + url.QueryEscape(q.ns)
 	}
 	return "/v2/" + q.name + "/" + resource
 }
@@ -140,7 +138,7 @@ func (q *request) mayBePush() bool {
 }
 
 // fromNode reports whether q comes from a container runtime that uses kreg as a mirror.
-func (q *request) fromNode() bool { return q.query.Has("ns") || q.Header.Get(api.ClusterHeader) != "" }
+func (q *request) fromNode() bool { return q.ns != "" || q.Header.Get(api.ClusterHeader) != "" }
 
 // pull describes q for the record, and reports whether it belongs there.
 func (q *request) pull(tag string, d digest.Digest) (record.Request, bool) {

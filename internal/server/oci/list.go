@@ -74,7 +74,7 @@ func (h *Handler) getReferrers(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return miss(q, errcode.ErrorCodeManifestUnknown, q.describe("", subject.Digest), err)
 	}
-	if want := q.query.Get("artifactType"); want != "" {
+	if want := q.URL.Query().Get("artifactType"); want != "" {
 		w.Header().Set("OCI-Filters-Applied", "artifactType")
 		referrers = slices.DeleteFunc(referrers, func(d v1.Descriptor) bool { return d.ArtifactType != want })
 	}

@@ -3,6 +3,7 @@ package oci
 import (
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -50,6 +51,15 @@ func parseRoute(path string) (route, bool) {
 		found.resource, found.name = uploads, strings.TrimSuffix(name, "/blobs")
 	}
 	return found, found.resource != 0 && found.name != ""
+}
+
+// namespace returns the parameter ns. A node's reads have no other, and are spared
+// the map that would be most of their garbage.
+func namespace(u *url.URL) string {
+	if ns, ok := strings.CutPrefix(u.RawQuery, "ns="); u.RawQuery == "" || ok && !strings.ContainsAny(ns, "&;%+") {
+		return ns
+	}
+	return u.Query().Get("ns")
 }
 
 func cutLast(path string) (before, last string) {

@@ -3,6 +3,7 @@ package oci
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -67,6 +68,18 @@ func FuzzChunkRange(f *testing.F) {
 		}
 		if s, l, ok := parseChunkRange(fmt.Sprintf("%d-%d", start, start+length-1)); !ok || s != start || l != length {
 			t.Fatalf("%q does not survive being written out", header)
+		}
+	})
+}
+
+func FuzzNamespace(f *testing.F) {
+	for _, query := range []string{"", "ns=", "ns=quay.io", "ns=localhost%3A5001", "ns=a&ns=b", "n=1&ns=a", "ns=a;b", "ns=a+b", "ns=a=b", "xns=a"} {
+		f.Add(query)
+	}
+	f.Fuzz(func(t *testing.T, query string) {
+		u := &url.URL{RawQuery: query}
+		if got, want := namespace(u), u.Query().Get("ns"); got != want {
+			t.Errorf("got %q, and net/url reads %q", got, want)
 		}
 	})
 }

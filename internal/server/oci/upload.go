@@ -20,7 +20,7 @@ func (h *Handler) startUpload(w http.ResponseWriter, q *request) error {
 		return err
 	}
 	algo := digest.Canonical
-	if q.query.Get("digest-algorithm") == "sha512" || strings.HasPrefix(q.query.Get("digest"), "sha512:") {
+	if q.URL.Query().Get("digest-algorithm") == "sha512" || strings.HasPrefix(q.URL.Query().Get("digest"), "sha512:") {
 		algo = digest.SHA512
 	}
 	h.store.BeginUpload(q.repo)
@@ -28,7 +28,7 @@ func (h *Handler) startUpload(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
-	if q.query.Has("digest") {
+	if q.URL.Query().Has("digest") {
 		defer h.uploads.end(s)
 		return h.finishUpload(w, q, s)
 	}
@@ -38,15 +38,15 @@ func (h *Handler) startUpload(w http.ResponseWriter, q *request) error {
 
 // mount answers a request for a blob that is stored already, in whichever repository.
 func (h *Handler) mount(w http.ResponseWriter, q *request) (mounted bool, err error) {
-	if !q.query.Has("mount") {
+	if !q.URL.Query().Has("mount") {
 		return false, nil
 	}
-	ref, err := q.ref(q.query.Get("mount"))
+	ref, err := q.ref(q.URL.Query().Get("mount"))
 	if err != nil {
 		return false, err
 	}
 	// A source that is no name of ours leaves the rest of the store to look in.
-	from, _ := repository(q.Request, q.query.Get("from"), "")
+	from, _ := repository(q.Request, q.URL.Query().Get("from"), "")
 	switch err := h.store.MountBlob(ref, from); {
 	case errors.Is(err, store.ErrNotFound):
 		return false, nil
@@ -90,7 +90,7 @@ func (h *Handler) continueUpload(w http.ResponseWriter, q *request) error {
 }
 
 func (h *Handler) finishUpload(w http.ResponseWriter, q *request, s *session) error {
-	ref, err := q.ref(q.query.Get("digest"))
+	ref, err := q.ref(q.URL.Query().Get("digest"))
 	if err != nil {
 		return err
 	}
