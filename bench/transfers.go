@@ -48,10 +48,17 @@ func (b *bench) largeBlob(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return b.timed(fmt.Sprintf("%d MiB pull", large.size>>20), p, func() error {
-			_, err := p.pullBlob("/v2/large/blobs/"+large.digest.String(), large)
-			return err
-		})
+		// One pull is over too soon to give a steady figure.
+		for range 7 {
+			err := b.timed(fmt.Sprintf("%d MiB pull", large.size>>20), p, func() error {
+				_, err := p.pullBlob("/v2/large/blobs/"+large.digest.String(), large)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
