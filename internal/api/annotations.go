@@ -4,6 +4,10 @@ import (
 	"strings"
 )
 
+// BuiltAnnotation marks the manifest of an image that kreg build made. It holds
+// the hash of the inputs.
+const BuiltAnnotation = "dev.kreg.build.hash"
+
 // ReferencesAnnotation, on a manifest, lists the images that it is useless
 // without, as comma-separated NAME@DIGEST. Prune keeps them, and export takes
 // them along.

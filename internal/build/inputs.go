@@ -9,16 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/publish"
 )
 
-// The annotations of a built image's manifest.
-const (
-	hashAnnotation   = publish.BuiltAnnotation
-	inputsAnnotation = "dev.kreg.build.inputs"
-)
+// inputsAnnotation holds the inputs whose hash is in [api.BuiltAnnotation].
+const inputsAnnotation = "dev.kreg.build.inputs"
 
 // recipeVersion is an input of every image. It goes up when kreg starts to make
 // something else of the same inputs.
@@ -37,11 +34,11 @@ func (in inputs) encode() []byte {
 func (in inputs) hash() string { return hashOf(in.encode()) }
 
 func (in inputs) annotations() map[string]string {
-	return map[string]string{hashAnnotation: in.hash(), inputsAnnotation: string(in.encode())}
+	return map[string]string{api.BuiltAnnotation: in.hash(), inputsAnnotation: string(in.encode())}
 }
 
 func (in inputs) madeFrom(m *artifact.Manifest) bool {
-	return m.Annotations[hashAnnotation] == in.hash()
+	return m.Annotations[api.BuiltAnnotation] == in.hash()
 }
 
 // changesSince says how the inputs differ from those that m was built from.

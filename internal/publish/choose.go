@@ -6,19 +6,20 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/artifact"
 	"github.com/kreg-dev/kreg/internal/project"
 )
 
-// BuiltAnnotation marks the manifest of an image that kreg build made. It holds
-// the hash of the inputs.
-const BuiltAnnotation = "dev.kreg.build.hash"
-
 // choose returns the full names of the images to publish. Only its full name
 // publishes an image that kreg build did not make.
 func (p *Publisher) choose(ctx context.Context, names []string) ([]string, error) {
+	status, err := p.Client.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if len(names) == 0 {
-		return p.ownImages(ctx)
+		return p.ownImages(ctx, status.StandIns)
 	}
 	home := p.Client.Home()
 	var chosen []string
@@ -35,7 +36,7 @@ func (p *Publisher) choose(ctx context.Context, names []string) ([]string, error
 			chosen = append(chosen, image.Name)
 			asked, _ := home.Parse(name)
 			if full, _ := home.Parse(image.Name); asked != full {
-				problems = append(problems, p.checkBuilt(ctx, image.Name))
+				problems = append(problems, p.checkBuilt(ctx, image.Name, status.StandIns))
 			}
 		}
 		if len(chosen) == before {
@@ -49,7 +50,7 @@ func isOwn(image *project.Image) bool {
 	return image.Kind() != project.KindFrom && image.Kind() != project.KindGit
 }
 
-func (p *Publisher) ownImages(ctx context.Context) ([]string, error) {
+func (p *Publisher) ownImages(ctx context.Context, standIns []string) ([]string, error) {
 	if err := p.Project.RequireConfig(); err != nil {
 		return nil, fmt.Errorf("%w; name the images to publish, or choose another folder with --project", err)
 	}
@@ -57,12 +58,12 @@ func (p *Publisher) ownImages(ctx context.Context) ([]string, error) {
 	var problems []error
 	for _, image := range p.Project.Images {
 		switch {
-		case image.Git != nil || image.From != "":
+		case !isOwn(&image):
 			p.Log.Debugf("%s is a copy of another image, and is published only when named", image.Name)
 		case image.Err != nil:
 			problems = append(problems, image.Err)
 		default:
-			names, problems = append(names, image.Name), append(problems, p.checkBuilt(ctx, image.Name))
+			names, problems = append(names, image.Name), append(problems, p.checkBuilt(ctx, image.Name, standIns))
 		}
 	}
 	if len(names)+len(problems) == 0 {
@@ -73,22 +74,18 @@ func (p *Publisher) ownImages(ctx context.Context) ([]string, error) {
 
 // checkBuilt returns an error unless what kreg holds under name is a build's.
 // A cached image may carry the annotation too, from whoever published it.
-func (p *Publisher) checkBuilt(ctx context.Context, name string) error {
+func (p *Publisher) checkBuilt(ctx context.Context, name string, standIns []string) error {
 	ref, err := p.Client.Home().Parse(name)
-	if err != nil {
-		return err
-	}
-	status, err := p.Client.Status(ctx)
 	if err != nil {
 		return err
 	}
 	_, _, isUpstream := ref.Upstream()
 	switch m, err := artifact.Peek(ctx, artifact.Stored(p.Client, ref.Repository), ref.Identifier()); {
-	case errors.Is(err, artifact.ErrNotFound) || isUpstream && !slices.Contains(status.StandIns, ref.String()):
+	case errors.Is(err, artifact.ErrNotFound) || isUpstream && !slices.Contains(standIns, ref.String()):
 		return fmt.Errorf("%s has not been built here; run `kreg build`, or `kreg import` what another job built", name)
 	case err != nil:
 		return err
-	case m.Annotations[BuiltAnnotation] == "":
+	case m.Annotations[api.BuiltAnnotation] == "":
 		return fmt.Errorf("the image under %s was not made by `kreg build`; run that, or name it in full to publish it as it is", name)
 	}
 	return nil
