@@ -128,7 +128,7 @@ func TestAction(t *testing.T) {
 		}
 		maps.Copy(inputs, map[string]string{"version": "installed", "project": project, "offline": "true"})
 		if name := inputs["cluster"]; name != "" {
-			t.Cleanup(func() { r.quietly("kind", "delete", "cluster", "--name", name) })
+			t.Cleanup((&kindCluster{rig: r.rig, name: name}).discard)
 		}
 		if got := r.use(t, inputs); got.code != 0 {
 			t.Fatalf("%+v", got)

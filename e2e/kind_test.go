@@ -50,11 +50,14 @@ func shared(t *testing.T) *kindCluster {
 // reserveCluster returns a cluster that does not exist yet, but will be deleted.
 func (r *rig) reserveCluster(cleanup func(func())) *kindCluster {
 	c := &kindCluster{rig: r, name: unique()}
-	cleanup(func() {
-		c.quiesce()
-		r.quietly("kind", "delete", "cluster", "--name", c.name)
-	})
+	cleanup(c.discard)
 	return c
+}
+
+// discard deletes the cluster, if it is there, after a test.
+func (c *kindCluster) discard() {
+	c.quiesce()
+	c.quietly("kind", "delete", "cluster", "--name", c.name)
 }
 
 // quiesceScript holds the kubelet still, and waits for half a second without runc.
