@@ -15,7 +15,8 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
-    # Imports run one way: main → internal/cli → jobs → pure packages.
+    # Imports run down:
+    #   cli → workspace → hermetic, fixture, operator, cluster → host, api, upstream, project, kube → image → base
     depguard:
       rules:
         only-main-imports-the-command-line:
@@ -29,26 +30,26 @@ linters:
           files:
             - "**/kindcfg/*.go"
             - "**/containerd/*.go"
-            - "**/internal/criconfig/*.go"
+            - "**/internal/cluster/criconfig/*.go"
             - "**/operator/bundle/**"
             - "**/operator/catalog/**"
             - "**/operator/crd/**"
           deny:
             - pkg: github.com/docker/docker
               desc: pure packages need no engine
-            - pkg: github.com/kreg-dev/kreg/internal/engine
+            - pkg: github.com/kreg-dev/kreg/internal/host/engine
               desc: pure packages need no engine
-            - pkg: github.com/kreg-dev/kreg/internal/daemon
+            - pkg: github.com/kreg-dev/kreg/internal/host/launcher
               desc: pure packages need no engine
-            - pkg: github.com/kreg-dev/kreg/internal/cluster
+            - pkg: github.com/kreg-dev/kreg/internal/cluster$
               desc: pure packages need no cluster
-            - pkg: github.com/kreg-dev/kreg/internal/kube
+            - pkg: github.com/kreg-dev/kreg/internal/kube$
               desc: pure packages need no cluster
             - pkg: github.com/distribution/distribution
               desc: pure packages need no registry
             - pkg: github.com/kreg-dev/kreg/registry
               desc: pure packages need no registry
-            - pkg: github.com/kreg-dev/kreg/internal/client
+            - pkg: github.com/kreg-dev/kreg/internal/api/client
               desc: pure packages need no registry
   exclusions:
     presets: [std-error-handling]

@@ -10,7 +10,7 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     tags: [urfave_cli_no_docs]
-    ldflags: ["-s -w -X github.com/kreg-dev/kreg/internal/version.release=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/kreg-dev/kreg/internal/base/version.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     hooks:
       post: ['cp -p "{{ .Path }}" dist/kreg-linux-{{ .Arch }}']

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 func TestBuildDockerfile(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/corpus"
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/testing/corpus"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 

@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 func TestCatalogApplyWithoutOLMNamesTheWaysOn(t *testing.T) {

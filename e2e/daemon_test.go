@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/crane"
 
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 // holds fails the test unless the registry serves name with that digest.
@@ -130,7 +130,7 @@ func TestOnlyANewerKregReplacesTheContainer(t *testing.T) {
 	r := newRig(t)
 	release := func(version string) string {
 		path := filepath.Join(t.TempDir(), "kreg")
-		r.in(repoPath(t)).run(t, "go", "build", "-o", path, "-ldflags=-s -w -X github.com/kreg-dev/kreg/internal/version.release="+version, ".")
+		r.in(repoPath(t)).run(t, "go", "build", "-o", path, "-ldflags=-s -w -X github.com/kreg-dev/kreg/internal/base/version.release="+version, ".")
 		return path
 	}
 	older, newer := release("v1.9.0"), release("v1.10.0")

@@ -15,8 +15,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 // remoteJob is a CI job beside a Docker-in-Docker service. It has a loopback and

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/doctor"
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/cluster/doctor"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 // findings runs doctor, and returns its findings by link and the last link.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 func TestFakeOperatorRunsRestrictedAndStamps(t *testing.T) {

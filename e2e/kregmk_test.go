@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 // TestKregMk includes the example in a Makefile of kubebuilder's shape.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/kregtest"
 )
 

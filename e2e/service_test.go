@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
-	"github.com/kreg-dev/kreg/internal/selfimage"
+	"github.com/kreg-dev/kreg/internal/host/selfimage"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 // startService builds the Dockerfile around a binary, runs it as a CI system runs

@@ -12,10 +12,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/corpus"
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
-	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/outcome"
+	"github.com/kreg-dev/kreg/internal/testing/corpus"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 // copyUpgradeExample copies a file or directory of examples/upgrade to a new

@@ -17,11 +17,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/engine"
-	"github.com/kreg-dev/kreg/internal/layer"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
-	"github.com/kreg-dev/kreg/internal/selfimage"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/host/engine"
+	"github.com/kreg-dev/kreg/internal/host/selfimage"
+	"github.com/kreg-dev/kreg/internal/image/layer"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 var connectEngine = sync.OnceValues(func() (*engine.Engine, error) { return engine.Connect(context.Background()) })

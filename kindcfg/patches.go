@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kreg-dev/kreg/containerd"
-	"github.com/kreg-dev/kreg/internal/criconfig"
+	"github.com/kreg-dev/kreg/internal/cluster/criconfig"
 )
 
 func (c *Config) patchContainerd() error {

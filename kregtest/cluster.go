@@ -17,10 +17,10 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/engine"
-	"github.com/kreg-dev/kreg/internal/nodeimage"
+	"github.com/kreg-dev/kreg/internal/cluster/nodeimage"
+	"github.com/kreg-dev/kreg/internal/host/engine"
+	"github.com/kreg-dev/kreg/internal/host/statedir"
 	"github.com/kreg-dev/kreg/internal/project"
-	"github.com/kreg-dev/kreg/internal/statedir"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
 

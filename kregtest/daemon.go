@@ -6,32 +6,32 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/daemon"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/host/egress"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
+	"github.com/kreg-dev/kreg/internal/host/statedir"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project"
-	"github.com/kreg-dev/kreg/internal/statedir"
 )
 
 func (c *Cluster) startRegistry(ctx context.Context, m *cluster.Manager, options ClusterOptions) (*client.Client, error) {
 	if options.Port != 0 {
 		return sharedRegistry(ctx, m, options)
 	}
-	settings, err := access.Settings(ctx, api.Settings{}, &project.Project{}, options.Upstreams, m.Log)
+	settings, err := egress.Settings(ctx, api.Settings{}, &project.Project{}, options.Upstreams, m.Log)
 	if err == nil {
-		err = daemon.CheckReachable(settings, daemon.Container)
+		err = launcher.CheckReachable(settings, launcher.Container)
 	}
 	if err != nil {
 		return nil, err
 	}
-	d := &daemon.Daemon{State: m.State, Log: m.Log}
+	d := &launcher.Daemon{State: m.State, Log: m.Log}
 	if d.Home.Port, err = freePort(); err != nil {
 		return nil, err
 	}
-	if _, err := d.Up(ctx, daemon.Options{Runtime: daemon.Container}); err != nil {
+	if _, err := d.Up(ctx, launcher.Options{Runtime: launcher.Container}); err != nil {
 		return nil, err
 	}
 	c.cleanups = append(c.cleanups, func() error {
@@ -50,9 +50,9 @@ func sharedRegistry(ctx context.Context, m *cluster.Manager, options ClusterOpti
 	if err != nil {
 		return nil, err
 	}
-	d := &daemon.Daemon{Home: imageref.Home{Port: options.Port}, State: state, Log: m.Log}
-	if daemon.Ping(ctx, d.Client()) != nil {
-		_, err = d.Up(ctx, daemon.Options{ForCluster: true})
+	d := &launcher.Daemon{Home: imageref.Home{Port: options.Port}, State: state, Log: m.Log}
+	if launcher.Ping(ctx, d.Client()) != nil {
+		_, err = d.Up(ctx, launcher.Options{ForCluster: true})
 	}
 	return d.Client(), err
 }

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/expect"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 func need(t *testing.T, tool string) {

@@ -3,11 +3,11 @@ package cli
 import (
 	"context"
 
-	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/engine"
-	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/statedir"
+	"github.com/kreg-dev/kreg/internal/host/engine"
+	"github.com/kreg-dev/kreg/internal/host/statedir"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // engine returns the container engine. The invocation closes it.

@@ -5,16 +5,16 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/daemon"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
 // backgroundCommand is what `kreg up` runs when there is no engine.
 func backgroundCommand() *cli.Command {
 	return &cli.Command{
-		Name:   daemon.BackgroundCommand,
+		Name:   launcher.BackgroundCommand,
 		Hidden: true,
 		Action: action(atLeast(2), func(ctx context.Context, inv *invocation) error {
-			release, err := daemon.Claim(ctx, inv.args[0])
+			release, err := launcher.Claim(ctx, inv.args[0])
 			if err != nil {
 				return err
 			}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/build"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/fixture/build"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 func buildCommand() *cli.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/artifact"
-	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/source"
+	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/operator/source"
 )
 
 func bundleBuildCommand() *cli.Command {
@@ -58,18 +58,18 @@ func runBundleBuild(ctx context.Context, inv *invocation) error {
 	if err := b.Validate().Err(); err != nil && !inv.flags.Bool("skip-validation") {
 		return fmt.Errorf("%w\n--skip-validation builds the bundle as it is", source.Blame(inv.args[0], err))
 	}
-	image, err := b.Image()
+	img, err := b.Image()
 	if err != nil {
 		return err
 	}
-	m, err := artifact.FromImage(ctx, image)
+	m, err := image.FromImage(ctx, img)
 	if err != nil {
 		return err
 	}
 	if c, err = inv.registry(ctx); err != nil {
 		return err
 	}
-	if err := artifact.Store(ctx, c, m, nil, served...); err != nil {
+	if err := image.Store(ctx, c, m, nil, served...); err != nil {
 		return err
 	}
 	if err := inv.forgetTags(ctx, c, served...); err != nil {
@@ -81,8 +81,8 @@ func runBundleBuild(ctx context.Context, inv *invocation) error {
 		built = append(built, builtBundle{Name: c.Home().Format(tag), Digest: m.Digest.String(), Package: b.Package, CSV: b.CSV.Name})
 	}
 	return printResult(inv, built, func(w io.Writer) {
-		for _, image := range built {
-			fmt.Fprintf(w, "%s@%s\n", image.Name, image.Digest)
+		for _, img := range built {
+			fmt.Fprintf(w, "%s@%s\n", img.Name, img.Digest)
 		}
 	})
 }

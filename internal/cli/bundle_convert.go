@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
-	"github.com/kreg-dev/kreg/internal/source"
-	"github.com/kreg-dev/kreg/internal/subscription"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/operator/source"
+	"github.com/kreg-dev/kreg/internal/operator/subscription"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -55,7 +55,7 @@ func runBundleConvert(ctx context.Context, inv *invocation) error {
 	}
 
 	if dir := inv.flags.String("output-dir"); dir != "" {
-		files, err := manifest.WriteDir(dir, result.Objects)
+		files, err := kubeyaml.WriteDir(dir, result.Objects)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/kreg-dev/kreg/internal/catalogbuild"
+	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/catalogbuild"
-	"github.com/kreg-dev/kreg/internal/olm"
+	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
+	"github.com/kreg-dev/kreg/internal/operator/olm"
 )
 
 func catalogApplyCommand() *cli.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/catalogbuild"
+	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
 )
 
 func catalogRenderCommand() *cli.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/kreg-dev/kreg/internal/artifact"
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/operator/catalog"
 	"github.com/kreg-dev/kreg/registry"
 )
@@ -37,7 +37,7 @@ func TestCatalogScripts(t *testing.T) {
 			c := world(ts).client
 			ref, err := c.Home().Parse(b.Image)
 			ts.Check(err)
-			_, err = artifact.Read(context.Background(), artifact.Stored(c, ref.Repository), ref.Digest)
+			_, err = image.Read(context.Background(), image.Stored(c, ref.Repository), ref.Digest)
 			ts.Check(err)
 		}
 	}

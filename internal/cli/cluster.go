@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/daemon"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
 func clusterNameFlag() cli.Flag {
@@ -36,10 +36,10 @@ func (inv *invocation) prepareClusters(ctx context.Context) (*cluster.Manager, e
 	var err error
 	if inv.external() {
 		if c, err = inv.registry(ctx); err == nil {
-			err = inv.adoptSettings(ctx, c, daemon.External)
+			err = inv.adoptSettings(ctx, c, launcher.External)
 		}
 	} else {
-		c, err = inv.start(ctx, daemon.Options{ForCluster: true})
+		c, err = inv.start(ctx, launcher.Options{ForCluster: true})
 	}
 	if err != nil {
 		return nil, err

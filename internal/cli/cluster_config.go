@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/engine"
+	"github.com/kreg-dev/kreg/internal/host/engine"
 )
 
 func clusterConfigCommand() *cli.Command {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/engine"
-	"github.com/kreg-dev/kreg/internal/nodeimage"
+	"github.com/kreg-dev/kreg/internal/cluster/nodeimage"
+	"github.com/kreg-dev/kreg/internal/host/engine"
 )
 
 func clusterCreateCommand() *cli.Command {

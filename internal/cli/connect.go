@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/daemon"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
+	"github.com/kreg-dev/kreg/internal/host/statedir"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project"
-	"github.com/kreg-dev/kreg/internal/statedir"
 )
 
 // project returns the project of --project, or the nearest one. When there is
@@ -32,7 +32,7 @@ func (inv *invocation) project() (*project.Project, error) {
 func (inv *invocation) external() bool { return inv.flags.String("registry") != "" }
 
 // daemon returns the registry on the port that the flags and kreg.yaml choose.
-func (inv *invocation) daemon() (*daemon.Daemon, error) {
+func (inv *invocation) daemon() (*launcher.Daemon, error) {
 	port := inv.flags.Int("port")
 	// An empty KREG_HOST_PORT counts as set.
 	if !inv.flags.IsSet("port") || (port == 0 && inv.flags.Count("port") == 0) {
@@ -46,7 +46,7 @@ func (inv *invocation) daemon() (*daemon.Daemon, error) {
 		return nil, usageErrorf("--port %d is not between 1 and 65535", port)
 	}
 	state, err := statedir.Default()
-	return &daemon.Daemon{Home: imageref.Home{Port: port}, State: state, Log: inv.log}, err
+	return &launcher.Daemon{Home: imageref.Home{Port: port}, State: state, Log: inv.log}, err
 }
 
 // client returns a client of the registry that the flags and kreg.yaml choose,
@@ -78,16 +78,16 @@ func (inv *invocation) registry(ctx context.Context) (*client.Client, error) {
 		}
 		return c, nil
 	}
-	if daemon.Ping(ctx, c) == nil {
+	if launcher.Ping(ctx, c) == nil {
 		return c, nil
 	}
 	inv.log.Infof("Starting the registry at %s", c.Home().Host())
-	return inv.start(ctx, daemon.Options{})
+	return inv.start(ctx, launcher.Options{})
 }
 
 // start runs the registry for a command other than up. It changes no settings,
 // but a registry that has none yet takes those of kreg.yaml.
-func (inv *invocation) start(ctx context.Context, options daemon.Options) (*client.Client, error) {
+func (inv *invocation) start(ctx context.Context, options launcher.Options) (*client.Client, error) {
 	d, err := inv.daemon()
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (inv *invocation) start(ctx context.Context, options daemon.Options) (*clie
 }
 
 // ownDaemon is like daemon, for commands that only work on what `kreg up` runs.
-func (inv *invocation) ownDaemon() (*daemon.Daemon, error) {
+func (inv *invocation) ownDaemon() (*launcher.Daemon, error) {
 	if inv.external() {
 		return nil, usageErrorf("something else runs the registry that --registry or KREG_REGISTRY names, so `%s` does not apply to it", inv.flags.Command.HelpName)
 	}

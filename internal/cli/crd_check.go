@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/crdcheck"
+	"github.com/kreg-dev/kreg/internal/operator/crdcheck"
 )
 
 func crdCheckCommand() *cli.Command {

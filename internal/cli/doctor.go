@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/doctor"
+	"github.com/kreg-dev/kreg/internal/cluster/doctor"
 )
 
 func doctorCommand() *cli.Command {

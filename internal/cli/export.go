@@ -9,9 +9,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/export"
-	"github.com/kreg-dev/kreg/internal/pull"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/hermetic/export"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 )
 
 func exportCommand() *cli.Command {

@@ -11,10 +11,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/catalogbuild"
-	"github.com/kreg-dev/kreg/internal/fakeoperator"
-	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/selfimage"
+	"github.com/kreg-dev/kreg/internal/host/selfimage"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
+	"github.com/kreg-dev/kreg/internal/operator/fakeoperator"
 )
 
 func fakeOperatorCreateCommand() *cli.Command {

@@ -10,9 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"k8s.io/client-go/rest"
 
-	"github.com/kreg-dev/kreg/internal/fakeoperator"
-	"github.com/kreg-dev/kreg/internal/fakeoperator/manager"
 	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/operator/fakeoperator"
+	"github.com/kreg-dev/kreg/internal/operator/fakeoperator/manager"
 )
 
 // fakeOperatorRunCommand is the entry point of the fake operator's image.

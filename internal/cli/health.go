@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/api/client"
 )
 
 // healthCommand is the health check of the container image, which has no shell.

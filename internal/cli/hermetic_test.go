@@ -14,10 +14,10 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
-	"github.com/kreg-dev/kreg/internal/testkreg"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/inprocess"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 func TestHermeticScripts(t *testing.T) {
@@ -41,7 +41,7 @@ func hermeticParams(t *testing.T, dir string) testscript.Params {
 	params.Cmds["fresh-kreg"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		settings, err := world(ts).client.Settings(context.Background())
 		ts.Check(err)
-		world(ts).client = testkreg.With(t, api.Settings{Upstreams: settings.Upstreams, Overrides: settings.Overrides})
+		world(ts).client = inprocess.With(t, api.Settings{Upstreams: settings.Upstreams, Overrides: settings.Overrides})
 		ts.Setenv("KREG_REGISTRY", world(ts).client.Address())
 		ts.Setenv("LOCAL", world(ts).client.Home().Host())
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/brief"
+	"github.com/kreg-dev/kreg/internal/base/brief"
 )
 
 func imagesCommand() *cli.Command {

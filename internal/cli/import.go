@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/export"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/hermetic/export"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 func importCommand() *cli.Command {

@@ -11,8 +11,8 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/engine"
-	"github.com/kreg-dev/kreg/internal/progress"
+	"github.com/kreg-dev/kreg/internal/base/progress"
+	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/project"
 )
 

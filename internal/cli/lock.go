@@ -8,11 +8,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/lockfile"
-	"github.com/kreg-dev/kreg/internal/pinning"
+	"github.com/kreg-dev/kreg/internal/fixture/retag"
+	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/project"
-	"github.com/kreg-dev/kreg/internal/pull"
-	"github.com/kreg-dev/kreg/internal/retag"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 func lockCommand() *cli.Command {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kreg-dev/kreg/internal/lockfile"
-	"github.com/kreg-dev/kreg/internal/pinning"
+	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
 	"github.com/kreg-dev/kreg/internal/project"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 // lockResult is what lock did or, with --check, would do.

@@ -12,8 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // outputFlag returns -o. The first of formats is the default; with none they
@@ -67,7 +67,7 @@ func briefAge(t time.Time) string {
 // printObjects writes YAML documents, or under -o json a List.
 func printObjects(inv *invocation, objects []*unstructured.Unstructured) error {
 	if inv.flags.String("output") != "json" {
-		return manifest.Write(inv.streams.Out, objects)
+		return kubeyaml.Write(inv.streams.Out, objects)
 	}
 	return printResult(inv, struct {
 		APIVersion string                       `json:"apiVersion"`

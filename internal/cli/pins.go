@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/lockfile"
-	"github.com/kreg-dev/kreg/internal/pull"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 // pins returns the project's pins as kreg.lock has them now. It reports false

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/pull"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 )
 
 func platformFlag(byDefault string) cli.Flag {

@@ -13,7 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/brief"
+	"github.com/kreg-dev/kreg/internal/base/brief"
 )
 
 func pruneCommand() *cli.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/publish"
+	"github.com/kreg-dev/kreg/internal/fixture/publish"
 )
 
 func publishCommand() *cli.Command {

@@ -10,11 +10,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/manifest"
-	"github.com/kreg-dev/kreg/internal/podimages"
+	"github.com/kreg-dev/kreg/internal/hermetic/podimages"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/internal/project"
-	"github.com/kreg-dev/kreg/internal/pull"
 )
 
 func pullCommand() *cli.Command {
@@ -124,15 +124,15 @@ func pullRequests(inv *invocation, p *project.Project) ([]pull.Request, error) {
 }
 
 func manifestImages(inv *invocation) ([]podimages.Found, error) {
-	var all []manifest.Object
+	var all []kubeyaml.Object
 	for _, path := range inv.flags.StringSlice("manifests") {
-		var objects []manifest.Object
+		var objects []kubeyaml.Object
 		var err error
 		if path == "-" {
 			path = "standard input"
-			objects, err = manifest.Read(inv.streams.In, path)
+			objects, err = kubeyaml.Read(inv.streams.In, path)
 		} else {
-			objects, err = manifest.ReadPath(path)
+			objects, err = kubeyaml.ReadPath(path)
 		}
 		if err != nil {
 			return nil, err

@@ -5,18 +5,18 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/access"
+	"github.com/kreg-dev/kreg/internal/host/egress"
 )
 
 // relayCommand is run by kreg itself, inside the registry's container.
 func relayCommand() *cli.Command {
 	return &cli.Command{
-		Name:      access.RelayCommand,
+		Name:      egress.RelayCommand,
 		Hidden:    true,
 		Usage:     "join standard input and output to a TCP address",
 		ArgsUsage: "HOST:PORT",
 		Action: action(exactly(1), func(ctx context.Context, inv *invocation) error {
-			return access.Relay(ctx, inv.args[0], inv.streams.In, inv.streams.Out)
+			return egress.Relay(ctx, inv.args[0], inv.streams.In, inv.streams.Out)
 		}),
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/retag"
+	"github.com/kreg-dev/kreg/internal/fixture/retag"
 )
 
 func retagCommand() *cli.Command {

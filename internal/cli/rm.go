@@ -9,9 +9,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/artifact"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 func rmCommand() *cli.Command {
@@ -91,7 +91,7 @@ func loadedTwin(ctx context.Context, c *client.Client, name string) (imageref.Re
 	if err != nil || len(refs) < 2 {
 		return imageref.Ref{}, false
 	}
-	first, firstErr := artifact.Peek(ctx, artifact.Stored(c, refs[0].Repository), refs[0].Tag)
-	twin, twinErr := artifact.Peek(ctx, artifact.Stored(c, refs[1].Repository), refs[1].Tag)
+	first, firstErr := image.Peek(ctx, image.Stored(c, refs[0].Repository), refs[0].Tag)
+	twin, twinErr := image.Peek(ctx, image.Stored(c, refs[1].Repository), refs[1].Tag)
 	return refs[1], firstErr == nil && twinErr == nil && first.Digest == twin.Digest
 }

@@ -20,9 +20,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 	"github.com/kreg-dev/kreg/registry"
 )
 

@@ -12,14 +12,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/imageref"
-	"github.com/kreg-dev/kreg/internal/lockfile"
+	"github.com/kreg-dev/kreg/internal/base/version"
+	"github.com/kreg-dev/kreg/internal/host/egress"
+	"github.com/kreg-dev/kreg/internal/host/statedir"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/server"
-	"github.com/kreg-dev/kreg/internal/statedir"
-	"github.com/kreg-dev/kreg/internal/version"
 )
 
 func serveCommand() *cli.Command {
@@ -121,7 +121,7 @@ func serveSettings(ctx context.Context, inv *invocation, p *project.Project) (ap
 	if withFlags.Parent != nil && os.Getenv("KREG_PARENT_USERNAME") != "" {
 		withFlags.Parent = &project.Upstream{URL: withFlags.Parent.URL, UsernameEnv: "KREG_PARENT_USERNAME", PasswordEnv: "KREG_PARENT_PASSWORD"}
 	}
-	settings, err := access.Settings(ctx, api.Settings{}, &withFlags, urls, inv.log)
+	settings, err := egress.Settings(ctx, api.Settings{}, &withFlags, urls, inv.log)
 	if err != nil {
 		return settings, err
 	}
@@ -129,7 +129,7 @@ func serveSettings(ctx context.Context, inv *invocation, p *project.Project) (ap
 		if path == "" {
 			continue
 		}
-		certificates, err := access.ReadCertificates(path)
+		certificates, err := egress.ReadCertificates(path)
 		if err != nil {
 			return settings, fmt.Errorf("--ca-file: %w", err)
 		}

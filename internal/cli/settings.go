@@ -4,15 +4,15 @@ import (
 	"context"
 	"strings"
 
-	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/daemon"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/host/egress"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
 // adoptSettings gives kreg.yaml's settings to a registry that has none. One that
 // has others keeps them, since only up changes settings.
-func (inv *invocation) adoptSettings(ctx context.Context, c *client.Client, runtime daemon.Runtime) error {
+func (inv *invocation) adoptSettings(ctx context.Context, c *client.Client, runtime launcher.Runtime) error {
 	p, err := inv.project()
 	if err != nil || (len(p.Upstreams) == 0 && p.Parent == nil && len(p.Direct) == 0 && len(p.CAFiles) == 0) {
 		return err
@@ -21,9 +21,9 @@ func (inv *invocation) adoptSettings(ctx context.Context, c *client.Client, runt
 	if err != nil {
 		return err
 	}
-	if !daemon.SameRoutes(stored, api.Settings{}) {
-		want, err := access.Routes(stored, p, nil)
-		if err == nil && !daemon.SameRoutes(stored, want) {
+	if !launcher.SameRoutes(stored, api.Settings{}) {
+		want, err := egress.Routes(stored, p, nil)
+		if err == nil && !launcher.SameRoutes(stored, want) {
 			inv.log.Warn("the registry's upstream settings differ from kreg.yaml's: run `kreg up` to apply them")
 		}
 		return err
@@ -32,7 +32,7 @@ func (inv *invocation) adoptSettings(ctx context.Context, c *client.Client, runt
 	if err != nil {
 		return err
 	}
-	if err := daemon.CheckReachable(want, runtime); err != nil {
+	if err := launcher.CheckReachable(want, runtime); err != nil {
 		return err
 	}
 	return c.SetSettings(ctx, want)
@@ -44,7 +44,7 @@ func (inv *invocation) mergeSettings(ctx context.Context, stored api.Settings, u
 	if err != nil {
 		return api.Settings{}, err
 	}
-	return access.Settings(ctx, stored, p, upstreams, inv.log)
+	return egress.Settings(ctx, stored, p, upstreams, inv.log)
 }
 
 // upstreamFlags returns the URLs of --upstream by host. An empty one ends an override.

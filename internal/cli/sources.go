@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/kreg-dev/kreg/internal/source"
+	"github.com/kreg-dev/kreg/internal/operator/source"
 )
 
 // sourceHelp explains the SOURCE argument.

@@ -12,10 +12,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/brief"
-	"github.com/kreg-dev/kreg/internal/client"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/base/brief"
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/daemon"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
 func statusCommand() *cli.Command {
@@ -32,7 +32,7 @@ func statusCommand() *cli.Command {
 type statusReport struct {
 	Running bool   `json:"running"`
 	Address string `json:"address"`
-	daemon.Info
+	launcher.Info
 	api.Status
 	Upstreams map[string]string `json:"upstreams,omitempty"`
 	Parent    string            `json:"parent,omitempty"`
@@ -49,11 +49,11 @@ func runStatus(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	if err := daemon.Ping(ctx, c); err != nil {
+	if err := launcher.Ping(ctx, c); err != nil {
 		report := statusReport{Address: pushAddress(c), Status: api.Status{StandIns: []string{}}, Clusters: cluster.Names(clusters)}
 		return cmp.Or(printResult(inv, report, func(io.Writer) {}), fmt.Errorf("%w\nStart it with `kreg up`", err))
 	}
-	info := daemon.Info{Runtime: daemon.External}
+	info := launcher.Info{Runtime: launcher.External}
 	if !inv.external() {
 		d, err := inv.daemon()
 		if err != nil {
@@ -73,7 +73,7 @@ func runStatus(ctx context.Context, inv *invocation) error {
 // pushAddress returns the HOST:PORT by which this machine reaches the registry.
 func pushAddress(c *client.Client) string { return cmp.Or(c.Home().Alias, c.Home().Host()) }
 
-func newStatusReport(ctx context.Context, c *client.Client, info daemon.Info, clusters []cluster.Cluster) (statusReport, error) {
+func newStatusReport(ctx context.Context, c *client.Client, info launcher.Info, clusters []cluster.Cluster) (statusReport, error) {
 	status, err := c.Status(ctx)
 	if err != nil {
 		return statusReport{}, err
@@ -95,9 +95,9 @@ func newStatusReport(ctx context.Context, c *client.Client, info daemon.Info, cl
 func (r statusReport) headline() string {
 	how := "started by something else"
 	switch r.Runtime {
-	case daemon.Container:
+	case launcher.Container:
 		how = "container " + r.Container
-	case daemon.Process:
+	case launcher.Process:
 		how = fmt.Sprint("background process ", r.PID)
 	}
 	mode := "online"

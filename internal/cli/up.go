@@ -11,10 +11,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/daemon"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/host/egress"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
 func upCommand() *cli.Command {
@@ -51,11 +51,11 @@ func runUp(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	asked, err := access.Routes(api.Settings{}, p, upstreams)
+	asked, err := egress.Routes(api.Settings{}, p, upstreams)
 	if err != nil {
 		return err
 	}
-	options.Check = func(runtime daemon.Runtime) error { return daemon.CheckReachable(asked, runtime) }
+	options.Check = func(runtime launcher.Runtime) error { return launcher.CheckReachable(asked, runtime) }
 	c, info, err := inv.bringUp(ctx, options)
 	if err != nil {
 		return err
@@ -95,15 +95,15 @@ func runUp(ctx context.Context, inv *invocation) error {
 	return nil
 }
 
-func parseUp(inv *invocation) (options daemon.Options, upstreams map[string]string, err error) {
-	options = daemon.Options{
-		Runtime: daemon.Runtime(inv.flags.String("runtime")),
+func parseUp(inv *invocation) (options launcher.Options, upstreams map[string]string, err error) {
+	options = launcher.Options{
+		Runtime: launcher.Runtime(inv.flags.String("runtime")),
 		DataDir: inv.flags.String("data-dir"),
 		Listen:  inv.flags.String("listen"),
 		Reset:   inv.flags.Bool("reset"),
 	}
 	switch {
-	case !slices.Contains([]daemon.Runtime{"", daemon.Auto, daemon.Container, daemon.Process}, options.Runtime):
+	case !slices.Contains([]launcher.Runtime{"", launcher.Auto, launcher.Container, launcher.Process}, options.Runtime):
 		return options, nil, usageErrorf("there is no runtime %q; choose from: auto, container, process", options.Runtime)
 	case options.Listen != "" && net.ParseIP(options.Listen) == nil:
 		return options, nil, usageErrorf("--listen takes an IP address, such as 0.0.0.0, and %q is not one", options.Listen)
@@ -116,14 +116,14 @@ func parseUp(inv *invocation) (options daemon.Options, upstreams map[string]stri
 	return options, upstreams, err
 }
 
-func (inv *invocation) bringUp(ctx context.Context, options daemon.Options) (*client.Client, daemon.Info, error) {
+func (inv *invocation) bringUp(ctx context.Context, options launcher.Options) (*client.Client, launcher.Info, error) {
 	if inv.external() {
 		c, err := inv.registry(ctx)
-		return c, daemon.Info{Runtime: daemon.External}, err
+		return c, launcher.Info{Runtime: launcher.External}, err
 	}
 	d, err := inv.daemon()
 	if err != nil {
-		return nil, daemon.Info{}, err
+		return nil, launcher.Info{}, err
 	}
 	info, err := d.Up(ctx, options)
 	return d.Client(), info, err
@@ -141,7 +141,7 @@ func (inv *invocation) finishFills(ctx context.Context, c *client.Client) error 
 	return err
 }
 
-func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, upstreams map[string]string, runtime daemon.Runtime) error {
+func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, upstreams map[string]string, runtime launcher.Runtime) error {
 	// Two runs that each change one setting must not undo each other.
 	unlock, err := inv.clusters(ctx, c).State.Lock(ctx, fmt.Sprint("settings-", c.Home().Port))
 	if err != nil {
@@ -160,7 +160,7 @@ func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, ups
 	if inv.flags.IsSet("offline") || inv.flags.Bool("online") {
 		settings.Offline = inv.flags.Bool("offline")
 	}
-	if err := daemon.CheckReachable(settings, runtime); err != nil {
+	if err := launcher.CheckReachable(settings, runtime); err != nil {
 		return err
 	}
 	return c.SetSettings(ctx, settings)
@@ -178,7 +178,7 @@ func (inv *invocation) adviseAfterUp(report statusReport) {
 		return
 	}
 	inv.log.Infof("Next:\n  docker push %s/app:1    store an image", report.Address)
-	if report.Runtime != daemon.Process {
+	if report.Runtime != launcher.Process {
 		inv.log.Infof("  %-*s    make a kind cluster that pulls through it", len("docker push /app:1")+len(report.Address), "kreg cluster create")
 	}
 }

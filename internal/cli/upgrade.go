@@ -14,9 +14,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/upgrade"
-	"github.com/kreg-dev/kreg/internal/upgrade/outcome"
-	"github.com/kreg-dev/kreg/internal/upgrade/plan"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/outcome"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 )
 
 func upgradeTestCommand() *cli.Command {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/upgrade/plan"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
 

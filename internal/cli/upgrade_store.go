@@ -6,9 +6,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/kreg-dev/kreg/internal/catalogbuild"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/olm"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
+	"github.com/kreg-dev/kreg/internal/operator/olm"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 

@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 
-	"github.com/kreg-dev/kreg/internal/access"
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/pull"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/host/egress"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -25,7 +25,7 @@ func (inv *invocation) upstreamsWith(c *client.Client, settings api.Settings) (*
 	if err != nil {
 		return nil, err
 	}
-	return upstream.New(access.Options(settings, access.Logins{Project: p, Log: inv.log}, c.Home()))
+	return upstream.New(egress.Options(settings, egress.Logins{Project: p, Log: inv.log}, c.Home()))
 }
 
 // puller returns one with no platforms and no progress display.
@@ -52,7 +52,7 @@ func (inv *invocation) directUpstreams(ctx context.Context) (*upstream.Client, e
 	if err != nil {
 		return nil, err
 	}
-	if settings, err = access.Settings(ctx, api.Settings{}, p, nil, inv.log); err != nil {
+	if settings, err = egress.Settings(ctx, api.Settings{}, p, nil, inv.log); err != nil {
 		return nil, err
 	}
 	return inv.upstreamsWith(c, settings)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/version"
+	"github.com/kreg-dev/kreg/internal/base/version"
 )
 
 func versionCommand() *cli.Command {

@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster/constants"
 
 	"github.com/kreg-dev/kreg/containerd"
-	"github.com/kreg-dev/kreg/internal/client"
-	"github.com/kreg-dev/kreg/internal/engine"
-	"github.com/kreg-dev/kreg/internal/statedir"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/host/engine"
+	"github.com/kreg-dev/kreg/internal/host/statedir"
 )
 
 // The labels that kind gives its containers.

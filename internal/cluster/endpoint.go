@@ -9,7 +9,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
-	"github.com/kreg-dev/kreg/internal/engine"
+	"github.com/kreg-dev/kreg/internal/host/engine"
 )
 
 // endpoint is where nodes find the registry.

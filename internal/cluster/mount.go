@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/containerd"
-	"github.com/kreg-dev/kreg/internal/statedir"
+	"github.com/kreg-dev/kreg/internal/host/statedir"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
 

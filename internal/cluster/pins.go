@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // CheckPins returns an error when serving pins would change the images of

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/containerd"
-	"github.com/kreg-dev/kreg/internal/criconfig"
+	"github.com/kreg-dev/kreg/internal/cluster/criconfig"
 )
 
 // Plan is the difference between a node's files and the wiring that it should have.

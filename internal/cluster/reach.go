@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/engine"
+	"github.com/kreg-dev/kreg/internal/host/engine"
 )
 
 // fetchScript needs only bash, which every node image has.

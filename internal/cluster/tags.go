@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // ForgetTags makes the nodes of the attached clusters forget what the tags of

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kreg-dev/kreg/internal/brief"
+	"github.com/kreg-dev/kreg/internal/base/brief"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kreg-dev/kreg/internal/brief"
+	"github.com/kreg-dev/kreg/internal/base/brief"
 )
 
 // blameRefusal replaces a workload's vague reason if its last try to make a pod

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
-	"github.com/kreg-dev/kreg/internal/kube/kubetest"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/kubetest"
 )
 
 func deployment(status string) string {

@@ -7,9 +7,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/kube"
-	"github.com/kreg-dev/kreg/internal/kube/kubetest"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/kubetest"
 )
 
 const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}"

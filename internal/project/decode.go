@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kreg-dev/kreg/internal/yamlfile"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 // decode fills p.Config from file, expanding variables in its values.

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kreg-dev/kreg/internal/yamlfile"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 // The files whose folder is a project.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/yamlfile"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 type schema struct {

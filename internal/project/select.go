@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // Select returns the images that names mean, or all if there are no names.

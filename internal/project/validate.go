@@ -7,7 +7,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/kreg-dev/kreg/internal/yamlfile"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 func (p *Project) validate(file *yamlfile.File) {

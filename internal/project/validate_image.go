@@ -9,7 +9,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/kreg-dev/kreg/internal/yamlfile"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 func validateImages(file *yamlfile.File, images []Image) {

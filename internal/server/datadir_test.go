@@ -11,10 +11,10 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/store"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 func TestSecondDaemonIsRefused(t *testing.T) {

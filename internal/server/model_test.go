@@ -15,8 +15,8 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/expect"
 	"github.com/kreg-dev/kreg/internal/server"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 // model is what one repository must answer. Image i is manifestOf(its config), whose content is fmt.Sprint(repo, i).

@@ -14,10 +14,10 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/page"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/control"
 	"github.com/kreg-dev/kreg/internal/server/oci"
+	"github.com/kreg-dev/kreg/internal/server/page"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )

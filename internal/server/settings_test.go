@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
 	"github.com/kreg-dev/kreg/internal/server"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 func TestLoginIsWriteOnlyAndBoundToItsServer(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 func TestLogins(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 func storeLayer(mock *mockregistry.Server) (digest.Digest, []byte) {

@@ -19,8 +19,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/mockregistry"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 func newClient(t *testing.T, opts Options) *Client {

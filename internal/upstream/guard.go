@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // guard is the transport for upstreams that the user has not named. Any pod

@@ -14,7 +14,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // Bundle is one version of an operator.
@@ -47,11 +47,11 @@ type Property struct {
 
 // saved is what a bundle that was read remembers of its files.
 type saved struct {
-	annotations, dependencies, properties manifest.Document
+	annotations, dependencies, properties kubeyaml.Document
 
-	csv     manifest.Object
-	crds    map[*apiextensionsv1.CustomResourceDefinition]manifest.Object
-	objects map[*unstructured.Unstructured]manifest.Object
+	csv     kubeyaml.Object
+	crds    map[*apiextensionsv1.CustomResourceDefinition]kubeyaml.Object
+	objects map[*unstructured.Unstructured]kubeyaml.Object
 	// incomplete is set when a manifest could not be read.
 	incomplete bool
 	// others are carried into the image unread, such as scorecard tests.

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // The labels of converted objects. After an upgrade is applied, whatever has
@@ -175,7 +175,7 @@ func (c *converter) meta(name string) metav1.ObjectMeta {
 
 func (c *converter) add(kind schema.GroupVersionKind, typed runtime.Object) {
 	typed.GetObjectKind().SetGroupVersionKind(kind)
-	object, err := manifest.FromTyped(typed)
+	object, err := kubeyaml.FromTyped(typed)
 	if err != nil {
 		c.err = err
 		return

@@ -12,15 +12,15 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
 func render(t *testing.T, result *bundle.Result) string {
 	t.Helper()
 	var out bytes.Buffer
-	expect.OK(t, manifest.Write(&out, result.Objects))
+	expect.OK(t, kubeyaml.Write(&out, result.Objects))
 	return out.String()
 }
 

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kreg-dev/kreg/internal/corpus"
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/testing/corpus"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -47,15 +47,15 @@ func TestMatchesOLMv1(t *testing.T) {
 			})
 			expect.OK(t, err)
 
-			expected, err := manifest.ReadPath(filepath.Join(dir, "expected"))
+			expected, err := kubeyaml.ReadPath(filepath.Join(dir, "expected"))
 			expect.OK(t, err)
 			if len(expected) == 0 {
 				t.Fatal("no expected objects")
 			}
 			if tc.ExpectedOmitsCRDs {
-				shipped, err := manifest.ReadPath(filepath.Join(input, "manifests"))
+				shipped, err := kubeyaml.ReadPath(filepath.Join(input, "manifests"))
 				expect.OK(t, err)
-				expected = append(expected, slices.DeleteFunc(shipped, func(o manifest.Object) bool { return o.GetKind() != "CustomResourceDefinition" })...)
+				expected = append(expected, slices.DeleteFunc(shipped, func(o kubeyaml.Object) bool { return o.GetKind() != "CustomResourceDefinition" })...)
 			}
 			for _, want := range expected {
 				i := slices.IndexFunc(result.Objects, func(o *unstructured.Unstructured) bool {
@@ -130,7 +130,7 @@ func BenchmarkConvert(b *testing.B) {
 			for b.Loop() {
 				result, err := bundle.Convert(load(b, dir), bundle.Options{Namespace: "op"})
 				expect.OK(b, err)
-				expect.OK(b, manifest.Write(io.Discard, result.Objects))
+				expect.OK(b, kubeyaml.Write(io.Discard, result.Objects))
 			}
 		})
 		b.Run(name+"/yaml-round-trip", func(b *testing.B) {

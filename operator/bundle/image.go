@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kreg-dev/kreg/internal/crdv1"
-	"github.com/kreg-dev/kreg/internal/layer"
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/image/layer"
+	"github.com/kreg-dev/kreg/internal/kube/crdv1"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // Image returns the bundle's image, without validating the bundle. It holds the
@@ -62,8 +62,8 @@ func (b *Bundle) files() (map[string][]byte, error) {
 	}
 	files := map[string][]byte{}
 	maps.Copy(files, b.saved.others)
-	for i, name := range manifest.FileNames(objects) {
-		if files[path.Join(manifestsDir, name)], err = manifest.Marshal(objects[i]); err != nil {
+	for i, name := range kubeyaml.FileNames(objects) {
+		if files[path.Join(manifestsDir, name)], err = kubeyaml.Marshal(objects[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -113,11 +113,11 @@ func (b *Bundle) csvManifest() (*unstructured.Unstructured, error) {
 	}
 	csv := *b.CSV
 	csv.APIVersion, csv.Kind = v1alpha1.ClusterServiceVersionAPIVersion, v1alpha1.ClusterServiceVersionKind
-	return manifest.FromTyped(&csv)
+	return kubeyaml.FromTyped(&csv)
 }
 
 func crdManifest(crd *apiextensionsv1.CustomResourceDefinition) (*unstructured.Unstructured, error) {
 	typed := *crd
 	typed.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(crdv1.Kind))
-	return manifest.FromTyped(&typed)
+	return kubeyaml.FromTyped(&typed)
 }

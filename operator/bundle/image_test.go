@@ -13,9 +13,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/kreg-dev/kreg/internal/expect"
-	"github.com/kreg-dev/kreg/internal/manifest"
-	"github.com/kreg-dev/kreg/internal/tarfs"
+	"github.com/kreg-dev/kreg/internal/image/tarfs"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -44,7 +44,7 @@ func TestImageHasOneObjectInEachFile(t *testing.T) {
 
 	dir := t.TempDir()
 	expect.OK(t, os.CopyFS(dir, files))
-	objects, err := manifest.ReadPath(filepath.Join(dir, "manifests"))
+	objects, err := kubeyaml.ReadPath(filepath.Join(dir, "manifests"))
 	expect.OK(t, err)
 	var got []string
 	for _, object := range objects {

@@ -14,10 +14,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kreg-dev/kreg/internal/crdv1"
-	"github.com/kreg-dev/kreg/internal/manifest"
-	"github.com/kreg-dev/kreg/internal/parallel"
-	"github.com/kreg-dev/kreg/internal/tarfs"
+	"github.com/kreg-dev/kreg/internal/base/parallel"
+	"github.com/kreg-dev/kreg/internal/image/tarfs"
+	"github.com/kreg-dev/kreg/internal/kube/crdv1"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // maxSize is the most that the files of a bundle may hold together, in bytes.
@@ -53,8 +53,8 @@ func FromFS(fsys fs.FS) (*Bundle, error) {
 		return nil, err
 	}
 	l := loader{fsys: root, bundle: &Bundle{saved: saved{
-		crds:    map[*apiextensionsv1.CustomResourceDefinition]manifest.Object{},
-		objects: map[*unstructured.Unstructured]manifest.Object{},
+		crds:    map[*apiextensionsv1.CustomResourceDefinition]kubeyaml.Object{},
+		objects: map[*unstructured.Unstructured]kubeyaml.Object{},
 		others:  map[string][]byte{},
 	}}}
 	l.readMetadata()
@@ -86,7 +86,7 @@ func findRoot(fsys fs.FS) (fs.FS, error) {
 	for _, entry := range entries {
 		_, noManifests := fs.Stat(fsys, path.Join(entry.Name(), manifestsDir))
 		_, noMetadata := fs.Stat(fsys, path.Join(entry.Name(), metadataDir))
-		if noManifests == nil && noMetadata == nil && !manifest.Ignored(entry.Name()) {
+		if noManifests == nil && noMetadata == nil && !kubeyaml.Ignored(entry.Name()) {
 			roots = append(roots, entry.Name())
 		}
 	}
@@ -114,7 +114,7 @@ type file struct {
 // meantAsManifest tells a broken manifest from a README or a licence, which opm
 // passes over too.
 func (f file) meantAsManifest() bool {
-	return manifest.HasExtension(f.name) || path.Ext(f.name) != ".md" && bytes.Contains(f.data, []byte("apiVersion"))
+	return kubeyaml.HasExtension(f.name) || path.Ext(f.name) != ".md" && bytes.Contains(f.data, []byte("apiVersion"))
 }
 
 // readFiles returns the files below dir, which need not exist.
@@ -126,9 +126,9 @@ func (l *loader) readFiles(dir string) []file {
 			return nil
 		case err != nil:
 			return err
-		case manifest.Ignored(name) && entry.IsDir():
+		case kubeyaml.Ignored(name) && entry.IsDir():
 			return fs.SkipDir
-		case manifest.Ignored(name) || entry.IsDir():
+		case kubeyaml.Ignored(name) || entry.IsDir():
 			return nil
 		}
 		info, err := fs.Stat(l.fsys, name)
@@ -153,13 +153,13 @@ func (l *loader) readFiles(dir string) []file {
 // parsedFile is the content of one file in manifests/.
 type parsedFile struct {
 	crds     []*apiextensionsv1.CustomResourceDefinition
-	crdFrom  []manifest.Object
-	others   []manifest.Object
+	crdFrom  []kubeyaml.Object
+	others   []kubeyaml.Object
 	problems Problems
 }
 
 func parseFile(f file) (parsed parsedFile) {
-	objects, err := manifest.Parse(f.data, f.name)
+	objects, err := kubeyaml.Parse(f.data, f.name)
 	if err != nil && f.meantAsManifest() {
 		parsed.problems.add(Error, f.name, err)
 	}
@@ -197,7 +197,7 @@ func (l *loader) readManifests() {
 	}
 }
 
-func (l *loader) readCSV(object manifest.Object) {
+func (l *loader) readCSV(object kubeyaml.Object) {
 	if first := l.bundle.saved.csv; first.Unstructured != nil {
 		l.problems.at(object.Document(), "").refusef("a second ClusterServiceVersion, after the one at %s; a bundle holds exactly one", first.Position())
 		return

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 type annotationsDocument struct {
@@ -22,8 +22,8 @@ type listsDocument struct {
 func (l *loader) readMetadata() {
 	before := len(l.problems)
 	for _, f := range l.readFiles(metadataDir) {
-		docs, err := manifest.Documents(f.data, f.name)
-		if err != nil && manifest.HasExtension(f.name) {
+		docs, err := kubeyaml.Documents(f.data, f.name)
+		if err != nil && kubeyaml.HasExtension(f.name) {
 			l.problems.add(Error, f.name, err)
 		}
 		known := false
@@ -39,7 +39,7 @@ func (l *loader) readMetadata() {
 	}
 }
 
-func (l *loader) readMetadataDocument(doc manifest.Document) (known bool) {
+func (l *loader) readMetadataDocument(doc kubeyaml.Document) (known bool) {
 	b := l.bundle
 	fields, _ := doc.Value.(map[string]any)
 	annotations, hasAnnotations := fields["annotations"].(map[string]any)
@@ -60,7 +60,7 @@ func (l *loader) readMetadataDocument(doc manifest.Document) (known bool) {
 	return true
 }
 
-func (l *loader) readAnnotations(doc manifest.Document, annotations map[string]any) {
+func (l *loader) readAnnotations(doc kubeyaml.Document, annotations map[string]any) {
 	b := l.bundle
 	if b.saved.annotations.File == "" || annotations[packageAnnotation] != nil {
 		b.saved.annotations = doc

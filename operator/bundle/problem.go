@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // Severity says how much a problem matters.
@@ -37,7 +37,7 @@ type Problem struct {
 
 // String returns "file:line: field: message".
 func (p Problem) String() string {
-	return (&manifest.Error{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message}).Error()
+	return (&kubeyaml.Error{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message}).Error()
 }
 
 // Problems is the error of a bundle that cannot be read or converted.
@@ -74,7 +74,7 @@ func (ps *Problems) add(severity Severity, file string, err error) {
 		for _, inner := range joined.Unwrap() {
 			ps.add(severity, file, inner)
 		}
-	} else if e, ok := errors.AsType[*manifest.Error](err); ok {
+	} else if e, ok := errors.AsType[*kubeyaml.Error](err); ok {
 		*ps = append(*ps, Problem{Severity: severity, File: e.File, Line: e.Line, Field: e.Field, Message: e.Message})
 	} else if err != nil {
 		*ps = append(*ps, Problem{Severity: severity, File: file, Message: err.Error()})
@@ -83,7 +83,7 @@ func (ps *Problems) add(severity Severity, file string, err error) {
 
 // at returns the root of a document as a place to report problems. The file
 // stands in for that of a document that was never saved.
-func (ps *Problems) at(doc manifest.Document, file string) place {
+func (ps *Problems) at(doc kubeyaml.Document, file string) place {
 	doc.File = cmp.Or(doc.File, file)
 	return place{problems: ps, doc: doc}
 }
@@ -91,7 +91,7 @@ func (ps *Problems) at(doc manifest.Document, file string) place {
 // place is a field of a document.
 type place struct {
 	problems *Problems
-	doc      manifest.Document
+	doc      kubeyaml.Document
 	path     string
 }
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // Validate returns all that is wrong with the bundle, by file and line.
@@ -47,9 +47,9 @@ func (b *Bundle) checkManifests(problems *Problems, thorough bool) {
 }
 
 // document returns what was read, or the zero document for an object made in code.
-func document(read manifest.Object) manifest.Document {
+func document(read kubeyaml.Object) kubeyaml.Document {
 	if read.Unstructured == nil {
-		return manifest.Document{}
+		return kubeyaml.Document{}
 	}
 	return read.Document()
 }
@@ -146,7 +146,7 @@ func (b *Bundle) checkObjects(problems *Problems) {
 	}
 }
 
-func fileOf(read manifest.Object) string {
+func fileOf(read kubeyaml.Object) string {
 	if read.File == "" {
 		return "the bundle"
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // checkPortability warns of what kreg copes with and OLM's own tools may not.
@@ -18,7 +18,7 @@ func (b *Bundle) checkPortability(csv place) {
 	}
 	if b.saved.csv.Unstructured != nil {
 		for _, err := range csv.doc.UnknownFields(b.CSV) {
-			if e, ok := errors.AsType[*manifest.Error](err); ok && installs(e.Field) {
+			if e, ok := errors.AsType[*kubeyaml.Error](err); ok && installs(e.Field) {
 				csv.field(e.Field).warnf("unknown field, which has no effect; check its spelling and indentation")
 			}
 		}
@@ -39,7 +39,7 @@ func (b *Bundle) checkPortability(csv place) {
 		}
 	}
 	for name, objects := range count {
-		at := csv.problems.at(manifest.Document{}, name)
+		at := csv.problems.at(kubeyaml.Document{}, name)
 		if objects > 1 {
 			at.warnf("holds %d objects, and opm reads only the first; `kreg bundle build` splits them", objects)
 		} else if name != "" && path.Dir(name) != manifestsDir {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/moby/patternmatcher"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 const ignoreFile = ".indexignore"
@@ -23,7 +23,7 @@ func catalogFiles(fsys fs.FS) ([]string, error) {
 		if err != nil {
 			return err
 		}
-		hidden := name != "." && manifest.Ignored(name)
+		hidden := name != "." && kubeyaml.Ignored(name)
 		if !entry.IsDir() {
 			ignored, err := matcher.MatchesOrParentMatches(name)
 			if !ignored && !hidden {

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/kreg-dev/kreg/internal/layer"
-	"github.com/kreg-dev/kreg/internal/tarfs"
+	"github.com/kreg-dev/kreg/internal/image/layer"
+	"github.com/kreg-dev/kreg/internal/image/tarfs"
 )
 
 // DirectoryLabel is the label that marks an image as a catalog. Its value is

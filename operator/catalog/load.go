@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
-	"github.com/kreg-dev/kreg/internal/parallel"
+	"github.com/kreg-dev/kreg/internal/base/parallel"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 const shownFaults = 10
@@ -24,7 +24,7 @@ func Load(fsys fs.FS) (*Catalog, error) {
 		return nil, err
 	}
 	parsed, faults := parallel.Map(runtime.GOMAXPROCS(0), files, func(name string) (part Catalog, err error) {
-		if err = part.loadFile(fsys, name); err != nil && !manifest.HasExtension(name) {
+		if err = part.loadFile(fsys, name); err != nil && !kubeyaml.HasExtension(name) {
 			err = fmt.Errorf("%w; if the file is no part of the catalog, name it in %s", err, ignoreFile)
 		}
 		return part, err
@@ -55,7 +55,7 @@ func (c *Catalog) loadFile(fsys fs.FS, name string) error {
 		return err
 	}
 	defer file.Close()
-	data, err := manifest.ReadAll(file, name)
+	data, err := kubeyaml.ReadAll(file, name)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ type blob struct {
 }
 
 func parseBlobs(data []byte, name string) ([]blob, error) {
-	documents, err := manifest.Documents(data, name)
+	documents, err := kubeyaml.Documents(data, name)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kreg-dev/kreg/internal/manifest"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 const (
@@ -24,7 +24,7 @@ type Resolver func(images []string) ([]Source, error)
 // template. An olm.bundle that gives only an image is expanded through
 // resolve, which may be nil if there is none. The name appears in errors.
 func Read(r io.Reader, name string, resolve Resolver) (*Catalog, error) {
-	data, err := manifest.ReadAll(r, name)
+	data, err := kubeyaml.ReadAll(r, name)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/kreg-dev/kreg/internal/brief"
+	"github.com/kreg-dev/kreg/internal/base/brief"
 )
 
 // Severity says how much a finding matters.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/base/version"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
-	"github.com/kreg-dev/kreg/internal/version"
 )
 
 const settingsFile = "settings.json"

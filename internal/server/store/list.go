@@ -9,7 +9,7 @@ import (
 
 	"github.com/distribution/distribution/v3"
 
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // catalogKey is where listings keeps the repositories; each other key is a repository with its tags.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
-	"github.com/kreg-dev/kreg/internal/imageref"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // Tag is what is stored under one tag. Under an upstream's name it can have both digests.

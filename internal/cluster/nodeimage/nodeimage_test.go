@@ -1,0 +1,90 @@
+package nodeimage
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/inprocess"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// fakeEngine has the repository digests of its images, by name.
+type fakeEngine map[string][]string
+
+func (e fakeEngine) RepoDigests(_ context.Context, name string) ([]string, bool, error) {
+	digests, found := e[name]
+	return digests, found, nil
+}
+
+func (e fakeEngine) LoadImage(_ context.Context, tag string, image v1.Image) error {
+	if config, err := image.ConfigFile(); err != nil || config.Architecture != "arm64" {
+		return errors.Join(err, errors.New("not this engine's platform"))
+	}
+	e[tag] = nil
+	return validate.Image(image)
+}
+
+func TestEnsure(t *testing.T) {
+	hub := mockregistry.Start(t, mockregistry.Options{})
+	hash, _ := hub.Index("kindest/node:v1", "linux/amd64", "linux/arm64").Digest()
+	digest, tag := hash.String(), "kindest/node:v1"
+	loaded, exact := "docker.io/kindest/node:kreg-"+hash.Hex[:32], tag+"@"+digest
+	online, _ := upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"docker.io": {URL: hub.URL}}})
+	c := inprocess.With(t, api.Settings{Offline: true})
+	log := expect.Silence()
+	pinned := &lockfile.File{Images: []imageref.Ref{{Repository: "docker.io/kindest/node", Tag: "v1", Digest: digest}}}
+
+	// The steps share the registry's store.
+	for _, step := range []struct {
+		name      string
+		image     string
+		engine    fakeEngine
+		lock      *lockfile.File
+		upstreams *upstream.Client
+		want      string
+		source    api.Source
+	}{
+		{"built here", tag, fakeEngine{tag: nil}, nil, online, tag, ""},
+		{"pulled by the engine", tag, fakeEngine{tag: {"kindest/node@" + digest}}, nil, nil, tag, api.FromCache},
+		{"kind's default, in the engine", exact, fakeEngine{exact: nil}, nil, nil, exact, api.FromCache},
+		{"loaded before", exact, fakeEngine{loaded: nil}, pinned, nil, loaded, api.FromPin},
+		{"offline and not stored", exact, fakeEngine{}, nil, nil, "", api.Refused},
+		{"fetched", tag, fakeEngine{}, nil, online, loaded, api.FromNetwork},
+		{"offline on a new engine", exact, fakeEngine{}, nil, nil, loaded, api.FromCache},
+		{"the engine's tag is not the pin", tag, fakeEngine{tag: {"kindest/node@sha256:" + strings.Repeat("a", 64)}}, pinned, nil, loaded, api.FromPin},
+	} {
+		puller := &pull.Puller{Kreg: c, Upstreams: step.upstreams, Lock: step.lock, Platforms: pull.Platforms{{OS: "linux", Architecture: "arm64"}}, Log: log}
+		if step.lock == nil {
+			puller.Lock = &lockfile.File{}
+		}
+		provider := Provider{Engine: step.engine, Puller: puller, Cluster: "one", Log: log}
+		got, err := provider.Ensure(t.Context(), step.image)
+		if step.source == api.Refused {
+			expect.Error(t, err, "`kreg pull "+step.image+"` and `kreg lock`")
+		} else if refs := expect.Must(provider.Identify(t.Context(), got, got)); (len(refs) == 0) != (step.source == "") || len(refs) > 0 && refs[0].Digest != digest {
+			t.Errorf("%s: a node made from it is taken for %v", step.name, refs)
+		}
+		if _, has := step.engine[got]; got != step.want || has != (err == nil) {
+			t.Errorf("%s: got %q, %v; the engine has %v", step.name, got, err, step.engine)
+		}
+		pulls, _ := c.Pulls(t.Context())
+		if step.source == "" && len(pulls) != 0 ||
+			step.source != "" && (len(pulls) != 1 || pulls[0].Source != step.source || pulls[0].Digest != digest || pulls[0].Cluster != "one") {
+			t.Errorf("%s: recorded %+v, want %q", step.name, pulls, step.source)
+		}
+		if err := c.ResetPulls(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

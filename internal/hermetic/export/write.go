@@ -1,0 +1,138 @@
+package export
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
+)
+
+const bufferSize = 256 << 10
+
+// Write streams the archive to w. The same contents give the same bytes.
+func (c *Contents) Write(ctx context.Context, w io.Writer) error {
+	index, err := c.index()
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(w, bufferSize)
+	archive := writer{tar.NewWriter(buffered), make([]byte, bufferSize)}
+	err = errors.Join(
+		archive.add(ctx, layoutFile, image.BlobOf("", []byte(`{"imageLayoutVersion":"1.0.0"}`))),
+		archive.add(ctx, indexFile, image.BlobOf("", index)))
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, blob := range c.blobs() {
+		names = append(names, blobFile(blob.Digest))
+		if err := archive.add(ctx, blobFile(blob.Digest), blob); err != nil {
+			return err
+		}
+	}
+	if err := archive.add(ctx, sumFile, image.BlobOf("", []byte(checksum(index, names)))); err != nil {
+		return err
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// WriteFile is like Write, and leaves what was at path if it fails. progress
+// gets a copy of the bytes.
+func (c *Contents) WriteFile(ctx context.Context, path string, progress io.Writer) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		// A pipe or a device is written to, not replaced.
+		return c.writeTo(ctx, path, os.O_WRONLY, progress)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	temp := fmt.Sprintf("%s.%.8s.partial", path, rand.Text())
+	defer os.Remove(temp)
+	if err := c.writeTo(ctx, temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, progress); err != nil {
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			failure.Path = path
+		}
+		return err
+	}
+	return os.Rename(temp, path)
+}
+
+func (c *Contents) writeTo(ctx context.Context, path string, flag int, progress io.Writer) error {
+	file, err := os.OpenFile(path, flag, 0o666)
+	if err != nil {
+		return err
+	}
+	if err := c.Write(ctx, io.MultiWriter(file, progress)); err != nil {
+		_ = file.Close()
+		return err
+	}
+	return file.Close()
+}
+
+func (c *Contents) index() ([]byte, error) {
+	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Annotations: map[string]string{versionKey: strconv.Itoa(version)}}
+	// Other tools see only the first entry of a name, which is what it resolves to.
+	resolvesTo := map[string]Image{}
+	for _, e := range c.entries {
+		annotations := map[string]string{nameKey: e.Name().Name, originKey: string(e.Origin)}
+		name := lockfile.Key(e.Ref)
+		if e.role != named {
+			annotations[roleKey] = string(e.role)
+		} else if _, taken := resolvesTo[name]; !taken {
+			resolvesTo[name] = e.Image
+		}
+		if first := resolvesTo[name]; e.role != referrer && first.Ref == e.Ref && first.Origin == e.Origin {
+			annotations[ociNameKey] = name
+			if _, _, ok := e.Ref.Upstream(); ok && e.role == named {
+				annotations[containerdNameKey] = name
+			}
+		}
+		m := e.manifest
+		index.Manifests = append(index.Manifests, v1.Descriptor{MediaType: m.MediaType, Digest: m.Digest, Size: m.Size, Annotations: annotations})
+	}
+	return json.Marshal(index)
+}
+
+type writer struct {
+	*tar.Writer
+	buffer []byte
+}
+
+// add checks the blob, so that a damaged store fails the job that can mend it.
+func (w writer) add(ctx context.Context, name string, blob image.Blob) error {
+	content, err := blob.Open(ctx)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", blob.Digest, err)
+	}
+	defer content.Close()
+	if err := w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: blob.Size, Mode: 0o644, ModTime: time.Unix(0, 0)}); err != nil {
+		return err
+	}
+	verifier := digest.Digest(blob.Digest.String()).Verifier()
+	if _, err := io.CopyBuffer(w.Writer, io.TeeReader(content, verifier), w.buffer); err != nil {
+		return err
+	}
+	if !verifier.Verified() {
+		return fmt.Errorf("%s is damaged in kreg's store; remove its image with kreg rm and kreg prune, and fetch it again", blob.Digest)
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package pinning
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
+)
+
+// Change is one pin that is added, moved or dropped.
+type Change struct {
+	// Name has no tag if the image is pinned by digest alone.
+	Name string `json:"name"`
+	// Old is empty for a pin that is added, and New for one that is dropped.
+	Old string `json:"old,omitempty"`
+	New string `json:"new,omitempty"`
+}
+
+func name(ref imageref.Ref) string { return ref.WithDigest("").String() }
+
+// Add pins what was used and has no pin. It moves none.
+func (u Usage) Add(f *lockfile.File) []Change {
+	var changes []Change
+	for _, alias := range u.Aliases {
+		if _, pinned := f.Lookup(alias.Ref()); !pinned {
+			f.SetAlias(alias)
+			changes = append(changes, Change{Name: name(alias.Ref()), New: alias.Digest})
+		}
+	}
+	// Tags go first, since each also covers a pull of its digest.
+	for _, tagged := range []bool{true, false} {
+		for _, ref := range u.Images {
+			if _, pinned := f.Lookup(ref); !pinned && tagged == (ref.Tag != "") {
+				f.Set(ref)
+				changes = append(changes, Change{Name: name(ref), New: ref.Digest})
+			}
+		}
+	}
+	return changes
+}
+
+// Tidy drops the pins that nothing asked for.
+func (u Usage) Tidy(f *lockfile.File) ([]Change, error) {
+	unused := slices.DeleteFunc(f.Refs(), u.uses)
+	if u.idle && len(unused) > 0 {
+		return nil, errors.New("nothing has been pulled since the record was reset, so --tidy would drop every pin of the tests; run them first")
+	}
+	var changes []Change
+	for _, pin := range unused {
+		f.Remove(pin)
+		changes = append(changes, Change{Name: name(pin), Old: pin.Digest})
+	}
+	return changes, nil
+}
+
+// LeftOut names the stand-ins that were used and that the lock does not describe.
+func (u Usage) LeftOut(f *lockfile.File) []string {
+	names := []string{}
+	for _, ref := range u.StandIns {
+		if digest, _ := f.Lookup(ref); digest != ref.Digest {
+			names = append(names, lockfile.Key(ref))
+		}
+	}
+	return names
+}

@@ -1,0 +1,56 @@
+package egress
+
+import (
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/base/version"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// Options returns what a command needs to reach upstreams as the daemon would,
+// but with the user's logins. home is the daemon's.
+func Options(settings api.Settings, logins Logins, home imageref.Home) upstream.Options {
+	opts := upstream.Options{
+		Upstreams:    map[string]upstream.Upstream{},
+		CAs:          []byte(settings.CAs),
+		Proxy:        httpproxy.FromEnvironment(),
+		UserAgent:    "kreg/" + version.String(),
+		AllowPrivate: true,
+		Keychain:     logins.For,
+		// No containerd is waiting for this answer.
+		Timeout: 40 * time.Second,
+	}
+	d := &dialer{named: map[string]bool{}}
+	if home.Alias == "" { // Otherwise something else runs the daemon, under a name of its own.
+		d.daemon = home.ContainerName()
+	}
+	opts.Dial = d.dial
+	name := func(host, address string) {
+		hostname := (&url.URL{Host: serverOf(host, address)}).Hostname()
+		d.named[hostname] = true
+		if isContainerName(hostname) {
+			opts.Proxy.NoProxy += "," + hostname
+		}
+	}
+	for host, u := range settings.Upstreams {
+		opts.Upstreams[host] = upstream.Upstream{URL: u.URL}
+		name(host, u.URL)
+	}
+	if settings.Parent != nil {
+		opts.Parent.URL = settings.Parent.URL
+		name("", settings.Parent.URL)
+	}
+	return opts
+}
+
+// isContainerName reports whether only an engine is likely to know a host name.
+func isContainerName(hostname string) bool {
+	return hostname != "" && hostname != "localhost" && !strings.ContainsAny(hostname, ".:") ||
+		strings.HasSuffix(hostname, ".kind") || hostname == "host.docker.internal" || hostname == "host.containers.internal"
+}

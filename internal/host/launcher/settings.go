@@ -1,0 +1,40 @@
+package launcher
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kreg-dev/kreg/internal/api"
+)
+
+// SameRoutes reports whether two settings send pulls the same way.
+func SameRoutes(a, b api.Settings) bool {
+	return maps.Equal(upstreamURLs(a), upstreamURLs(b)) && slices.Equal(a.Direct, b.Direct) && a.CAs == b.CAs
+}
+
+// upstreamURLs returns the URL of each named upstream, and of the parent.
+func upstreamURLs(settings api.Settings) map[string]string {
+	urls := map[string]string{}
+	for host, upstream := range settings.Upstreams {
+		urls[host] = upstream.URL
+	}
+	if settings.Parent != nil {
+		urls["the parent"] = settings.Parent.URL
+	}
+	return urls
+}
+
+// CheckReachable refuses an upstream that a container would look for in itself.
+func CheckReachable(settings api.Settings, runtime Runtime) error {
+	urls := upstreamURLs(settings)
+	for _, host := range slices.Sorted(maps.Keys(urls)) {
+		if runtime == Container && isLoopbackURL(urls[host]) {
+			return fmt.Errorf(`%s is mapped to %s, but inside the registry's container that address is the container itself. Use one of:
+  - the name of a container on the kind network, such as http://my-mock:5000
+  - an address of this machine that containers reach: the kind network's gateway, or host.docker.internal on Docker Desktop
+  - `+"`kreg up --runtime process`, if no cluster needs the registry", host, urls[host])
+		}
+	}
+	return nil
+}

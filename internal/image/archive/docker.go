@@ -1,0 +1,145 @@
+package archive
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/kreg-dev/kreg/internal/image"
+)
+
+// savedImage is an entry of docker save's manifest.json.
+type savedImage struct {
+	Config   string
+	RepoTags []string
+	Layers   []string
+}
+
+// dockerImages reads the output of docker save. From Docker 25 that is also an
+// OCI layout, whose manifests keep their digests. But some versions leave images
+// out of it or misorder their layers, so manifest.json has the last word.
+func (a *Archive) dockerImages(ctx context.Context, manifestJSON, indexJSON []byte) ([]Image, error) {
+	var saved []savedImage
+	if err := json.Unmarshal(manifestJSON, &saved); err != nil {
+		return nil, damaged(fmt.Errorf("manifest.json: %w", err))
+	}
+	var images []Image
+	if indexJSON != nil {
+		var err error
+		if images, err = a.layoutImages(ctx, indexJSON, len(saved) > 0); err != nil {
+			return nil, err
+		}
+	}
+	for _, entry := range saved {
+		data, err := a.document(entry.Config)
+		if err != nil {
+			return nil, damaged(err)
+		}
+		config := image.BlobOf(types.OCIConfigJSON, data)
+		parsed, err := v1.ParseConfigFile(bytes.NewReader(data))
+		if err != nil {
+			return nil, damaged(fmt.Errorf("%s: %w", entry.Config, err))
+		}
+		at := find(images, config.Digest, entry.RepoTags)
+		if at < 0 {
+			at, images = len(images), append(images, Image{})
+		}
+		if img := &images[at]; img.Manifest == nil || isMisordered(img.Manifest, parsed.RootFS.DiffIDs) {
+			if img.Manifest, err = a.makeManifest(config, entry.Layers, parsed.RootFS.DiffIDs); err != nil {
+				return nil, damaged(err)
+			}
+			img.Made = true
+		}
+		for _, name := range entry.RepoTags {
+			if !slices.ContainsFunc(images, func(i Image) bool { return slices.Contains(i.Names, name) }) {
+				images[at].addName(name)
+			}
+		}
+	}
+	return images, nil
+}
+
+// find returns the image that has this config, preferring one of these names, or -1.
+func find(images []Image, config v1.Hash, names []string) int {
+	found := -1
+	for at, img := range images {
+		named := slices.ContainsFunc(names, func(name string) bool { return slices.Contains(img.Names, name) })
+		for m := range img.Images() {
+			if m.Config.Digest == config && (found < 0 || named) {
+				found = at
+			}
+		}
+	}
+	return found
+}
+
+// isMisordered relies on an uncompressed layer's digest being its diff ID.
+func isMisordered(m *image.Manifest, diffIDs []v1.Hash) bool {
+	return m.Config != nil && !slices.EqualFunc(m.Layers, diffIDs, func(layer image.Blob, diffID v1.Hash) bool {
+		plain := layer.MediaType == types.OCIUncompressedLayer || layer.MediaType == types.DockerUncompressedLayer
+		return !plain || layer.Digest == diffID
+	})
+}
+
+func (a *Archive) makeManifest(config image.Blob, paths []string, diffIDs []v1.Hash) (*image.Manifest, error) {
+	if len(paths) != len(diffIDs) {
+		return nil, fmt.Errorf("manifest.json lists %d layers for an image that has %d", len(paths), len(diffIDs))
+	}
+	var layers []image.Blob
+	for i, path := range paths {
+		descriptor, err := a.describeLayer(path, diffIDs[i])
+		if err != nil {
+			return nil, fmt.Errorf("layer %s: %w", path, err)
+		}
+		layers = append(layers, image.Blob{Descriptor: descriptor, Open: func(context.Context) (io.ReadCloser, error) {
+			r, _, err := a.files.open(path)
+			return r, err
+		}})
+	}
+	return image.New(config, layers)
+}
+
+// describeLayer does not read an uncompressed layer: its digest is its diff ID,
+// which the registry checks if it is ever sent the layer.
+func (a *Archive) describeLayer(path string, diffID v1.Hash) (v1.Descriptor, error) {
+	r, size, err := a.files.open(path)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	defer r.Close()
+	hasher, err := v1.Hasher("sha256")
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	stored := io.TeeReader(r, hasher)
+	plain, kind, err := decompress(stored)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	defer plain.Close()
+	descriptor := v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: diffID, Size: size}
+	switch kind {
+	case none:
+		return descriptor, nil
+	case withGzip:
+		descriptor.MediaType = types.OCILayer
+	case withZstd:
+		descriptor.MediaType = types.OCILayerZStd
+	default:
+		return descriptor, fmt.Errorf("containerd cannot unpack %s", kind)
+	}
+	if got, _, err := v1.SHA256(plain); err != nil {
+		return descriptor, err
+	} else if got != diffID {
+		return descriptor, fmt.Errorf("its content is %s, and the image wants %s", got, diffID)
+	}
+	_, err = io.Copy(io.Discard, stored)
+	descriptor.Digest = v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", hasher.Sum(nil))}
+	return descriptor, err
+}

@@ -1,0 +1,111 @@
+package crdcheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+)
+
+type sourceKind int
+
+const (
+	plainFiles sourceKind = iota
+	bundleSource
+	chartSource
+	liveCluster
+)
+
+// A reader reads arguments, several at a time.
+type reader struct {
+	Options
+	bundles   sync.Mutex
+	stdinUsed atomic.Bool
+}
+
+// A source is what an argument holds.
+type source struct {
+	kind    sourceKind
+	objects []kubeyaml.Object
+	// crds are those of a packed bundle, which come decoded.
+	crds []*definition
+}
+
+// open reads any argument but a cluster. A path that exists wins over every
+// other reading, and a prefix settles the rest.
+func (o *reader) open(ctx context.Context, arg string) (source, error) {
+	if arg == "-" {
+		if o.stdinUsed.Swap(true) {
+			return source{}, errors.New("standard input can be read only once; save one of the inputs to a file")
+		}
+		objects, err := kubeyaml.Read(o.Stdin, "standard input")
+		return source{objects: objects}, err
+	}
+	_, statErr := os.Stat(arg)
+	if statErr == nil {
+		return o.openPath(ctx, arg)
+	}
+	prefix, rest, hasColon := strings.Cut(arg, ":")
+	switch {
+	case !hasColon:
+	case prefix == "helm":
+		return o.renderChart(ctx, rest)
+	case prefix == "oci" && strings.HasPrefix(rest, "//"):
+		return o.renderChart(ctx, arg)
+	case prefix == "bundle":
+		return o.openBundle(ctx, rest)
+	case prefix == "git" && strings.Contains(rest, ":"):
+		revision, path, _ := strings.Cut(rest, ":")
+		return o.openRevision(ctx, revision, path)
+	case isRevision(ctx, prefix):
+		return o.openRevision(ctx, prefix, rest)
+	case isImage(arg):
+		return o.openBundle(ctx, arg)
+	case filepath.VolumeName(arg) == "":
+		return source{}, fmt.Errorf("%s is not a path, and %q is not a git revision here; if it is a tag or a branch, fetch it; see `kreg crd check --help` for the other sources", arg, prefix)
+	}
+	if errors.Is(statErr, fs.ErrNotExist) {
+		return source{}, fmt.Errorf("%s does not exist; see `kreg crd check --help` for the sources other than paths", arg)
+	}
+	return source{}, statErr
+}
+
+func isImage(arg string) bool {
+	_, err := imageref.Home{}.Parse(arg)
+	return err == nil && imageref.HasHost(arg)
+}
+
+func (o *reader) openPath(ctx context.Context, path string) (source, error) {
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(path, name))
+		return err == nil
+	}
+	switch {
+	case has("Chart.yaml"), filepath.Ext(path) == ".tgz":
+		return o.renderChart(ctx, path)
+	case has("oci-layout"), filepath.Ext(path) == ".tar", strings.HasSuffix(path, ".tar.gz"):
+		return o.openBundle(ctx, path)
+	case has("manifests") && has("metadata/annotations.yaml"):
+		path = filepath.Join(path, "manifests")
+	}
+	objects, err := kubeyaml.ReadPath(path)
+	return source{objects: objects}, err
+}
+
+func (o *reader) openBundle(ctx context.Context, name string) (source, error) {
+	o.bundles.Lock()
+	defer o.bundles.Unlock()
+	b, err := o.OpenBundle(ctx, name)
+	if err != nil {
+		return source{}, err
+	}
+	return source{kind: bundleSource, crds: b.CRDs}, nil
+}

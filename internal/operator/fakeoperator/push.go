@@ -1,0 +1,77 @@
+package fakeoperator
+
+import (
+	"context"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+
+	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
+)
+
+// Pushed names what Push stored, each with its tag and digest.
+type Pushed struct {
+	// Images and Bundles are in the order of their versions.
+	Images, Bundles []imageref.Ref
+	Catalog         imageref.Ref
+}
+
+// Push stores the operator's images in repository, and its bundles and catalog
+// beside them. base is an image whose entry point is kreg.
+func (o *Operator) Push(ctx context.Context, builder catalogbuild.Builder, base v1.Image, repository string) (Pushed, error) {
+	var pushed Pushed
+	home := builder.Client.Home()
+	bundles, err := o.Bundles(home.Format(imageref.Ref{Repository: repository}))
+	if err != nil {
+		return pushed, err
+	}
+	for _, r := range o.releases {
+		ref := imageref.Ref{Repository: repository, Tag: r.tag()}
+		img, err := o.image(ctx, base, r)
+		if err == nil {
+			err = image.Store(ctx, builder.Client, img, nil, ref)
+		}
+		if err != nil {
+			return pushed, fmt.Errorf("storing %s: %w", home.Format(ref), err)
+		}
+		pushed.Images = append(pushed.Images, ref.WithDigest(img.Digest.String()))
+	}
+	built, err := builder.Build(ctx, imageref.Ref{Repository: repository + "-catalog", Tag: "latest"}, catalogbuild.Input{Bundles: bundles, Extra: o.deprecations()})
+	if err != nil {
+		return pushed, err
+	}
+	pushed.Catalog = built.Catalog
+	for _, r := range o.releases {
+		for _, ref := range built.Bundles {
+			if ref.Tag == r.tag() {
+				pushed.Bundles = append(pushed.Bundles, ref)
+			}
+		}
+	}
+	return pushed, nil
+}
+
+// image has the version in its entry point, so that a Widget's status tells
+// which image runs, whatever the manifests say.
+func (o *Operator) image(ctx context.Context, base v1.Image, r release) (*image.Manifest, error) {
+	file, err := base.ConfigFile()
+	if err != nil {
+		return nil, err
+	}
+	config := file.Config.DeepCopy()
+	config.Entrypoint = append(config.Entrypoint, "fake-operator", "run", "--name="+o.name, "--operator-version="+r.version.String())
+	config.User = "65532:65532" // runAsNonRoot needs a number.
+	img, err := mutate.Config(base, *config)
+	if err != nil {
+		return nil, err
+	}
+	return image.FromImage(ctx, img)
+}
+
+// Sample returns a Widget for the newest version, as JSON.
+func (o *Operator) Sample() ([]byte, error) {
+	return o.sample(o.releases[len(o.releases)-1]).MarshalJSON()
+}

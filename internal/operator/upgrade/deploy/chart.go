@@ -1,0 +1,100 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/kreg-dev/kreg/internal/host/program"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
+)
+
+// chart is a Helm chart on disk, with the flags that give it its values.
+type chart struct {
+	path, name string
+	values     []string
+	image      string // the override, if any
+}
+
+type chartMetadata struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+func (f Fetcher) fetchChart(ctx context.Context, s plan.Source, r *Release) (err error) {
+	c := &chart{}
+	if s.Helm.Repo == "" && f.Plan.IsLocal(r.Location) {
+		c.path, err = filepath.Abs(f.Plan.Path(r.Location))
+	} else {
+		c.path, err = f.pullChart(ctx, s.Helm, r)
+	}
+	if err != nil {
+		return err
+	}
+	metadata, err := showChart(ctx, c.path)
+	if err != nil {
+		return err
+	}
+	c.name, r.Version, r.method = metadata.Name, cmp.Or(r.Version, metadata.Version), c
+	for _, file := range s.Helm.Values {
+		c.values = append(c.values, program.HelmValues(f.Plan.Path(r.Fill(file))))
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Helm.Set)) {
+		c.values = append(c.values, "--set="+key+"="+escapeValue(r.Fill(s.Helm.Set[key])))
+	}
+	if s.Image != nil {
+		c.image = r.Fill(s.Image.Name)
+		values, err := imageValues(*s.Image, c.image)
+		if err != nil {
+			return err
+		}
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			c.values = append(c.values, "--set-string="+key+"="+escapeValue(values[key]))
+		}
+	}
+	return nil
+}
+
+// escapeValue keeps --set from reading a value as a list, or as more keys.
+func escapeValue(value string) string {
+	return strings.NewReplacer(`\`, `\\`, `,`, `\,`, `{`, `\{`).Replace(value)
+}
+
+// pullChart downloads once, so that every path tests the same bytes.
+func (f Fetcher) pullChart(ctx context.Context, h *plan.Helm, r *Release) (string, error) {
+	dir, err := os.MkdirTemp(f.Dir, "chart")
+	if err != nil {
+		return "", err
+	}
+	args := slices.Concat([]string{"pull", "--destination=" + dir, "--version=" + r.Version}, remoteFlags(h), []string{"--", r.Location})
+	if _, err := program.Output(ctx, "helm", args...); err != nil {
+		return "", err
+	}
+	files, err := os.ReadDir(dir)
+	if err != nil || len(files) == 0 {
+		return "", fmt.Errorf("helm pull left no chart for %s", r.Location)
+	}
+	return filepath.Join(dir, files[0].Name()), nil
+}
+
+func remoteFlags(h *plan.Helm) []string {
+	if h.Repo != "" {
+		return []string{"--repo=" + h.Repo}
+	}
+	return program.HelmTransport(h.Chart)
+}
+
+func showChart(ctx context.Context, location string, flags ...string) (metadata chartMetadata, err error) {
+	out, err := program.Output(ctx, "helm", slices.Concat([]string{"show", "chart"}, flags, []string{"--", location})...)
+	if err != nil {
+		return metadata, err
+	}
+	return metadata, yaml.Unmarshal(out, &metadata)
+}

@@ -1,0 +1,129 @@
+// Package deploy installs, upgrades and removes a release in the way that its
+// users do: by Helm, manifests, kustomize, a converted bundle or OLM.
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/kube/crdv1"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/operator/olm"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
+	"github.com/kreg-dev/kreg/operator/bundle"
+)
+
+// Store reads what is, or comes through, the registry.
+type Store interface {
+	// Bundle reads a bundle from a directory, an archive or an image.
+	Bundle(ctx context.Context, source string) (*bundle.Bundle, error)
+	// Catalog returns a request that has only the facts about a catalog image.
+	Catalog(ctx context.Context, image string) (olm.Request, error)
+	// Tags lists the tags of a repository.
+	Tags(ctx context.Context, repository string) ([]string, error)
+}
+
+// Fetcher gets releases ready, which needs no cluster.
+type Fetcher struct {
+	Plan  *plan.Plan
+	Store Store
+	// Dir takes downloads and keys. The caller removes it.
+	Dir string
+}
+
+// Release is a source with its version chosen and its files at hand.
+type Release struct {
+	// Version is empty if neither the plan nor the source states one.
+	Version string
+	// Method and Location say what is deployed, and how.
+	Method, Location string
+	method           method
+}
+
+type method interface {
+	render(ctx context.Context, t *Target) (*Rendered, error)
+	// deploy returns the objects to wait for.
+	deploy(ctx context.Context, t *Target, r *Rendered) ([]kube.Ref, error)
+}
+
+// Rendered is what a release would put in one cluster.
+type Rendered struct {
+	Objects []*unstructured.Unstructured
+	CRDs    []*apiextensionsv1.CustomResourceDefinition
+	// InstallOnly are the Objects from a chart's crds/, which Helm never upgrades.
+	InstallOnly []*unstructured.Unstructured
+	// Warnings are those of a bundle's conversion.
+	Warnings []string
+}
+
+// Fetch chooses the version of s and reads or downloads it.
+func (f Fetcher) Fetch(ctx context.Context, s plan.Source) (*Release, error) {
+	r := &Release{}
+	r.Method, r.Location = s.Method()
+	var err error
+	if s.OLM != nil {
+		return r, f.fetchSubscription(ctx, s, r)
+	}
+	if r.Version, err = f.resolve(ctx, s); err != nil {
+		return nil, fmt.Errorf("choosing the version %s of %s: %w", s.Version, r.Location, err)
+	}
+	r.Location = r.Fill(r.Location)
+	switch {
+	case s.Helm != nil:
+		err = f.fetchChart(ctx, s, r)
+	case s.Bundle != nil:
+		err = f.fetchBundle(ctx, s, r)
+	default:
+		err = f.fetchManifests(ctx, s, r)
+	}
+	return r, err
+}
+
+// Fill puts the release's version in place of the placeholder.
+func (r *Release) Fill(text string) string {
+	return strings.ReplaceAll(text, plan.Placeholder, r.Version)
+}
+
+// locate returns a location as a program in the working directory must name it.
+func (f Fetcher) locate(location string) string {
+	if f.Plan.IsLocal(location) {
+		return f.Plan.Path(location)
+	}
+	return location
+}
+
+// Render works out the release's objects, and changes nothing.
+func (r *Release) Render(ctx context.Context, t *Target) (*Rendered, error) {
+	rendered, err := r.method.render(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	for _, obj := range rendered.Objects {
+		if crdv1.Is(obj) {
+			crd, err := crdv1.Decode(kubeyaml.Object{Unstructured: obj, File: r.Location})
+			if err != nil {
+				return nil, err
+			}
+			rendered.CRDs = append(rendered.CRDs, crd)
+		}
+	}
+	return rendered, nil
+}
+
+// Deploy installs the release, or upgrades what t has to it. It returns the
+// objects that make up the release.
+func (r *Release) Deploy(ctx context.Context, t *Target, rendered *Rendered) ([]kube.Ref, error) {
+	if err := t.EnsureNamespace(ctx); err != nil {
+		return nil, err
+	}
+	refs, err := r.method.deploy(ctx, t, rendered)
+	if err != nil {
+		return nil, t.explain(ctx, rendered, err)
+	}
+	return refs, nil
+}

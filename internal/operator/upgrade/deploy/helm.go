@@ -1,0 +1,121 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/host/program"
+	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+)
+
+func (c *chart) render(ctx context.Context, t *Target) (*Rendered, error) {
+	t.Name = cmp.Or(t.Name, c.name)
+	capabilities, err := t.capabilities(ctx)
+	if err != nil {
+		return nil, err
+	}
+	args := slices.Concat([]string{"template", t.Name, c.path}, c.values, capabilities)
+	if t.helmInstalled {
+		args = append(args, "--is-upgrade")
+	}
+	templated, err := t.helmObjects(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	r := &Rendered{}
+	if r.Objects, err = t.helmObjects(ctx, append(args, "--include-crds")...); err != nil {
+		return nil, err
+	}
+	// Unlike `helm show crds`, this leaves out the subcharts that values disable.
+	refs := kube.RefsOf(templated)
+	for _, obj := range r.Objects {
+		if ref := kube.RefOf(obj); ref.GroupKind() == kube.CRD("").GroupKind() && !slices.Contains(refs, ref) {
+			r.InstallOnly = append(r.InstallOnly, obj)
+		}
+	}
+	if c.image != "" && !runs(r.Objects, c.image) {
+		return nil, fmt.Errorf("the chart ignored the image %s, and would run %s: name its values under image, with key or with registryKey, repositoryKey and tagKey",
+			c.image, strings.Join(imagesOf(r.Objects), ", "))
+	}
+	return r, nil
+}
+
+// capabilities tells `helm template` of the cluster's version and CRDs, which
+// charts test for. Its own way to learn them fails on kinds in the chart's crds/.
+func (t *Target) capabilities(ctx context.Context) ([]string, error) {
+	version, err := t.Kube.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
+	crds, err := kube.ListAs[apiextensionsv1.CustomResourceDefinition](ctx, t.Kube, kube.CRD(""), "")
+	flags := []string{"--kube-version=" + version}
+	for _, crd := range crds {
+		for _, v := range crd.Spec.Versions {
+			if apiVersion := crd.Spec.Group + "/" + v.Name; v.Served {
+				flags = append(flags, "--api-versions="+apiVersion+","+apiVersion+"/"+crd.Spec.Names.Kind)
+			}
+		}
+	}
+	return flags, err
+}
+
+func (c *chart) deploy(ctx context.Context, t *Target, r *Rendered) ([]kube.Ref, error) {
+	_, statusErr := t.helm(ctx, "status", t.Name)
+	if statusErr == nil && !t.helmInstalled && !t.Adopt {
+		return nil, fmt.Errorf("the Helm release %s is already in the namespace %s, so the path would not start clean: uninstall it, or choose another namespace", t.Name, t.Namespace)
+	}
+	args := []string{"install"}
+	if statusErr == nil {
+		// Without this flag, a release that has no values inherits the last one's.
+		args = []string{"upgrade", "--reset-values"}
+	}
+	t.helmInstalled = true // Even a failed install leaves a release.
+	if _, err := t.helm(ctx, slices.Concat(args, []string{t.Name, c.path, helmTimeout(ctx)}, c.values)...); err != nil {
+		return nil, err
+	}
+	objs, err := t.helmObjects(ctx, "get", "manifest", t.Name)
+	if err != nil {
+		return nil, err
+	}
+	var refs []kube.Ref
+	for _, obj := range slices.Concat(r.InstallOnly, objs) {
+		live, err := t.live(ctx, obj)
+		if err == nil {
+			refs = append(refs, kube.RefOf(live))
+		} else if !kube.IsAbsent(err) {
+			return nil, fmt.Errorf("reading %s: %w", kube.RefOf(obj), err)
+		}
+	}
+	return refs, nil
+}
+
+// helmTimeout ends Helm's wait for hooks just ahead of ctx, so that Helm can say which one.
+func helmTimeout(ctx context.Context) string {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return "--timeout=5m"
+	}
+	return "--timeout=" + (time.Until(deadline) * 9 / 10).String()
+}
+
+func (t *Target) helm(ctx context.Context, args ...string) ([]byte, error) {
+	t.Log.Debugf("running helm %s", args[0])
+	return program.Output(ctx, "helm", slices.Concat(args, []string{"--kubeconfig=" + t.Kubeconfig, "--namespace=" + t.Namespace})...)
+}
+
+func (t *Target) helmObjects(ctx context.Context, args ...string) ([]*unstructured.Unstructured, error) {
+	out, err := t.helm(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	objs, err := kubeyaml.Parse(out, "the output of helm "+args[0])
+	return kubeyaml.Unstructured(objs), err
+}

@@ -1,0 +1,106 @@
+package deploy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
+)
+
+// imageValues returns the values that give a chart the image called name.
+func imageValues(keys plan.Image, name string) (map[string]string, error) {
+	if keys.Key != "" {
+		return map[string]string{keys.Key: name}, nil
+	}
+	named, err := reference.ParseNormalizedNamed(name)
+	if err != nil {
+		return nil, fmt.Errorf("the image %s: %w", name, err)
+	}
+	// Charts join these with a colon, and a digest decides whatever the tag is.
+	tag := "latest"
+	if tagged, ok := named.(reference.Tagged); ok {
+		tag = tagged.Tag()
+	}
+	if digested, ok := named.(reference.Digested); ok {
+		tag += "@" + digested.Digest().String()
+	}
+	repositoryKey := cmp.Or(keys.RepositoryKey, "image.repository")
+	values := map[string]string{repositoryKey: named.Name(), cmp.Or(keys.TagKey, "image.tag"): tag}
+	if keys.RegistryKey != "" {
+		values[keys.RegistryKey], values[repositoryKey] = reference.Domain(named), reference.Path(named)
+	}
+	return values, nil
+}
+
+// containers returns the containers of the workloads among objs, to read or change.
+func containers(objs []*unstructured.Unstructured) []map[string]any {
+	var all []map[string]any
+	for _, obj := range objs {
+		spec := []string{"spec", "template", "spec"}
+		if obj.GetKind() == "Pod" {
+			spec = []string{"spec"}
+		}
+		for _, field := range []string{"initContainers", "containers"} {
+			value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, append(spec, field)...)
+			list, _ := value.([]any)
+			for _, item := range list {
+				if container, ok := item.(map[string]any); ok && kube.IsWorkload(kube.RefOf(obj)) {
+					all = append(all, container)
+				}
+			}
+		}
+	}
+	return all
+}
+
+func imagesOf(objs []*unstructured.Unstructured) []string {
+	var images []string
+	for _, container := range containers(objs) {
+		images = append(images, fmt.Sprint(container["image"]))
+	}
+	slices.Sort(images)
+	return slices.Compact(images)
+}
+
+// parseImage gives the zero Ref for a name that is not one, which matches no other.
+func parseImage(name string) imageref.Ref {
+	ref, _ := imageref.Home{}.Parse(name)
+	return ref
+}
+
+func runs(objs []*unstructured.Unstructured, image string) bool {
+	want := parseImage(image)
+	return slices.ContainsFunc(imagesOf(objs), func(name string) bool {
+		got := parseImage(name)
+		return got.Repository == want.Repository && got.Identifier() == want.Identifier()
+	})
+}
+
+// replaceImage puts image in every container that runs the repository replaces.
+func replaceImage(objs []*unstructured.Unstructured, image, replaces string) error {
+	all, images := containers(objs), imagesOf(objs)
+	if replaces == "" {
+		i := slices.IndexFunc(all, func(container map[string]any) bool { return container["name"] == "manager" || len(images) == 1 })
+		if i < 0 {
+			return fmt.Errorf("cannot tell which image %s stands for: set image.replaces to one of %s", image, strings.Join(images, ", "))
+		}
+		replaces = fmt.Sprint(all[i]["image"])
+	}
+	replaced := false
+	for _, container := range all {
+		if parseImage(fmt.Sprint(container["image"])).Repository == parseImage(replaces).Repository {
+			container["image"], replaced = image, true
+		}
+	}
+	if !replaced {
+		return fmt.Errorf("no container runs %s: set image.replaces to one of %s", replaces, strings.Join(images, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/host/program"
+	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
+)
+
+// manifests are applied as kubectl applies them: what a release drops stays behind.
+type manifests []*unstructured.Unstructured
+
+func (m manifests) render(context.Context, *Target) (*Rendered, error) {
+	return &Rendered{Objects: m}, nil
+}
+
+func (m manifests) deploy(ctx context.Context, t *Target, _ *Rendered) ([]kube.Ref, error) {
+	return t.Apply(ctx, m)
+}
+
+func (f Fetcher) fetchManifests(ctx context.Context, s plan.Source, r *Release) (err error) {
+	var objs []*unstructured.Unstructured
+	if s.Kustomize != "" {
+		objs, err = f.kustomize(ctx, f.locate(r.Location))
+	} else {
+		objs, err = f.Objects(ctx, r, s.Manifests)
+	}
+	if err == nil && s.Image != nil {
+		err = replaceImage(objs, r.Fill(s.Image.Name), s.Image.Replaces)
+	}
+	r.method = manifests(objs)
+	return err
+}
+
+// Objects reads files, directories and URLs for a release.
+func (f Fetcher) Objects(ctx context.Context, r *Release, locations []string) ([]*unstructured.Unstructured, error) {
+	var all []kubeyaml.Object
+	for _, location := range locations {
+		var objs []kubeyaml.Object
+		var err error
+		if location = r.Fill(location); strings.Contains(location, "://") {
+			objs, err = download(ctx, location)
+		} else {
+			objs, err = kubeyaml.ReadPath(f.Plan.Path(location))
+		}
+		if err != nil {
+			return nil, err
+		}
+		// kubebuilder keeps one among its samples.
+		objs = slices.DeleteFunc(objs, func(obj kubeyaml.Object) bool { return obj.GroupVersionKind().Group == "kustomize.config.k8s.io" })
+		if len(objs) == 0 {
+			return nil, fmt.Errorf("%s holds no Kubernetes objects", location)
+		}
+		all = append(all, objs...)
+	}
+	for _, obj := range all {
+		if obj.GetName() == "" {
+			return nil, fmt.Errorf("%s: the %s needs a metadata.name to be applied", obj.Position(), obj.GetKind())
+		}
+	}
+	return kubeyaml.Unstructured(all), nil
+}
+
+func download(ctx context.Context, url string) ([]kubeyaml.Object, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", request.URL.Redacted(), response.Status)
+	}
+	return kubeyaml.Read(response.Body, request.URL.Redacted())
+}
+
+func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructured.Unstructured, error) {
+	name, verb := "kustomize", "build"
+	if !onPath(name) && onPath("kubectl") {
+		name, verb = "kubectl", "kustomize"
+	}
+	out, err := program.Output(ctx, name, verb, "--", location)
+	if err != nil {
+		return nil, err
+	}
+	objs, err := kubeyaml.Parse(out, "the kustomization "+location)
+	if err == nil && len(objs) == 0 {
+		err = fmt.Errorf("the kustomization %s holds no objects", location)
+	}
+	return kubeyaml.Unstructured(objs), err
+}
+
+func onPath(name string) bool {
+	_, err := exec.LookPath(name)
+	return err == nil
+}

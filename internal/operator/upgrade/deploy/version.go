@@ -1,0 +1,75 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/kreg-dev/kreg/internal/host/program"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
+)
+
+func (f Fetcher) resolve(ctx context.Context, s plan.Source) (string, error) {
+	if s.Helm != nil && s.VersionsFrom == "" && !strings.Contains(s.Helm.Chart, plan.Placeholder) {
+		// Helm knows the user's repositories and logins, and can choose by range.
+		return selector.Resolve(s.Version, func(r selector.Range) (string, error) {
+			metadata, err := showChart(ctx, s.Helm.Chart, append(remoteFlags(s.Helm), "--version="+r.String())...)
+			return metadata.Version, err
+		})
+	}
+	versions := sync.OnceValues(func() ([]string, error) { return f.versions(ctx, s) })
+	return selector.Resolve(s.Version, func(r selector.Range) (string, error) {
+		all, err := versions()
+		if err != nil {
+			return "", err
+		}
+		return r.Newest(all)
+	})
+}
+
+// versions lists the values that the placeholder in a source can take.
+func (f Fetcher) versions(ctx context.Context, s plan.Source) ([]string, error) {
+	_, location := s.Method()
+	colon := strings.LastIndex(location, ":")
+	switch local := f.Plan.LocalVersions(location); {
+	case s.VersionsFrom != "":
+		return f.gitVersions(ctx, f.locate(s.VersionsFrom))
+	case len(local) > 0:
+		return local, nil
+	case f.Plan.IsLocal(location):
+		return nil, errors.New("no file matches it")
+	case (s.Bundle != nil || s.OLM != nil) && colon > strings.LastIndex(location, "/"):
+		tags, err := f.Store.Tags(ctx, location[:colon])
+		return between(tags, location[colon+1:]), err
+	case !strings.Contains(location, "://"):
+		return nil, errors.New("no file matches it; if it is no path, name a git repository under versionsFrom to use its tags")
+	default:
+		return nil, errors.New("there is no list of its versions: name a git repository under versionsFrom to use its tags")
+	}
+}
+
+// between returns what each of names has where pattern has the placeholder.
+func between(names []string, pattern string) []string {
+	prefix, suffix, _ := strings.Cut(pattern, plan.Placeholder)
+	var values []string
+	for _, name := range names {
+		rest, hasPrefix := strings.CutPrefix(name, prefix)
+		if value, hasSuffix := strings.CutSuffix(rest, suffix); hasPrefix && hasSuffix {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+func (f Fetcher) gitVersions(ctx context.Context, repository string) ([]string, error) {
+	out, err := program.Output(ctx, "git", "ls-remote", "--tags", "--refs", "--", repository)
+	var versions []string
+	for line := range strings.Lines(string(out)) {
+		if _, tag, ok := strings.Cut(strings.TrimSpace(line), "refs/tags/"); ok {
+			versions = append(versions, strings.TrimPrefix(tag, "v"))
+		}
+	}
+	return versions, err
+}

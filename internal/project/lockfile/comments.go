@@ -1,0 +1,45 @@
+package lockfile
+
+import (
+	"cmp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+)
+
+// copyComments gives each key and entry of to the comments that it has in from,
+// so that a note on why a pin is held back outlives the next kreg lock.
+func copyComments(to, from *yaml.Node) {
+	to.HeadComment = cmp.Or(from.HeadComment, to.HeadComment)
+	to.LineComment, to.FootComment = from.LineComment, from.FootComment
+	if to.Kind != from.Kind {
+		return
+	}
+	// A mapping's content is pairs of key and value.
+	step := 1
+	if to.Kind == yaml.MappingNode {
+		step = 2
+	}
+	old := map[string][]*yaml.Node{}
+	for i := 0; i < len(from.Content); i += step {
+		old[identity(from.Content[i])] = from.Content[i : i+step]
+	}
+	for i := 0; i < len(to.Content); i += step {
+		for j, node := range old[identity(to.Content[i])] {
+			copyComments(to.Content[i+j], node)
+		}
+	}
+}
+
+// identity is what stays the same in a key, an image or an alias whose digest moves.
+func identity(node *yaml.Node) string {
+	var alias Alias
+	if node.Kind == yaml.MappingNode && node.Decode(&alias) == nil {
+		return alias.Name
+	}
+	if ref, err := (imageref.Home{}).ParseUntagged(node.Value); err == nil {
+		return Key(ref)
+	}
+	return node.Value
+}

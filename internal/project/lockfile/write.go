@@ -1,0 +1,123 @@
+package lockfile
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
+)
+
+const header = "# The images that this project's tests pull. Maintain it with `kreg lock`."
+
+// Update reads the kreg.lock at path, lets change alter it, and replaces the
+// file at once. Other kregs that update it wait their turn. A file whose pins
+// stay the same is not touched, and a rewritten one keeps its comments.
+func Update(ctx context.Context, path string, change func(*File) error) (*File, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	lock, err := lockFolder(ctx, filepath.Dir(path))
+	if err != nil {
+		return nil, fmt.Errorf("waiting for another kreg to finish with %s: %w", path, err)
+	}
+	defer lock.Close()
+
+	f := &File{}
+	source, err := yamlfile.Open(path)
+	if err == nil {
+		f, err = decode(source)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		f, err = &File{}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	before := f.document()
+	if err := change(f); err != nil {
+		return nil, err
+	}
+	after := f.document()
+	if source != nil && slices.Equal(before.Images, after.Images) && slices.Equal(before.Aliases, after.Aliases) {
+		return f, nil
+	}
+	data, err := encode(after, source)
+	if err == nil {
+		err = replace(path, data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("writing %s: %w", path, err)
+	}
+	return f, nil
+}
+
+func (f *File) document() document {
+	doc := document{Version: Version, Aliases: slices.Clone(f.Aliases)}
+	for _, ref := range slices.SortedFunc(slices.Values(f.Images), compare) {
+		doc.Images = append(doc.Images, ref.String())
+	}
+	slices.SortFunc(doc.Aliases, func(a, b Alias) int { return compare(a.Ref(), b.Ref()) })
+	return doc
+}
+
+// encode refuses to write what could not be read back.
+func encode(doc document, old *yamlfile.File) ([]byte, error) {
+	var root yaml.Node
+	if err := root.Encode(doc); err != nil {
+		return nil, err
+	}
+	root.Content[0].HeadComment = header
+	if old != nil {
+		var oldRoot yaml.Node
+		old.Decode(&oldRoot)
+		copyComments(&root, &oldRoot)
+	}
+	data, err := yamlfile.Marshal(&root)
+	if err != nil {
+		return nil, err
+	}
+	written, err := yamlfile.Parse("the new content", data)
+	if err == nil {
+		_, err = decode(written)
+	}
+	return data, err
+}
+
+// lockFolder locks the folder itself, which leaves no file in the project.
+// Windows and NFS cannot, and get a file in the temporary folder.
+func lockFolder(ctx context.Context, dir string) (*flock.Flock, error) {
+	const poll = 10 * time.Millisecond
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if _, err := lock.TryLockContext(ctx, poll); err == nil || ctx.Err() != nil {
+		return lock, err
+	}
+	lock = flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("kreg-%.8x.lock", sha256.Sum256([]byte(dir)))))
+	_, err := lock.TryLockContext(ctx, poll)
+	return lock, err
+}
+
+func replace(path string, data []byte) error {
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".kreg.lock-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if err := errors.Join(err, temp.Sync(), temp.Close(), os.Chmod(temp.Name(), mode)); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}
