@@ -15,7 +15,15 @@ const (
 	PullsPath    = "/kreg/v1/pulls"    // GET []Pull, POST []Pull, DELETE
 	RemovalsPath = "/kreg/v1/removals" // POST Removal, giving []Removed
 	PrunePath    = "/kreg/v1/prune"    // POST Prune, giving Pruned
+	ProjectPath  = "/kreg/v1/project"  // PUT Handover
+	RecordPath   = "/kreg/v1/record"   // GET Record
+	ResetsPath   = "/kreg/v1/resets"   // POST Reset
 )
+
+// ProjectHeader says whose pins, settings and record a request on any route
+// means; see [EncodeProject]. Without it, that is the project that was handed
+// over last.
+const ProjectHeader = "Kreg-Project"
 
 // Request headers on the OCI API.
 const (

@@ -22,6 +22,7 @@ type Client struct {
 	address   string
 	home      imageref.Home
 	transport http.RoundTripper
+	session   Session
 }
 
 // New returns a client of the kreg at address, which is HOST:PORT.
@@ -75,7 +76,7 @@ func call[Out any](ctx context.Context, c *Client, method, path string, body []b
 		return out, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.transport.RoundTrip(req)
+	resp, err := c.roundTrip(req)
 	if err != nil {
 		return out, fmt.Errorf("kreg at %s does not answer: %w", c.address, err)
 	}

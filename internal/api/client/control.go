@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // Status describes the registry.
@@ -42,6 +43,16 @@ func (c *Client) Images(ctx context.Context) ([]api.Image, error) {
 
 // SetNames sets all of names, or none.
 func (c *Client) SetNames(ctx context.Context, names []api.Name) error {
+	refs := make([]imageref.Ref, 0, len(names))
+	for _, name := range names {
+		// The daemon says what is wrong with a name.
+		if ref, err := imageref.FromString(name.Name); err == nil {
+			refs = append(refs, ref)
+		}
+	}
+	if err := c.beforeMove(refs...); err != nil {
+		return err
+	}
 	_, err := send[struct{}](ctx, c, http.MethodPost, api.NamesPath, names)
 	return err
 }
@@ -60,6 +71,23 @@ func (c *Client) AddPulls(ctx context.Context, pulls []api.Pull) error {
 // ResetPulls empties the record.
 func (c *Client) ResetPulls(ctx context.Context) error {
 	_, err := call[struct{}](ctx, c, http.MethodDelete, api.PullsPath, nil)
+	return err
+}
+
+// HandOver gives the registry a project's pins and settings.
+func (c *Client) HandOver(ctx context.Context, handover api.Handover) error {
+	_, err := send[struct{}](ctx, c, http.MethodPut, api.ProjectPath, handover)
+	return err
+}
+
+// Record returns all that is recorded of the project.
+func (c *Client) Record(ctx context.Context) (api.Record, error) {
+	return get[api.Record](ctx, c, api.RecordPath)
+}
+
+// Reset starts the project's record again.
+func (c *Client) Reset(ctx context.Context, reset api.Reset) error {
+	_, err := send[struct{}](ctx, c, http.MethodPost, api.ResetsPath, reset)
 	return err
 }
 

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"net/http"
+	"path"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -68,5 +70,17 @@ func (t *modeTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for _, mode := range t.modes {
 		mode(req.Header)
 	}
-	return t.client.transport.RoundTrip(req)
+	if repository, tag, ok := writtenTag(req); ok {
+		if err := t.client.beforeMove(imageref.Ref{Repository: repository, Tag: tag}); err != nil {
+			return nil, err
+		}
+	}
+	return t.client.roundTrip(req)
+}
+
+// writtenTag returns the tag that req would set.
+func writtenTag(req *http.Request) (repository, tag string, ok bool) {
+	directory, tag := path.Split(strings.TrimPrefix(req.URL.Path, "/v2/"))
+	repository, isManifest := strings.CutSuffix(directory, "/manifests/")
+	return repository, tag, req.Method == http.MethodPut && isManifest && !strings.Contains(tag, ":")
 }

@@ -1,0 +1,56 @@
+package client
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+)
+
+// Session is what all requests of a client have in common.
+type Session struct {
+	// Project is the folder that the requests name, if any.
+	Project string
+	// BeforeMove is called before each write that may change what tags mean. An
+	// error stops the write.
+	BeforeMove func(tags ...imageref.Ref) error
+	// Warn receives the registry's warnings.
+	Warn func(message string)
+}
+
+// With returns a client that shares c's connections, and has another session.
+func (c *Client) With(session Session) *Client {
+	other := *c
+	other.session = session
+	return &other
+}
+
+// Project returns the folder that the client's requests name, if any.
+func (c *Client) Project() string { return c.session.Project }
+
+func (c *Client) beforeMove(tags ...imageref.Ref) error {
+	if c.session.BeforeMove == nil {
+		return nil
+	}
+	return c.session.BeforeMove(tags...)
+}
+
+// roundTrip changes req's header.
+func (c *Client) roundTrip(req *http.Request) (*http.Response, error) {
+	if c.session.Project != "" {
+		req.Header.Set(api.ProjectHeader, api.EncodeProject(c.session.Project))
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil || c.session.Warn == nil {
+		return resp, err
+	}
+	// The distribution spec writes a warning as: 299 - "text".
+	for _, warning := range resp.Header.Values("Warning") {
+		if message, err := strconv.Unquote(strings.TrimPrefix(warning, "299 - ")); err == nil {
+			c.session.Warn(message)
+		}
+	}
+	return resp, nil
+}
