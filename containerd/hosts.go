@@ -32,6 +32,9 @@ type Wiring struct {
 	Endpoint string `json:"endpoint"`
 	// Cluster, if set, is sent with each request so that kreg can tell whose it is.
 	Cluster string `json:"cluster,omitempty"`
+	// Project, if set, is sent with each request so that kreg answers with that
+	// project's pins and settings. It is the project's folder, or "-" for none.
+	Project string `json:"project,omitempty"`
 	// Fallback lets the node ask its legacy mirrors, and then the real registry,
 	// when kreg fails a pull.
 	Fallback bool `json:"fallback"`
@@ -94,6 +97,9 @@ func (w Wiring) kreg() endpoint {
 	header := map[string]string{api.HomeHeader: w.Host}
 	if w.Cluster != "" {
 		header[api.ClusterHeader] = w.Cluster
+	}
+	if w.Project != "" {
+		header[api.ProjectHeader] = api.EncodeProject(w.Project)
 	}
 	return endpoint{URL: "http://" + w.Endpoint, Capabilities: []string{"pull", "resolve"}, Header: header}
 }

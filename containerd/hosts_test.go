@@ -67,6 +67,16 @@ func TestClusterNameStaysText(t *testing.T) {
 	}
 }
 
+func TestProjectIsSentEncoded(t *testing.T) {
+	for project, want := range map[string]string{"": "", "-": "-", "/src/my app/é'\n": "/src/my%20app/%C3%A9%27%0A"} {
+		got, _ := files(t, Wiring{Project: project})
+		file := got[anyHost]
+		if file.Header["Kreg-Project"] != want || file.Host[kregURL].Header["Kreg-Project"] != want {
+			t.Errorf("project %q: got %+v", project, file)
+		}
+	}
+}
+
 func TestBadHostsAreAllReported(t *testing.T) {
 	_, err := Wiring{Host: "localhost:1", Endpoint: "kreg:1", Direct: []string{"../etc", "https://quay.io"}}.Files()
 	if err == nil || !strings.Contains(err.Error(), "../etc") || !strings.Contains(err.Error(), "https://quay.io") {

@@ -38,6 +38,8 @@ type Manager struct {
 	Registry *client.Client
 	State    statedir.Dir
 	Log      logrus.FieldLogger
+	// Project is the folder, or api.NoProject, for which Create, Attach and Mount wire.
+	Project string
 	// NodeAddress is the HOST:PORT at which nodes find the registry. When it is
 	// empty, a cluster keeps its own, or the registry's container is looked for.
 	NodeAddress string
@@ -47,6 +49,10 @@ type Manager struct {
 type Cluster struct {
 	Name  string
 	Nodes []Node
+	// Project is the folder, or api.NoProject, that an attached cluster belongs to.
+	// It is empty if a kreg that served one project at a time wired the cluster,
+	// and in the results of List and Get.
+	Project string
 }
 
 // Node is a container that runs a kubelet.
@@ -149,18 +155,6 @@ func (m *Manager) Get(ctx context.Context, name string) (Cluster, error) {
 	return Cluster{}, fmt.Errorf("%w %q: choose one of %s with --name", ErrNotFound, name, strings.Join(Names(clusters), ", "))
 }
 
-// Attached returns the clusters in which some node is wired to the registry.
-func (m *Manager) Attached(ctx context.Context) ([]Cluster, error) {
-	clusters, err := m.List(ctx)
-	return slices.DeleteFunc(clusters, func(c Cluster) bool {
-		return !slices.ContainsFunc(c.Nodes, func(node Node) bool {
-			// A node that is being deleted fails in many ways, and is not attached.
-			_, err := m.Engine.ContainerStatPath(ctx, node.Name, "/"+m.recordPath())
-			return err == nil || m.ownsMount(node)
-		})
-	}), err
-}
-
 // Kubectl runs kubectl as the cluster's administrator. It runs inside a
 // control-plane node, so it needs neither a kubeconfig nor a route to the API
 // server.
@@ -185,6 +179,24 @@ func eachNode(nodes []Node, do func(Node) error) error {
 	}
 	wg.Wait()
 	return errors.Join(errs...)
+}
+
+// eachRunningNode is like eachNode, but passes over the nodes that are stopped,
+// or that get stopped or deleted meanwhile.
+func (m *Manager) eachRunningNode(ctx context.Context, nodes []Node, do func(Node) error) error {
+	return eachNode(nodes, func(node Node) error {
+		if !node.Running {
+			return nil
+		}
+		err := do(node)
+		if err == nil {
+			return nil
+		}
+		if state := m.stateOf(ctx, node); state == nodeStopped || state == nodeDeleted {
+			return nil
+		}
+		return err
+	})
 }
 
 func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {

@@ -68,7 +68,7 @@ func (m *Manager) runKind(ctx context.Context, provider *kind.Provider, config *
 	if err != nil {
 		return err
 	}
-	want, err := m.wiring(ctx)
+	want, err := m.wiring(ctx, m.Project)
 	if err != nil {
 		return err
 	}

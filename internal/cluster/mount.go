@@ -29,19 +29,19 @@ func (c Cluster) Mounts() bool {
 
 // Mount makes config wire its nodes by itself, for a cluster that plain kind
 // will make: it writes the hosts.toml files to a folder of this machine, and
-// mounts that in every node. [Manager.Rewire] keeps the folder current. The
+// mounts that in every node. [Manager.Refresh] keeps the folder current. The
 // registry need not be running.
 func (m *Manager) Mount(ctx context.Context, config *kindcfg.Config, endpoint string) error {
 	if runtime.GOOS == "windows" {
 		return errors.New("a folder on Windows cannot have the colon of a registry's port in its name")
 	}
-	want, err := m.wiring(ctx)
+	want, err := m.wiring(ctx, m.Project)
 	if err != nil {
-		want = containerd.Wiring{Host: m.Registry.Home().Host(), Fallback: true}
+		want = containerd.Wiring{Host: m.Registry.Home().Host(), Project: m.Project, Fallback: true}
 	}
 	want.Endpoint, want.Legacy = endpoint, config.Legacy()
 	// Configs that differ in what is theirs get a folder each.
-	identity, err := json.Marshal(containerd.Wiring{Endpoint: want.Endpoint, Legacy: want.Legacy})
+	identity, err := json.Marshal(containerd.Wiring{Endpoint: want.Endpoint, Project: want.Project, Legacy: want.Legacy})
 	if err != nil {
 		return err
 	}
@@ -56,21 +56,35 @@ func (m *Manager) mountsDir() string {
 	return filepath.Join(m.State.Instance(m.Registry.Home().Port), "hosts")
 }
 
-func (m *Manager) ownsMount(node Node) bool {
+// mountOf returns the folder of this registry's that a node mounts, if any.
+func (m *Manager) mountOf(node Node) (dir string, ok bool) {
 	// Docker Desktop reports the source under a prefix of its own.
-	return strings.Contains(node.hostsMount, m.mountsDir()+"/")
+	_, name, ok := strings.Cut(node.hostsMount, m.mountsDir()+"/")
+	return filepath.Join(m.mountsDir(), name), ok
 }
 
-func (m *Manager) refreshMounts(want containerd.Wiring) error {
+// readMount returns the wiring in a mounted folder. It is empty if the folder's
+// record is missing or unreadable.
+func readMount(dir string) containerd.Wiring {
+	text, _ := os.ReadFile(filepath.Join(dir, path.Base(mountedRecordPath)))
+	wiring, _ := decodeRecord(text)
+	return wiring
+}
+
+func (m *Manager) refreshMounts(ctx context.Context) error {
 	entries, _ := os.ReadDir(m.mountsDir())
 	for _, entry := range entries {
 		dir := filepath.Join(m.mountsDir(), entry.Name())
-		text, _ := os.ReadFile(filepath.Join(dir, path.Base(mountedRecordPath)))
-		before, err := decodeRecord(text)
-		if err != nil || before.Endpoint == "" {
+		before := readMount(dir)
+		if before.Endpoint == "" {
 			continue
 		}
-		want.Endpoint, want.Legacy = before.Endpoint, before.Legacy
+		want, err := m.wiring(ctx, before.Project)
+		if err != nil {
+			return err
+		}
+		want.Endpoint = before.Endpoint
+		want.Legacy = before.Legacy
 		if err := writeMount(dir, want); err != nil {
 			return err
 		}

@@ -3,37 +3,52 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-// ForgetTags makes the nodes of the attached clusters forget what the tags of
-// refs meant, so that even a pod with IfNotPresent asks the registry again.
-// Running pods, and the layers on the nodes, are not affected.
-func (m *Manager) ForgetTags(ctx context.Context, refs ...imageref.Ref) error {
-	names := spellings(m.Registry.Home(), refs)
-	if len(names) == 0 {
+// namesPerCommand keeps a command line far below the kernel's limit.
+const namesPerCommand = 500
+
+// ForgetTags is [Manager.Forget] for all attached clusters.
+func (m *Manager) ForgetTags(ctx context.Context, tags ...imageref.Ref) error {
+	if len(spellings(m.Registry.Home(), tags)) == 0 {
 		return nil
 	}
 	clusters, err := m.Attached(ctx)
 	if err != nil {
 		return err
 	}
+	return m.Forget(ctx, clusters, tags)
+}
+
+// Forget makes the running nodes of clusters forget what tags meant, so that
+// even a pod with IfNotPresent asks the registry again. Running pods, and the
+// layers on the nodes, are not affected.
+func (m *Manager) Forget(ctx context.Context, clusters []Cluster, tags []imageref.Ref) error {
+	names := spellings(m.Registry.Home(), tags)
 	var nodes []Node
 	for _, c := range clusters {
 		nodes = append(nodes, c.Nodes...)
 	}
-	err = eachNode(nodes, func(node Node) error {
-		// ctr only warns of a name that the node does not have.
-		_, err := m.Engine.Exec(ctx, node.Name, nil, append([]string{"ctr", "--namespace=k8s.io", "images", "rm"}, names...)...)
-		if err != nil && m.gone(ctx, node) {
-			return nil
-		}
-		return err
+	err := m.eachRunningNode(ctx, nodes, func(node Node) error {
+		return m.removeImageNames(ctx, node, names)
 	})
 	if err != nil {
 		return fmt.Errorf("pods with IfNotPresent may still get the old image: %w", err)
+	}
+	return nil
+}
+
+func (m *Manager) removeImageNames(ctx context.Context, node Node, names []string) error {
+	// ctr only warns of a name that the node does not have.
+	remove := []string{"ctr", "--namespace=k8s.io", "images", "rm"}
+	for batch := range slices.Chunk(names, namesPerCommand) {
+		if _, err := m.Engine.Exec(ctx, node.Name, nil, slices.Concat(remove, batch)...); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -52,5 +67,6 @@ func spellings(home imageref.Home, refs []imageref.Ref) []string {
 			names = append(names, host+":"+strconv.Itoa(home.Port)+"/"+ref.Repository+":"+ref.Tag)
 		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }

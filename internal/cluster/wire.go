@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/containerd"
+	"github.com/kreg-dev/kreg/internal/api/client"
 )
 
 // Attach wires a cluster that exists. It returns nil only when every node has
@@ -33,7 +34,7 @@ func (m *Manager) attach(ctx context.Context, name string, legacy containerd.Leg
 	if err != nil {
 		return Cluster{}, err
 	}
-	want, err := m.wiring(ctx)
+	want, err := m.wiring(ctx, m.Project)
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -53,6 +54,7 @@ func (m *Manager) attach(ctx context.Context, name string, legacy containerd.Leg
 	if err != nil {
 		return Cluster{}, err
 	}
+	c.Project = m.Project
 	return c, m.applyConfigMap(ctx, c, e.address)
 }
 
@@ -66,63 +68,92 @@ func (m *Manager) explain(c Cluster, plan Plan) {
 	}
 }
 
-// Rewire brings the attached clusters up to date with the registry's settings
-// and pins, and returns them.
+// Rewire refreshes all attached clusters, and returns them.
 func (m *Manager) Rewire(ctx context.Context) ([]Cluster, error) {
-	want, err := m.wiring(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.refreshMounts(want); err != nil {
-		return nil, err
-	}
 	clusters, err := m.Attached(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var nodes []Node
+	return clusters, m.Refresh(ctx, clusters)
+}
+
+// Refresh brings attached clusters, and all mounted folders, up to date with the
+// pins and settings of the project that each belongs to.
+func (m *Manager) Refresh(ctx context.Context, clusters []Cluster) error {
+	errs := []error{m.refreshMounts(ctx)}
 	for _, c := range clusters {
-		for _, node := range c.Nodes {
-			if node.Running {
-				nodes = append(nodes, node)
-			} else {
-				m.Log.Warnf("the node %s is not running, so its wiring may be out of date: run `kreg up` once it is", node.Name)
-			}
+		errs = append(errs, m.refresh(ctx, c))
+	}
+	return errors.Join(errs...)
+}
+
+func (m *Manager) refresh(ctx context.Context, c Cluster) error {
+	unlock, err := m.lock(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// Another project may have attached the cluster since it was listed.
+	project, attached, err := m.owner(ctx, c)
+	if err != nil {
+		return err
+	}
+	if !attached {
+		return nil
+	}
+	return m.rewire(ctx, c, project)
+}
+
+// Assign makes an attached cluster belong to project. Its nodes keep the tags
+// that they have resolved; see [Manager.Forget].
+func (m *Manager) Assign(ctx context.Context, c Cluster, project string) error {
+	unlock, err := m.lock(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return m.rewire(ctx, c, project)
+}
+
+func (m *Manager) rewire(ctx context.Context, c Cluster, project string) error {
+	want, err := m.wiring(ctx, project)
+	if err != nil {
+		return err
+	}
+	for _, node := range c.Nodes {
+		if !node.Running {
+			m.Log.Warnf("the node %s is not running, so its wiring may be out of date: run `kreg up` once it is", node.Name)
 		}
 	}
-	return clusters, eachNode(nodes, func(node Node) error {
+	return m.eachRunningNode(ctx, c.Nodes, func(node Node) error {
 		_, err := m.wire(ctx, node, want)
-		if err != nil && m.gone(ctx, node) {
-			return nil
-		}
 		return err
 	})
 }
 
-// gone reports whether a node was stopped or deleted since it was listed.
-func (m *Manager) gone(ctx context.Context, node Node) bool {
-	details, err := m.Engine.ContainerInspect(ctx, node.Name)
-	return ctx.Err() == nil && (err != nil || !details.State.Running)
-}
-
-// wiring returns what the registry's state asks of every node.
-func (m *Manager) wiring(ctx context.Context) (containerd.Wiring, error) {
-	status, err := m.Registry.Status(ctx)
+// wiring returns what a project's pins and settings ask of each of its nodes.
+func (m *Manager) wiring(ctx context.Context, project string) (containerd.Wiring, error) {
+	registry := m.Registry.With(client.Session{Project: project})
+	status, err := registry.Status(ctx)
 	if err != nil {
 		return containerd.Wiring{}, err
 	}
-	settings, err := m.Registry.Settings(ctx)
+	settings, err := registry.Settings(ctx)
+	if err != nil {
+		return containerd.Wiring{}, err
+	}
 	return containerd.Wiring{
-		Host: m.Registry.Home().Host(),
+		Host:    registry.Home().Host(),
+		Project: project,
 		// The real registry could give other bytes than a pin does.
 		Fallback: !status.Offline && status.Pins == 0,
 		Direct:   settings.Direct,
-	}, err
+	}, nil
 }
 
-// Check returns what [Manager.Rewire] would change on a node.
-func (m *Manager) Check(ctx context.Context, node Node) (Plan, error) {
-	want, err := m.wiring(ctx)
+// Check returns what wiring a node for project would change on it.
+func (m *Manager) Check(ctx context.Context, node Node, project string) (Plan, error) {
+	want, err := m.wiring(ctx, project)
 	if err != nil {
 		return Plan{}, err
 	}

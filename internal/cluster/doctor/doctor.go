@@ -79,7 +79,7 @@ func (d *Doctor) Run(ctx context.Context) bool {
 		return false
 	}
 	for _, c := range clusters {
-		if !d.followCluster(ctx, c.Name) {
+		if !d.followCluster(ctx, c) {
 			return false
 		}
 	}

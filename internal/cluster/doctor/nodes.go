@@ -42,10 +42,10 @@ type visit struct {
 	probes   probes
 }
 
-func (d *Doctor) followCluster(ctx context.Context, name string) bool {
-	v := &visit{Doctor: d, cluster: cluster.Cluster{Name: name}}
+func (d *Doctor) followCluster(ctx context.Context, c cluster.Cluster) bool {
+	v := &visit{Doctor: d, cluster: c}
 	defer v.removeProbes(context.WithoutCancel(ctx))
-	return d.follow(ctx, name, []link{
+	return d.follow(ctx, c.Name, []link{
 		{"nodes", v.checkNodes},
 		{"containerd", v.checkContainerd},
 		{"hosts.toml", v.checkHosts},
@@ -69,7 +69,7 @@ func (v *visit) checkNodes(ctx context.Context) Finding {
 	if err != nil {
 		return failed("%v", err).remedy("kreg cluster create --name "+v.cluster.Name, nil)
 	}
-	v.cluster = c
+	v.cluster.Nodes = c.Nodes
 	for _, node := range c.Nodes {
 		if !node.Running {
 			return failed("%s is not running", node.Name).remedy("docker start "+node.Name, nil)
@@ -81,7 +81,7 @@ func (v *visit) checkNodes(ctx context.Context) Finding {
 // eachPlan returns the first finding that judge makes of a node.
 func (v *visit) eachPlan(ctx context.Context, judge func(cluster.Node, cluster.Plan) Finding, otherwise Finding) Finding {
 	for _, node := range v.cluster.Nodes {
-		plan, err := v.Clusters.Check(ctx, node)
+		plan, err := v.Clusters.Check(ctx, node, v.cluster.Project)
 		if err != nil {
 			return failed("%s: %v", node.Name, err).remedy("docker exec "+node.Name+" cat /etc/containerd/config.toml", nil)
 		}

@@ -32,8 +32,8 @@ type Engine struct {
 	Version string
 }
 
-// Connect finds the engine and checks that it answers. The error is [ErrNone]
-// when there is none to find.
+// Connect finds the engine and checks that it answers. The error matches
+// [ErrNone] when there is none to find, or its socket file does not exist.
 func Connect(ctx context.Context) (*Engine, error) {
 	location, err := Locate()
 	if err != nil {
@@ -52,7 +52,7 @@ func Connect(ctx context.Context) (*Engine, error) {
 	version, err := api.ServerVersion(ctx)
 	if err != nil {
 		api.Close()
-		return nil, fmt.Errorf("the engine at %s, from %s, does not answer (%w): start it, and check it with `docker version`", location.Host, location.Reason, err)
+		return nil, &noAnswerError{location: location, cause: err, absent: location.socketMissing()}
 	}
 	if version.Os != "linux" {
 		api.Close()
@@ -66,6 +66,23 @@ func Connect(ctx context.Context) (*Engine, error) {
 		Version:  version.Version,
 	}, nil
 }
+
+// noAnswerError is the failure of the first request to an engine.
+type noAnswerError struct {
+	location Location
+	cause    error
+	// absent is whether there is nothing at the location at all.
+	absent bool
+}
+
+func (e *noAnswerError) Error() string {
+	return fmt.Sprintf("the engine at %s, from %s, does not answer (%v): start it, and check it with `docker version`",
+		e.location.Host, e.location.Reason, e.cause)
+}
+
+func (e *noAnswerError) Unwrap() error { return e.cause }
+
+func (e *noAnswerError) Is(target error) bool { return e.absent && target == ErrNone }
 
 func (l Location) clientOptions() ([]client.Opt, error) {
 	options := []client.Opt{client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}

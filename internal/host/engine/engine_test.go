@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -65,6 +66,18 @@ func TestLocateFollowsTheDockerCLI(t *testing.T) {
 		t.Setenv("XDG_RUNTIME_DIR", dir)
 		write(t, filepath.Join(dir, "podman", "podman.sock"), "")
 		expect("unix://"+dir+"/podman/podman.sock", "")
+	}
+}
+
+func TestMissingSocketIsNoEngine(t *testing.T) {
+	socket := filepath.Join(cleanEnvironment(t), "s")
+	t.Setenv("DOCKER_HOST", "unix://"+socket)
+	if _, err := Connect(t.Context()); !errors.Is(err, ErrNone) || !strings.Contains(err.Error(), "from DOCKER_HOST") {
+		t.Errorf("with no socket: %v", err)
+	}
+	write(t, socket, "")
+	if _, err := Connect(t.Context()); err == nil || errors.Is(err, ErrNone) {
+		t.Errorf("with a socket that nothing serves: %v", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"fmt"
@@ -82,4 +83,19 @@ func (e *Engine) CopyLogs(ctx context.Context, name string, w io.Writer, options
 	defer logs.Close()
 	_, err = stdcopy.StdCopy(w, w, logs)
 	return err
+}
+
+// ReadFile returns a file of a container, which need not be running. The error
+// satisfies [IsNotFound] when the container or the file is not there.
+func (e *Engine) ReadFile(ctx context.Context, name, path string) ([]byte, error) {
+	archive, _, err := e.CopyFromContainer(ctx, name, path)
+	if err != nil {
+		return nil, err
+	}
+	defer archive.Close()
+	file := tar.NewReader(archive)
+	if _, err := file.Next(); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	return io.ReadAll(file)
 }

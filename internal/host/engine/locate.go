@@ -84,6 +84,16 @@ func (l Location) RemoteHost() string {
 	return u.Hostname()
 }
 
+// socketMissing reports whether the location is a socket file that does not exist.
+func (l Location) socketMissing() bool {
+	path, isSocket := strings.CutPrefix(l.Host, "unix://")
+	if !isSocket {
+		return false
+	}
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // IsLocal reports whether a host name or address means the machine, or the
 // container, that uses it.
 func IsLocal(host string) bool { return imageref.IsLoopback(host) || net.ParseIP(host).IsUnspecified() }
