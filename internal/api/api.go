@@ -5,6 +5,11 @@
 // for an upstream's image and "app:1" for one of kreg's own.
 package api
 
+import (
+	"net/http"
+	"strconv"
+)
+
 // Routes.
 const (
 	StatusPath   = "/kreg/v1/status"   // GET Status
@@ -39,6 +44,11 @@ const (
 	// manifest, so that a client does not skip a push that would change an origin.
 	OriginHeader = "Kreg-Origin"
 )
+
+// AddWarning adds to an answer a warning for the user, in the form of the OCI distribution specification.
+func AddWarning(header http.Header, message string) {
+	header.Add("Warning", "299 - "+strconv.QuoteToASCII(message))
+}
 
 // Error is the body of a failed /kreg/v1 request.
 type Error struct {

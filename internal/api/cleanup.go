@@ -27,7 +27,7 @@ type Prune struct {
 	OlderThan time.Duration `json:"olderThan,omitempty"`
 	// MaxSize also evicts the least recently used cached tags until the store fits.
 	MaxSize int64 `json:"maxSize,omitempty"`
-	// Forget names projects whose pins need no longer be kept.
+	// Forget names projects whose pins, settings, logins and record need no longer be kept.
 	Forget []string `json:"forget,omitempty"`
 }
 

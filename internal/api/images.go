@@ -20,6 +20,10 @@ type Image struct {
 	Size     int64     `json:"size"`
 	Origin   Origin    `json:"origin"`
 	LastUsed time.Time `json:"lastUsed"`
+	// Mirror names the servers that a cached tag came from, if a project chose them.
+	Mirror string `json:"mirror,omitempty"`
+	// OtherProject says that the tag does not answer the project that asks, which has other servers.
+	OtherProject bool `json:"otherProject,omitempty"`
 }
 
 // Name points a name at a manifest that is already stored.

@@ -10,7 +10,7 @@ type Record struct {
 	// NodeImages are those of [Reset.NodeImages]: still in use, though not pulled again.
 	NodeImages []Pull `json:"nodeImages,omitempty"`
 	// Dropped counts the rows that were lost because the record was full, by
-	// cluster. The host's are under "".
+	// cluster. The host's are under "", as is the loss of a whole record.
 	Dropped map[string]int `json:"dropped,omitempty"`
 }
 

@@ -1,6 +1,11 @@
 package api
 
-// Settings are stored with the data and apply at once.
+// Settings are stored with the data and apply at once. Offline, AllowedHosts and
+// Overrides belong to the daemon, and the rest to a project.
+//
+// A GET gives those in force for the request's project. The strongest are the flags of
+// `kreg serve`, then the Overrides, the project's own and those of [NoProject].
+// A PUT returns each to where it came from, and removes what it leaves out.
 type Settings struct {
 	Offline bool `json:"offline"`
 	// Upstreams are the registries that the user has named, by host.
@@ -13,8 +18,8 @@ type Settings struct {
 	CAs string `json:"cas,omitempty"`
 	// AllowedHosts are the names with a dot by which clients may reach kreg.
 	AllowedHosts []string `json:"allowedHosts,omitempty"`
-	// Overrides are the --upstream flags so far, which outrank kreg.yaml at the
-	// next `kreg up`. The daemon only stores them.
+	// Overrides are the --upstream flags so far, which outrank kreg.yaml. The entries
+	// of their hosts in Upstreams belong to the daemon, with their logins.
 	Overrides map[string]string `json:"overrides,omitempty"`
 }
 
@@ -35,9 +40,8 @@ type Credentials struct {
 	RegistryToken string `json:"registryToken,omitempty"`
 }
 
-// Pins are one project's kreg.lock. A PUT makes them the ones that are served;
-// those of earlier projects are remembered so that prune keeps their images.
-// An empty Project serves none.
+// Pins are one project's kreg.lock. After a PUT, that project answers the
+// requests that name none. An empty Project means [NoProject].
 type Pins struct {
 	// Project is the folder of the kreg.lock.
 	Project string `json:"project"`

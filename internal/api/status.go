@@ -8,7 +8,7 @@ type Status struct {
 	// when they are reached by different addresses.
 	ID      string `json:"id"`
 	Offline bool   `json:"offline"`
-	// Project is the folder whose pins are served, and Pins their number.
+	// Project is the folder of the request's project, and Pins the number of its pins.
 	Project string `json:"project,omitempty"`
 	Pins    int    `json:"pins"`
 	// Handover says what the daemon knows of the project that asks. It is nil

@@ -140,7 +140,7 @@ func TestFailingUpstreamNeverFailsACachedPull(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			k, mock := startCache(t, cache.Options{Freshness: time.Nanosecond, Patience: 50 * time.Millisecond})
+			k, mock := startCache(t, cache.Options{Freshness: time.Nanosecond, CheckTimeout: 50 * time.Millisecond})
 			image := mock.Image("t/app:1")
 			k.wantPull("quay.io/t/app:1", image)
 			mock.Reset()

@@ -18,7 +18,7 @@ var errOtherSite = errors.New("kreg does not answer requests made by another sit
 // admit refuses what a web page could make the user's browser send. kreg has no
 // login, and even a GET can make it fetch and store an image.
 func (s *Server) admit(r *http.Request) error {
-	if name := hostName(r.Host); !isPrivateName(name) && !s.AllowsHost(name) {
+	if name := hostName(r.Host); !isPrivateName(name) && !s.projects.AllowsHost(name) {
 		return fmt.Errorf("kreg does not answer to the name %q, since any site could point such a name at this machine; "+
 			"use an IP address, or start kreg with --allow-host or KREG_ALLOW_HOSTS", name)
 	}

@@ -45,8 +45,8 @@ func start(t *testing.T, opts server.Options) *kreg {
 	if opts.Dir == "" {
 		opts.Dir = t.TempDir()
 	}
-	if opts.Cache.Patience == 0 {
-		opts.Cache.Patience = time.Minute // so that a loaded machine changes no answer
+	if opts.Cache.CheckTimeout == 0 {
+		opts.Cache.CheckTimeout = time.Minute // so that a loaded machine changes no answer
 	}
 	if opts.Cache.HeadStart == 0 {
 		opts.Cache.HeadStart = time.Hour

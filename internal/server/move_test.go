@@ -13,7 +13,7 @@ import (
 
 func TestLateAnswerDoesNotSwapAWholeImageForAnEmptyOne(t *testing.T) {
 	t.Parallel()
-	k, mock := startCache(t, cache.Options{Patience: time.Nanosecond})
+	k, mock := startCache(t, cache.Options{CheckTimeout: time.Nanosecond})
 	old := mock.Image("t/app:1")
 	k.wantPull("quay.io/t/app:1", old)
 	moved := mock.Image("t/app:1")
@@ -33,7 +33,7 @@ func TestLateAnswerDoesNotSwapAWholeImageForAnEmptyOne(t *testing.T) {
 
 func TestSlowUpstreamStillMovesATag(t *testing.T) {
 	t.Parallel()
-	k, mock := startCache(t, cache.Options{Freshness: time.Nanosecond, Patience: time.Nanosecond})
+	k, mock := startCache(t, cache.Options{Freshness: time.Nanosecond, CheckTimeout: time.Nanosecond})
 	k.wantPull("quay.io/t/app:1", mock.Image("t/app:1"))
 	moved := digestOf(mock.Image("t/app:1"))
 	mock.Fail(mockregistry.Fault{Method: "HEAD", Delay: 20 * time.Millisecond})

@@ -11,7 +11,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
-	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
@@ -96,14 +95,15 @@ func TestRecordTellsPushesStandInsAndPins(t *testing.T) {
 
 func TestFullRecordKeepsWhatFailsACheck(t *testing.T) {
 	t.Parallel()
-	k := start(t, server.Options{})
+	const maxRows = 100
+	k := start(t, server.Options{RecordRows: maxRows})
 	pulls := []api.Pull{{Name: "quay.io/a/first:1", Source: api.Refused}, {Name: "quay.io/a/second:1", Source: api.Failed}}
-	for i := range 2 * record.MaxRows {
+	for i := range 2 * maxRows {
 		pulls = append(pulls, api.Pull{Name: fmt.Sprint("quay.io/t/app:", i), Source: api.FromCache})
 	}
 	check(k.AddPulls(t.Context(), pulls))
 	rows := k.record()
-	if len(rows) > record.MaxRows || rows[0] != "quay.io/a/first:1 refused" || rows[1] != "quay.io/a/second:1 failed" {
+	if len(rows) > maxRows || rows[0] != "quay.io/a/first:1 refused" || rows[1] != "quay.io/a/second:1 failed" {
 		t.Fatalf("%d rows, beginning with %q", len(rows), rows[:2])
 	}
 	expect.Error(t, k.AddPulls(t.Context(), []api.Pull{{Name: "app:1", Source: "elsewhere"}}), "elsewhere")

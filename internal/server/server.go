@@ -18,6 +18,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/server/control"
 	"github.com/kreg-dev/kreg/internal/server/oci"
 	"github.com/kreg-dev/kreg/internal/server/page"
+	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
@@ -34,15 +35,21 @@ type Options struct {
 	Cache cache.Options
 	// UploadIdle is how long an upload may be silent.
 	UploadIdle time.Duration
+	// RecordRows bounds each project's record.
+	RecordRows int
 }
 
-// Server is an http.Handler with the methods of /kreg/v1.
+// Server is an http.Handler.
 type Server struct {
-	*control.Control
-	oci   *oci.Handler
-	cache *cache.Cache
+	log      logrus.FieldLogger
+	store    *store.Store
+	cache    *cache.Cache
+	recorder *record.Recorder
+	projects *projects.Set
+	control  *control.Control
+	oci      *oci.Handler
+	// other serves all but the OCI API.
 	other *http.ServeMux
-	log   logrus.FieldLogger
 	close func() error
 }
 
@@ -51,43 +58,73 @@ func New(opts Options) (*Server, error) {
 	if opts.Dir == "" {
 		return nil, errors.New("the registry needs a data directory")
 	}
-	log := opts.Log
-	if log == nil {
-		log = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
+	if opts.Log == nil {
+		opts.Log = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 	}
-	st, err := store.Open(opts.Dir)
+	opened, err := store.Open(opts.Dir, opts.Log)
 	if err != nil {
 		return nil, err
 	}
-	pulls, err := record.Open(st, log)
-	if err != nil {
-		return nil, errors.Join(err, st.Close())
+	s := &Server{log: opts.Log, store: opened, cache: cache.New(opened, opts.Log, opts.Cache)}
+	if err := s.loadState(opts); err != nil {
+		closeErr := opened.Close()
+		return nil, errors.Join(err, closeErr)
 	}
-	ca := cache.New(st, log, opts.Cache)
-	s := &Server{cache: ca, oci: oci.New(st, ca, pulls, log, opts.UploadIdle), other: http.NewServeMux(), log: log}
-	s.close = sync.OnceValue(func() error {
-		ca.Close()
-		s.oci.Close()
-		return errors.Join(pulls.Save(), st.Close())
+	s.oci = oci.New(oci.Options{
+		Store:      s.store,
+		Cache:      s.cache,
+		Recorder:   s.recorder,
+		Projects:   s.projects,
+		Log:        s.log,
+		UploadIdle: opts.UploadIdle,
 	})
-	if s.Control, err = control.New(st, ca, pulls, log, opts.Overlay); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	s.other.Handle("/kreg/", s.Handler())
+	s.other = http.NewServeMux()
+	s.other.Handle("/kreg/", s.control.Handler())
 	s.other.Handle("/{$}", page.Handler(s.pageState))
+	s.close = sync.OnceValue(s.closeParts)
 	return s, nil
 }
 
-func (s *Server) pageState(ctx context.Context) (page.State, error) {
-	status, statusErr := s.Status(ctx)
-	images, imagesErr := s.Images(ctx)
-	pulls, pullsErr := s.Pulls(ctx)
-	return page.State{Status: status, Images: images, Pulls: pulls}, errors.Join(statusErr, imagesErr, pullsErr)
+func (s *Server) loadState(opts Options) (err error) {
+	s.recorder, err = record.Open(s.store, s.log, opts.RecordRows)
+	if err != nil {
+		return err
+	}
+	s.projects, err = projects.Open(projects.Options{
+		Store:    s.store,
+		Cache:    s.cache,
+		Recorder: s.recorder,
+		Log:      s.log,
+		Overlay:  opts.Overlay,
+	})
+	if err != nil {
+		return err
+	}
+	s.control, err = control.New(control.Options{
+		Store:    s.store,
+		Cache:    s.cache,
+		Recorder: s.recorder,
+		Projects: s.projects,
+		Log:      s.log,
+	})
+	return err
 }
+
+// SetPins replaces a project's pins. It then answers the requests that name none.
+func (s *Server) SetPins(_ context.Context, pins api.Pins) error { return s.projects.SetPins(pins) }
 
 // Close ends downloads, saves the record of pulls and releases the data
 // directory. Call it after the last request.
 func (s *Server) Close() error { return s.close() }
+
+func (s *Server) closeParts() error {
+	s.cache.Close()
+	s.projects.Close()
+	s.oci.Close()
+	saveErr := s.recorder.Close()
+	closeErr := s.store.Close()
+	return errors.Join(saveErr, closeErr)
+}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := s.admit(r); err != nil {

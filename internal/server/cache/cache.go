@@ -15,7 +15,6 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
-	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // ErrOffline is a miss that only an upstream could have filled.
@@ -26,78 +25,84 @@ type UpstreamError struct{ error }
 
 func (e UpstreamError) Unwrap() error { return e.error }
 
+// IsUpstreamError tells the failures of an upstream from those of kreg and its disk.
+func IsUpstreamError(err error) bool {
+	_, ok := errors.AsType[UpstreamError](err)
+	return ok
+}
+
 // Options tune a Cache. The zero value works.
 type Options struct {
 	// Freshness is how long a cached tag is served without asking its upstream.
 	Freshness time.Duration
-	// Patience is how long a pull of a cached tag waits for the upstream's answer.
-	Patience time.Duration
+	// CheckTimeout is how long a pull of a cached tag waits for the upstream's answer.
+	CheckTimeout time.Duration
 	// HeadStart is how long a node may pull before the rest of its image is fetched.
 	HeadStart time.Duration
 }
 
-// Query is a read of one repository.
+// Query is one project's read of one repository.
 type Query struct {
+	*View
 	Repo string
 	// StoredOnly makes a miss store.ErrNotFound, with no upstream asked.
 	StoredOnly bool
 }
 
-// Cache is safe for concurrent use. It is offline until it is given a client.
+// network returns the way to fill a miss, or why there is none.
+func (q Query) network() (*Network, error) {
+	if q.StoredOnly || !imageref.IsUpstream(q.Repo) {
+		return nil, store.ErrNotFound
+	}
+	if q.Network == nil {
+		return nil, ErrOffline
+	}
+	return q.Network, nil
+}
+
+func (q Query) ref(d digest.Digest) store.Ref { return store.Ref{Repo: q.Repo, Digest: d} }
+
+// cachedName returns a tag as the project's own mirror has it.
+func (q Query) cachedName(tag string) store.Name {
+	return store.Name{Repo: q.Repo, Tag: tag, Origin: store.Cached, Mirror: q.Mirrors.Own(q.Repo)}
+}
+
+// Cache is safe for concurrent use.
 type Cache struct {
 	store *store.Store
 	log   logrus.FieldLogger
 	opts  Options
 
-	network atomic.Pointer[network] // nil while offline
-	pins    atomic.Pointer[pinSet]
-	work    sync.WaitGroup
-
+	work       sync.WaitGroup
 	completing atomic.Int32
-	fillSlots  chan struct{}
 	hurry      chan struct{} // closed to end every head start
 	hurryOnce  sync.Once
 
-	mu        sync.Mutex
-	closed    bool
-	hangUp    context.CancelFunc
-	downloads map[digest.Digest]*download
+	mu     sync.Mutex
+	closed bool
+	// online is the context of all networks that were made since the last Disconnect.
+	online     context.Context
+	disconnect context.CancelFunc
+	downloads  map[downloadKey]*download
 }
 
 // New returns a cache that keeps what it fetches in s.
 func New(s *store.Store, log logrus.FieldLogger, opts Options) *Cache {
 	opts.Freshness = cmp.Or(opts.Freshness, 3*time.Minute)
-	opts.Patience = cmp.Or(opts.Patience, 1500*time.Millisecond)
+	opts.CheckTimeout = cmp.Or(opts.CheckTimeout, 1500*time.Millisecond)
 	opts.HeadStart = cmp.Or(opts.HeadStart, 2*time.Second)
-	c := &Cache{
-		store: s, log: log, opts: opts,
-		fillSlots: make(chan struct{}, backgroundFills),
-		hurry:     make(chan struct{}),
-		downloads: map[digest.Digest]*download{},
-	}
-	c.SetPins(nil)
+	c := &Cache{store: s, log: log, opts: opts, hurry: make(chan struct{}), downloads: map[downloadKey]*download{}}
+	c.online, c.disconnect = context.WithCancel(context.Background())
 	return c
 }
 
-// SetClient changes the way to the upstreams, and makes every cached tag due
-// for a check. A nil client takes the cache offline and ends all downloads.
-func (c *Cache) SetClient(client *upstream.Client) {
+// Disconnect ends all downloads. The networks that were made so far stay unusable.
+func (c *Cache) Disconnect() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old := c.network.Load()
-	if old != nil {
-		old.client.Close()
-	}
-	switch {
-	case client != nil && old != nil:
-		c.network.Store(newNetwork(old.ctx, client, c.log))
-	case client != nil && !c.closed:
-		var ctx context.Context
-		ctx, c.hangUp = context.WithCancel(context.Background())
-		c.network.Store(newNetwork(ctx, client, c.log))
-	case old != nil:
-		c.network.Store(nil)
-		c.hangUp()
+	c.disconnect()
+	if !c.closed {
+		c.online, c.disconnect = context.WithCancel(context.Background())
 	}
 }
 
@@ -106,7 +111,7 @@ func (c *Cache) Close() {
 	c.mu.Lock()
 	c.closed = true
 	c.mu.Unlock()
-	c.SetClient(nil)
+	c.Disconnect()
 	c.work.Wait()
 }
 
@@ -119,15 +124,4 @@ func (c *Cache) spawn(work func()) {
 		return
 	}
 	c.work.Go(work)
-}
-
-// networkFor returns the way to fill a miss, or why there is none.
-func (c *Cache) networkFor(q Query) (*network, error) {
-	if q.StoredOnly || !imageref.IsUpstream(q.Repo) {
-		return nil, store.ErrNotFound
-	}
-	if n := c.network.Load(); n != nil {
-		return n, nil
-	}
-	return nil, ErrOffline
 }

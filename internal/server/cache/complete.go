@@ -21,7 +21,7 @@ const backgroundFills = 2
 // does not ask for content that it has, so its pull alone would cache an image
 // that the next cluster cannot run once the upstream is down.
 func (c *Cache) Complete(q Query, answer Answer) {
-	n, err := c.networkFor(q)
+	n, err := q.network()
 	if err != nil || answer.Source == api.FromStandIn {
 		return
 	}
@@ -47,8 +47,8 @@ func (c *Cache) Complete(q Query, answer Answer) {
 		case <-c.hurry:
 		case <-n.ctx.Done():
 		}
-		c.fillSlots <- struct{}{}
-		defer func() { <-c.fillSlots }()
+		n.fillSlots <- struct{}{}
+		defer func() { <-n.fillSlots }()
 		if err := c.complete(n.ctx, q, answer.Manifest); err != nil && n.ctx.Err() == nil {
 			c.log.Warnf("%s is only partly cached: %v", ref, err)
 		}

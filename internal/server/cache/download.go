@@ -6,9 +6,17 @@ import (
 	"io"
 	"sync"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
+
+// downloadKey keeps one project's mirror, login or failure from answering for another's.
+type downloadKey struct {
+	network string
+	digest  digest.Digest
+}
 
 // download is one blob on its way into the store. It outlives the clients that read along.
 type download struct {
@@ -55,13 +63,14 @@ func (d *download) await(ctx context.Context, enough func(progress) bool) (progr
 }
 
 // join returns the download of ref's digest, starting it if there is none, or nil if the blob is stored by now.
-func (c *Cache) join(n *network, ref store.Ref) *download {
+func (c *Cache) join(n *Network, ref store.Ref) *download {
+	key := downloadKey{network: n.id, digest: ref.Digest}
 	c.mu.Lock()
-	d, running := c.downloads[ref.Digest]
+	d, running := c.downloads[key]
 	if !running {
 		if _, err := c.store.Blob(ref); err != nil {
 			d = &download{ref: ref, writer: c.store.NewWriter(ref.Digest.Algorithm()), changed: make(chan struct{})}
-			c.downloads[ref.Digest] = d
+			c.downloads[key] = d
 		}
 	}
 	c.mu.Unlock()
@@ -74,16 +83,16 @@ func (c *Cache) join(n *network, ref store.Ref) *download {
 		if err != nil && n.ctx.Err() == nil {
 			c.log.Warnf("blob %s was not stored: %v", ref, err)
 		}
-		c.settleMoves(n, ref.Repo, err != nil && isOutage(err))
+		c.settleMoves(n, ref.Repo, isOutage(err))
 		c.mu.Lock()
-		delete(c.downloads, ref.Digest)
+		delete(c.downloads, key)
 		c.mu.Unlock()
 		d.update(func(p *progress) { p.done, p.err = true, err })
 	})
 	return d
 }
 
-func (c *Cache) run(n *network, d *download) error {
+func (c *Cache) run(n *Network, d *download) error {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
 	var blob *upstream.Blob

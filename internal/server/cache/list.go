@@ -24,10 +24,13 @@ func (c *Cache) Tags(ctx context.Context, q Query) ([]string, error) {
 	if !imageref.IsUpstream(q.Repo) || err != nil && !errors.Is(err, store.ErrNotFound) {
 		return stored, err
 	}
-	tags := slices.Clone(stored)
-	for k, d := range *c.pins.Load() {
-		if k.repo == q.Repo && k.reference != "" && k.reference != string(d) {
-			tags = append(tags, k.reference)
+	tags := slices.DeleteFunc(slices.Clone(stored), func(name string) bool {
+		tag, _ := c.store.Tag(q.Repo, name)
+		return tag.Pushed == "" && tag.Cached(q.Mirrors.Of(q.Repo)...) == ""
+	})
+	for _, pin := range q.Pins.Names() {
+		if pin.Repo == q.Repo && pin.Tag != "" {
+			tags = append(tags, pin.Tag)
 		}
 	}
 	err = c.askForList(ctx, q, len(tags) > 0, func(ctx context.Context, from *upstream.Repository) error {
@@ -45,7 +48,7 @@ func (c *Cache) Tags(ctx context.Context, q Query) ([]string, error) {
 // Referrers lists the stored referrers of a manifest, with the upstream's as it last gave them.
 func (c *Cache) Referrers(ctx context.Context, q Query, d digest.Digest) ([]v1.Descriptor, error) {
 	subject := store.Ref{Repo: q.Repo, Digest: d}
-	stored, err := c.store.Referrers(subject)
+	stored, err := c.store.Referrers(subject, q.Mirrors.Of(q.Repo))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +66,7 @@ func (c *Cache) Referrers(ctx context.Context, q Query, d digest.Digest) ([]v1.D
 				ArtifactType: d.ArtifactType, Annotations: d.Annotations,
 			}
 		}
-		return c.store.SetUpstreamReferrers(subject, descriptors)
+		return c.store.SetUpstreamReferrers(subject, q.Mirrors.Own(q.Repo), descriptors)
 	})
 	if _, remote := errors.AsType[UpstreamError](err); remote && !haveSome && isOutage(err) {
 		return nil, err
@@ -71,12 +74,12 @@ func (c *Cache) Referrers(ctx context.Context, q Query, d digest.Digest) ([]v1.D
 	if err != nil {
 		return stored, nil
 	}
-	return c.store.Referrers(subject)
+	return c.store.Referrers(subject, q.Mirrors.Of(q.Repo))
 }
 
 // askForList leaves out the parent, whose lists hold only what was published to it.
 func (c *Cache) askForList(ctx context.Context, q Query, haveSome bool, list func(context.Context, *upstream.Repository) error) error {
-	n, err := c.networkFor(q)
+	n, err := q.network()
 	if err != nil {
 		return err
 	}
@@ -84,7 +87,7 @@ func (c *Cache) askForList(ctx context.Context, q Query, haveSome bool, list fun
 	defer cancel()
 	defer context.AfterFunc(n.ctx, cancel)()
 	if haveSome {
-		if host, _, _ := imageref.SplitRepository(q.Repo); n.inTrouble(host) {
+		if host, _, _ := imageref.SplitRepository(q.Repo); n.isDown(host) {
 			return UpstreamError{errors.New(host + " failed a moment ago")}
 		}
 		defer time.AfterFunc(listPatience, cancel).Stop()

@@ -25,42 +25,58 @@ func (c *Cache) Tag(ctx context.Context, q Query, tag string) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	pin := c.Pin(q.Repo, tag)
-	if m, err := c.stored(q.Repo, stored.Pushed); !errors.Is(err, store.ErrNotFound) {
-		answer := Answer{Manifest: m, Source: pushedSource(q.Repo)}
+	pin := q.Pins.Digest(q.Repo, tag)
+
+	pushed, err := c.stored(q.Repo, stored.Pushed)
+	if err == nil {
+		answer := Answer{Manifest: pushed, Source: pushedSource(q.Repo)}
 		if pin != stored.Pushed {
 			answer.HiddenPin = pin
 		}
-		return answer, err
+		return answer, nil
+	}
+	if !errors.Is(err, store.ErrNotFound) {
+		return Answer{}, err
 	}
 	if pin != "" {
 		return c.byDigest(ctx, q, pin, store.Pinned)
 	}
+	return c.cachedTag(ctx, q, tag, stored)
+}
 
-	n, noNetwork := c.networkFor(q)
-	cached, err := c.stored(q.Repo, stored.Cached)
-	switch {
-	case err == nil && n == nil:
-		return Answer{Manifest: cached, Source: api.FromCache}, nil
-	case err == nil:
-		return c.revalidate(ctx, n, key{q.Repo, tag}, cached), nil
-	case !errors.Is(err, store.ErrNotFound):
-		return Answer{}, err
-	case n == nil:
-		return Answer{}, noNetwork
-	}
-	m, err := c.fetch(ctx, n, key{q.Repo, tag}, func(ctx context.Context) (digest.Digest, error) {
-		m, err := c.fetchTag(ctx, n, q.Repo, tag)
-		if err != nil {
-			return "", err
+// cachedTag resolves a tag that is neither pushed nor pinned.
+func (c *Cache) cachedTag(ctx context.Context, q Query, tag string, stored store.Tag) (Answer, error) {
+	n, networkErr := q.network()
+	name := q.cachedName(tag)
+	for _, mirror := range q.Mirrors.Of(q.Repo) {
+		cached, err := c.stored(q.Repo, stored.Cached(mirror))
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			continue
+		case err != nil:
+			return Answer{}, err
+		case networkErr != nil:
+			return Answer{Manifest: cached, Source: api.FromCache}, nil
+		case mirror == name.Mirror:
+			return c.revalidate(ctx, n, name, cached), nil
+		default:
+			return c.fetchOrFallBack(ctx, n, name, cached), nil
 		}
-		return m.Digest, c.keep(ctx, q.Repo, m, store.Cached, tag)
-	})
-	if err == nil {
-		// The lookup may have been a check of the tag before it was removed, which sets no tag.
-		err = c.store.SetTag(store.Name{Repo: q.Repo, Tag: tag, Digest: m.Digest, Origin: store.Cached})
 	}
-	return Answer{Manifest: m, Source: api.FromNetwork}, err
+	if networkErr != nil {
+		return Answer{}, networkErr
+	}
+
+	m, err := c.fetch(ctx, n, name, c.tagResolver(n, name))
+	if err != nil {
+		return Answer{}, err
+	}
+	// The lookup may have been a check of the tag before it was removed, which sets no tag.
+	name.Digest = m.Digest
+	if err := c.store.SetTag(name); err != nil {
+		return Answer{}, err
+	}
+	return Answer{Manifest: m, Source: api.FromNetwork}, nil
 }
 
 // Digest returns a manifest from the store or else from the upstream.
@@ -68,40 +84,51 @@ func (c *Cache) Digest(ctx context.Context, q Query, d digest.Digest) (Answer, e
 	return c.byDigest(ctx, q, d, store.Cached)
 }
 
-func (c *Cache) stored(repo string, d digest.Digest) (*store.Manifest, error) {
-	if d == "" {
-		return nil, store.ErrNotFound
-	}
-	return c.store.Manifest(store.Ref{Repo: repo, Digest: d})
-}
-
+// byDigest stores with origin what it has to fetch.
 func (c *Cache) byDigest(ctx context.Context, q Query, d digest.Digest, origin store.Origin) (Answer, error) {
+	name := store.Name{Repo: q.Repo, Digest: d, Origin: origin}
 	m, err := c.stored(q.Repo, d)
 	if errors.Is(err, store.ErrNotFound) && imageref.IsUpstream(q.Repo) && !q.StoredOnly {
-		if m, err = c.store.SharedManifest(d); err == nil {
-			err = c.keep(ctx, q.Repo, m, origin)
-		}
-		if err == nil {
-			m, err = c.stored(q.Repo, d)
-		}
+		m, err = c.linkShared(ctx, name)
 	}
-	switch {
-	case err == nil && c.Pin(q.Repo, string(d)) != "":
-		return Answer{Manifest: m, Source: api.FromPin}, nil
-	case err == nil && (m.Pushed() || !imageref.IsUpstream(q.Repo)):
-		return Answer{Manifest: m, Source: pushedSource(q.Repo)}, nil
-	case !errors.Is(err, store.ErrNotFound):
-		return Answer{Manifest: m, Source: api.FromCache}, err
+	if err == nil {
+		return Answer{Manifest: m, Source: storedSource(q, m)}, nil
+	}
+	if !errors.Is(err, store.ErrNotFound) {
+		return Answer{}, err
 	}
 
-	n, err := c.networkFor(q)
+	n, err := q.network()
 	if err != nil {
 		return Answer{}, err
 	}
-	m, err = c.fetch(ctx, n, key{q.Repo, string(d)}, func(ctx context.Context) (digest.Digest, error) {
-		return c.fetchDigest(ctx, n, store.Ref{Repo: q.Repo, Digest: d}, origin)
-	})
-	return Answer{Manifest: m, Source: api.FromNetwork}, err
+	m, err = c.fetch(ctx, n, name, c.digestResolver(n, name))
+	if err != nil {
+		return Answer{}, err
+	}
+	return Answer{Manifest: m, Source: api.FromNetwork}, nil
+}
+
+// linkShared gives name's repository a manifest that another one has.
+func (c *Cache) linkShared(ctx context.Context, name store.Name) (*store.Manifest, error) {
+	shared, err := c.store.SharedManifest(name.Digest)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.keep(ctx, name, shared); err != nil {
+		return nil, err
+	}
+	return c.stored(name.Repo, name.Digest)
+}
+
+func storedSource(q Query, m *store.Manifest) api.Source {
+	switch {
+	case q.Pins.Digest(q.Repo, string(m.Digest)) != "":
+		return api.FromPin
+	case m.Pushed() || !imageref.IsUpstream(q.Repo):
+		return pushedSource(q.Repo)
+	}
+	return api.FromCache
 }
 
 func pushedSource(repo string) api.Source {

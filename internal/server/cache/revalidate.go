@@ -9,13 +9,12 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
 const (
-	// longPatience is how long a pull waits for a cached tag that is known to have moved.
-	longPatience = 10 * time.Second
+	// longCheckTimeout is how long a pull waits when its cached tag is probably not the upstream's.
+	longCheckTimeout = 10 * time.Second
 	// maxMoves bounds the moves that wait for their image. One that is forgotten is
 	// met again at the next pull of its tag.
 	maxMoves = 256
@@ -26,87 +25,133 @@ const (
 //
 // The stored tag follows only once the new image is whole. Until then it keeps
 // an image that can be served when the upstream cannot be reached.
-func (c *Cache) revalidate(ctx context.Context, n *network, k key, cached *store.Manifest) Answer {
-	asIs := Answer{Manifest: cached, Source: api.FromCache}
-	l := c.lookUp(n, k, cached.Digest, func(l *lookup) bool {
+func (c *Cache) revalidate(ctx context.Context, n *Network, name store.Name, cached *store.Manifest) Answer {
+	unchanged := Answer{Manifest: cached, Source: api.FromCache}
+	l, isNew := n.lookUp(name, cached.Digest, func(l *lookup) bool {
 		// Another digest than these two was stored after the lookup.
-		return time.Since(l.started) < c.opts.Freshness && (l.known == cached.Digest || l.digest == cached.Digest)
-	}, func(ctx context.Context) (digest.Digest, error) {
-		m, err := c.fetchTag(ctx, n, k.repo, k.reference)
-		if err == nil {
-			return m.Digest, c.keep(ctx, k.repo, m, store.Pinned)
-		}
-		if n.ctx.Err() == nil {
-			c.log.Warnf("serving the cached %s: %v", imageref.Ref{Repository: k.repo, Tag: k.reference}, err)
-		}
-		return "", err
+		return c.isFresh(l) && (l.known == cached.Digest || l.digest == cached.Digest)
 	})
-	if !l.finished() && !c.await(ctx, n, k.repo, l) || l.err != nil || l.digest == cached.Digest {
-		return asIs
+	if isNew {
+		c.start(n, l, c.warnOnFailure(n, name, c.checkResolver(n, name)))
 	}
-	m, err := c.stored(k.repo, l.digest)
-	if err != nil || l.broken.Load() {
-		return asIs
+	if !c.awaitCheck(ctx, n, name.Repo, l) {
+		return unchanged
 	}
-	n.mu.Lock()
-	if len(n.moves) >= maxMoves {
-		clear(n.moves)
+	if l.err != nil || l.digest == cached.Digest || l.broken.Load() {
+		return unchanged
 	}
-	n.moves[k] = l
-	n.mu.Unlock()
-	c.settleMoves(n, k.repo, false)
+	moved, err := c.stored(name.Repo, l.digest)
+	if err != nil {
+		return unchanged
+	}
+	n.noteMove(name, l)
+	c.settleMoves(n, name.Repo, false)
+	return Answer{Manifest: moved, Source: api.FromNetwork}
+}
+
+// fetchOrFallBack resolves a tag that the project's own mirror has not answered
+// yet. fallback, which came from elsewhere, is served if it does not answer now.
+func (c *Cache) fetchOrFallBack(ctx context.Context, n *Network, name store.Name, fallback *store.Manifest) Answer {
+	cached := Answer{Manifest: fallback, Source: api.FromCache}
+	l, isNew := n.lookUp(name, "", func(l *lookup) bool { return c.isFresh(l) && l.err != nil })
+	if isNew {
+		c.start(n, l, c.warnOnFailure(n, name, c.tagResolver(n, name)))
+	}
+	if !l.finished() && (n.isDown(hostOf(name.Repo)) || !n.await(ctx, name.Repo, l, longCheckTimeout)) {
+		return cached
+	}
+	if l.err != nil || l.digest == fallback.Digest {
+		return cached
+	}
+	m, err := c.stored(name.Repo, l.digest)
+	if err != nil {
+		return cached
+	}
 	return Answer{Manifest: m, Source: api.FromNetwork}
 }
 
-// await reports whether l finished while it was worth waiting for.
-func (c *Cache) await(ctx context.Context, n *network, repo string, l *lookup) bool {
-	host, _, _ := imageref.SplitRepository(repo)
-	patience := c.opts.Patience
-	if l.overdue {
-		patience = longPatience // or a slow upstream could never move a tag
-	} else if n.inTrouble(host) {
+func (c *Cache) isFresh(l *lookup) bool { return time.Since(l.started) < c.opts.Freshness }
+
+// checkResolver fetches a tag, and leaves the stored one as it is.
+func (c *Cache) checkResolver(n *Network, name store.Name) resolver {
+	return func(ctx context.Context) (digest.Digest, error) {
+		m, err := c.fetchTag(ctx, n, name)
+		if err != nil {
+			return "", err
+		}
+		if err := c.keep(ctx, store.Name{Repo: name.Repo, Origin: store.Pinned}, m); err != nil {
+			return "", err
+		}
+		return m.Digest, nil
+	}
+}
+
+// warnOnFailure is for a resolver whose failure no client is told.
+func (c *Cache) warnOnFailure(n *Network, name store.Name, resolve resolver) resolver {
+	return func(ctx context.Context) (digest.Digest, error) {
+		d, err := resolve(ctx)
+		if err != nil && n.ctx.Err() == nil {
+			c.log.Warnf("serving the cached %s: %v", name, err)
+		}
+		return d, err
+	}
+}
+
+// awaitCheck reports whether l finished while it was worth waiting for.
+func (c *Cache) awaitCheck(ctx context.Context, n *Network, repo string, l *lookup) bool {
+	switch {
+	case l.finished():
+		return true
+	case l.overdue: // or a slow upstream could never move a tag
+		return n.await(ctx, repo, l, longCheckTimeout)
+	case n.isDown(hostOf(repo)):
 		return false
 	}
-	select {
-	case <-l.done:
-		return true
-	case <-time.After(patience - time.Since(l.started)):
-		n.noteTrouble(host)
-	case <-ctx.Done():
+	return n.await(ctx, repo, l, c.opts.CheckTimeout)
+}
+
+func (n *Network) noteMove(name store.Name, l *lookup) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.moves) >= maxMoves {
+		clear(n.moves)
 	}
-	return false
+	n.moves[name] = l
 }
 
 // settleMoves moves each tag of repo whose new image has become whole. After a
 // failed fetch it gives the moves up instead, until their tags are checked again.
-func (c *Cache) settleMoves(n *network, repo string, failed bool) {
+func (c *Cache) settleMoves(n *Network, repo string, failed bool) {
 	n.mu.Lock()
 	moves := maps.Clone(n.moves)
 	n.mu.Unlock()
-	for k, l := range moves {
-		if k.repo != repo || !c.settle(k, l, failed) {
+	for name, l := range moves {
+		if name.Repo != repo || !c.settle(name, l, failed) {
 			continue
 		}
 		n.mu.Lock()
-		if n.moves[k] == l {
-			delete(n.moves, k)
+		if n.moves[name] == l {
+			delete(n.moves, name)
 		}
 		n.mu.Unlock()
 	}
 }
 
 // settle reports whether the move that l found is over.
-func (c *Cache) settle(k key, l *lookup, failed bool) bool {
-	tag, tagErr := c.store.Tag(k.repo, k.reference)
-	from, fromErr := c.stored(k.repo, tag.Cached)
-	to, toErr := c.stored(k.repo, l.digest)
+func (c *Cache) settle(name store.Name, l *lookup, failed bool) bool {
+	tag, tagErr := c.store.Tag(name.Repo, name.Tag)
+	current := tag.Cached(name.Mirror)
+	from, fromErr := c.stored(name.Repo, current)
+	to, toErr := c.stored(name.Repo, l.digest)
 	switch {
-	case errors.Join(tagErr, fromErr, toErr) != nil || tag.Cached != l.known:
+	case errors.Join(tagErr, fromErr, toErr) != nil || current != l.known:
 		return true // removed or set meanwhile
-	case !c.lacksParts(k.repo, to) || c.lacksParts(k.repo, from):
-		return c.store.SetTag(store.Name{Repo: k.repo, Tag: k.reference, Digest: l.digest, Origin: store.Cached}) == nil
+	case !c.lacksParts(name.Repo, to) || c.lacksParts(name.Repo, from):
+		name.Digest = l.digest
+		err := c.store.SetTag(name)
+		return err == nil
 	case failed:
-		c.log.Warnf("serving the cached %s, since its new image cannot be fetched", imageref.Ref{Repository: k.repo, Tag: k.reference})
+		c.log.Warnf("serving the cached %s, since its new image cannot be fetched", name)
 		l.broken.Store(true)
 		return true
 	}

@@ -28,7 +28,7 @@ type Stream struct {
 // Fetch starts or joins the download of a blob that the store lacks, and
 // returns once its first bytes are on disk.
 func (c *Cache) Fetch(ctx context.Context, q Query, d digest.Digest) (*Stream, error) {
-	n, err := c.networkFor(q)
+	n, err := q.network()
 	if err != nil {
 		return nil, err
 	}

@@ -1,83 +1,96 @@
-// Package control owns what the OCI API lacks: the daemon's settings and pins,
-// the list of images, clean-up and the record of pulls, as methods and as the
-// routes of /kreg/v1.
+// Package control serves /kreg/v1, which gives what the OCI API lacks: settings
+// and pins, the list of images, clean-up and the record of pulls.
 package control
 
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
-	"net/http"
-	"sync"
-	"sync/atomic"
+	"errors"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/base/version"
 	"github.com/kreg-dev/kreg/internal/server/cache"
+	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
-// Control is safe for concurrent use.
-type Control struct {
-	store  *store.Store
-	cache  *cache.Cache
-	record *record.Record
-	log    logrus.FieldLogger
-
-	id      string
-	overlay api.Settings
-	inForce atomic.Pointer[api.Settings]
-
-	mu       sync.Mutex
-	stored   api.Settings
-	projects projects
-}
-
-// New reads the stored settings and pins, and gives them to the cache. overlay
-// wins over the stored settings, and is never stored itself.
-func New(s *store.Store, ca *cache.Cache, r *record.Record, log logrus.FieldLogger, overlay api.Settings) (*Control, error) {
-	c := &Control{store: s, cache: ca, record: r, log: log}
-	var err error
-	if c.overlay, err = normalize(overlay); err != nil {
-		return nil, err
-	}
-	if err := s.ReadState(idFile, &c.id); err != nil {
-		return nil, err
-	}
-	if c.id == "" {
-		c.id = rand.Text()
-		if err := s.WriteState(idFile, c.id); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.loadPins(); err != nil {
-		return nil, err
-	}
-	return c, c.loadSettings()
-}
-
 const idFile = "id.json"
 
-// Status describes the registry.
-func (c *Control) Status(ctx context.Context) (api.Status, error) {
-	standIns, err := c.store.StandIns(ctx)
-	if err != nil {
-		return api.Status{}, err
+// Options are the parts of the daemon that a Control works on.
+type Options struct {
+	Store    *store.Store
+	Cache    *cache.Cache
+	Recorder *record.Recorder
+	Projects *projects.Set
+	Log      logrus.FieldLogger
+}
+
+// Control is safe for concurrent use.
+type Control struct {
+	store    *store.Store
+	cache    *cache.Cache
+	recorder *record.Recorder
+	projects *projects.Set
+	log      logrus.FieldLogger
+	id       string
+}
+
+// New gives the data directory an ID, unless it has one.
+func New(opts Options) (*Control, error) {
+	c := &Control{
+		store:    opts.Store,
+		cache:    opts.Cache,
+		recorder: opts.Recorder,
+		projects: opts.Projects,
+		log:      opts.Log,
 	}
+	if err := c.loadID(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Control) loadID() error {
+	id, err := store.ReadState[string](c.store, idFile)
+	if errors.Is(err, store.ErrDamagedState) {
+		c.log.Warnf("%v; the registry gets a new ID", err)
+	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	if id != "" {
+		c.id = id
+		return nil
+	}
+	c.id = rand.Text()
+	return store.WriteState(c.store, idFile, c.id)
+}
+
+// Call is a request to a route.
+type Call struct {
+	Project projects.Project
+	// warnings go back with the answer.
+	warnings []string
+}
+
+// Status describes the registry.
+func (c *Control) Status(ctx context.Context, call *Call) (api.Status, error) {
 	free, err := c.store.FreeBytes()
 	if err != nil {
 		return api.Status{}, err
 	}
-	pins, _ := c.Pins(ctx)
+	standIns, err := c.store.StandIns(ctx)
+	if err != nil {
+		return api.Status{}, err
+	}
 	status := api.Status{
 		Version:   version.String(),
 		ID:        c.id,
-		Offline:   c.inForce.Load().Offline,
-		Project:   pins.Project,
-		Pins:      len(pins.Images),
+		Offline:   c.projects.Offline(),
+		Project:   call.Project.Folder(),
+		Pins:      len(call.Project.Pins.Names()),
 		StandIns:  make([]string, len(standIns)),
 		Filling:   c.cache.Filling(),
 		FreeBytes: free,
@@ -85,27 +98,30 @@ func (c *Control) Status(ctx context.Context) (api.Status, error) {
 	for i, name := range standIns {
 		status.StandIns[i] = name.String()
 	}
+	if call.Project.Named {
+		status.Handover = new(c.projects.HandoverStatus(call.Project.Dir))
+	}
 	return status, nil
 }
 
-// refusal is an error that blames the request.
-type refusal struct {
-	status int
-	error
+func (c *Control) settings(_ context.Context, call *Call) (api.Settings, error) {
+	call.warnings = c.projects.Warnings()
+	return c.projects.Settings(call.Project.Dir), nil
 }
 
-func invalidf(format string, args ...any) error {
-	return refusal{http.StatusBadRequest, fmt.Errorf(format, args...)}
+func (c *Control) setSettings(_ context.Context, call *Call, settings api.Settings) error {
+	return c.projects.SetSettings(call.Project.Dir, settings)
 }
 
-// parseName reads a name and, unless it is empty, the digest that came beside it.
-func parseName(text, digest string) (store.Name, error) {
-	name, err := store.ParseName(text)
-	if err == nil && digest != "" {
-		name.Digest, err = store.ParseDigest(digest)
-	}
-	if err != nil {
-		return store.Name{}, invalidf("%.300q: %w", text, err)
-	}
-	return name, nil
+func (c *Control) pins(_ context.Context, call *Call) (api.Pins, error) {
+	return c.projects.Pins(call.Project.Dir), nil
+}
+
+func (c *Control) setPins(_ context.Context, _ *Call, pins api.Pins) error {
+	return c.projects.SetPins(pins)
+}
+
+func (c *Control) handOver(_ context.Context, call *Call, handover api.Handover) error {
+	call.warnings = c.projects.Warnings()
+	return c.projects.HandOver(handover)
 }

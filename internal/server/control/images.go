@@ -3,81 +3,86 @@ package control
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
 // Images lists what is stored, sorted by name. The rows of one name are in the
-// order that it resolves: stand-in, pin, cache.
-func (c *Control) Images(ctx context.Context) ([]api.Image, error) {
-	served, _ := c.Pins(ctx)
-	pins, err := parsePins(served.Images)
+// order that it resolves: stand-in, pin, cache, and then other projects' mirrors.
+func (c *Control) Images(ctx context.Context, call *Call) ([]api.Image, error) {
+	project := call.Project
+	stored, err := c.store.Images(ctx, project.Pins.Names())
 	if err != nil {
 		return nil, err
 	}
-	stored, err := c.store.Images(ctx, pins)
-	if err != nil {
-		return nil, err
-	}
-	images := make([]api.Image, 0, len(stored))
-	for _, image := range stored {
-		if image.Origin != store.Cached || c.cache.Pin(image.Repo, image.Tag) != image.Digest {
-			images = append(images, describeImage(image))
-		}
-	}
-	order := []api.Origin{api.StandIn, api.Pinned, api.Cached}
-	slices.SortFunc(images, func(a, b api.Image) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), slices.Index(order, a.Origin)-slices.Index(order, b.Origin), cmp.Compare(a.Digest, b.Digest))
+	stored = slices.DeleteFunc(stored, func(image store.Image) bool {
+		return image.Origin == store.Cached && project.Pins.Digest(image.Repo, image.Tag) == image.Digest
 	})
+	slices.SortFunc(stored, func(a, b store.Image) int {
+		return cmp.Or(cmp.Compare(rank(project, a.Name), rank(project, b.Name)), cmp.Compare(a.Digest, b.Digest))
+	})
+	images := describeImages(project, stored)
+	slices.SortStableFunc(images, func(a, b api.Image) int { return cmp.Compare(a.Name, b.Name) })
 	return images, nil
 }
 
-func describeImage(image store.Image) api.Image {
-	name := describeName(image.Name)
-	return api.Image{Name: name.Name, Digest: name.Digest, Origin: name.Origin, Size: image.Size, LastUsed: image.LastUsed.UTC()}
+// rank is lower for the digest that a tag resolves to first.
+func rank(project projects.Project, name store.Name) int {
+	switch name.Origin {
+	case store.Pushed:
+		return -2
+	case store.Pinned:
+		return -1
+	}
+	mirrors := project.Mirrors.Of(name.Repo)
+	if i := slices.Index(mirrors, name.Mirror); i >= 0 {
+		return i
+	}
+	return len(mirrors)
+}
+
+// describeImages has one row for a cached tag that several mirrors agree on.
+func describeImages(project projects.Project, stored []store.Image) []api.Image {
+	images := make([]api.Image, 0, len(stored))
+	seen := map[api.Name]bool{}
+	for _, image := range stored {
+		name := describeName(image.Name)
+		row := api.Image{
+			Name:     name.Name,
+			Digest:   name.Digest,
+			Origin:   name.Origin,
+			Size:     image.Size,
+			LastUsed: image.LastUsed.UTC(),
+		}
+		if image.Origin == store.Cached {
+			if seen[name] {
+				continue
+			}
+			seen[name] = true
+			row.Mirror = image.Mirror
+			row.OtherProject = !slices.Contains(project.Mirrors.Of(image.Repo), image.Mirror)
+		}
+		images = append(images, row)
+	}
+	return images
 }
 
 func describeName(name store.Name) api.Name {
-	origin := api.Pushed
-	switch {
-	case name.Origin == store.Cached:
-		origin = api.Cached
-	case name.Origin == store.Pinned:
-		origin = api.Pinned
-	case name.Tag != "" && imageref.IsUpstream(name.Repo):
-		origin = api.StandIn
-	}
-	return api.Name{Name: name.String(), Digest: string(name.Digest), Origin: origin}
+	return api.Name{Name: name.String(), Digest: string(name.Digest), Origin: originOf(name)}
 }
 
-// SetNames points all of the names at stored manifests, or none. A pinned name
-// is stored as a cached one, since pins come only from a project.
-func (c *Control) SetNames(_ context.Context, names []api.Name) error {
-	var tags []store.Name
-	for _, sent := range names {
-		name, err := parseName(sent.Name, sent.Digest)
-		if err != nil {
-			return err
-		}
-		switch {
-		case name.Digest == "":
-			return invalidf("%s needs a digest", name)
-		case sent.Origin == api.Pushed || sent.Origin == api.StandIn:
-			name.Origin = store.Pushed
-		case (sent.Origin == api.Cached || sent.Origin == api.Pinned) && imageref.IsUpstream(name.Repo):
-			name.Origin = store.Cached
-		default:
-			return invalidf("%s cannot have the origin %q", name, sent.Origin)
-		}
-		tags = append(tags, name)
+func originOf(name store.Name) api.Origin {
+	switch {
+	case name.Origin == store.Cached:
+		return api.Cached
+	case name.Origin == store.Pinned:
+		return api.Pinned
+	case name.Tag != "" && imageref.IsUpstream(name.Repo):
+		return api.StandIn
 	}
-	err := c.store.SetTags(tags)
-	if errors.Is(err, store.ErrNotFound) {
-		return invalidf("%w; push it first. No name was changed", err)
-	}
-	return err
+	return api.Pushed
 }

@@ -2,61 +2,46 @@ package control
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
-// Prune frees what no name and no known project's pin refers to.
-func (c *Control) Prune(ctx context.Context, prune api.Prune) (api.Pruned, error) {
+// prune frees what no name and no known project's pin refers to.
+func (c *Control) prune(ctx context.Context, call *Call, prune api.Prune) (api.Pruned, error) {
 	if prune.OlderThan < 0 || prune.MaxSize < 0 {
 		return api.Pruned{}, invalidf("olderThan and maxSize cannot be negative")
 	}
-	kept, err := c.forget(prune.Forget, prune.DryRun)
+	if len(prune.Forget) > 0 && !prune.DryRun {
+		if err := c.projects.Forget(prune.Forget); err != nil {
+			return api.Pruned{}, err
+		}
+	}
+	var kept []string
+	pruned, err := c.store.Prune(ctx, store.PruneOptions{
+		DryRun:    prune.DryRun,
+		OlderThan: prune.OlderThan,
+		MaxSize:   prune.MaxSize,
+		Pins: func() []store.Name {
+			pins, dirs := c.projects.PinsExcept(prune.Forget)
+			kept = dirs
+			return pins
+		},
+	})
 	if err != nil {
 		return api.Pruned{}, err
 	}
-	pins, err := parsePins(slices.Concat(slices.Collect(maps.Values(kept))...))
-	if err != nil {
-		return api.Pruned{}, err
+	if !prune.DryRun {
+		c.log.Infof("pruned %d manifests and %d blobs, %d bytes", pruned.Manifests, pruned.Blobs, pruned.Freed)
 	}
-	pruned, err := c.store.Prune(ctx, store.PruneOptions{DryRun: prune.DryRun, OlderThan: prune.OlderThan, MaxSize: prune.MaxSize, Pins: pins})
-	if err != nil {
-		return api.Pruned{}, err
-	}
-	result := api.Pruned{
+	return api.Pruned{
 		DryRun:         prune.DryRun,
-		Evicted:        make([]api.Image, len(pruned.Evicted)),
+		Evicted:        describeImages(call.Project, pruned.Evicted),
 		Manifests:      pruned.Manifests,
 		Blobs:          pruned.Blobs,
 		FreedBytes:     pruned.Freed,
 		SparedBytes:    pruned.Spared,
 		RemainingBytes: pruned.Remaining,
-		Projects:       append([]string{}, slices.Sorted(maps.Keys(kept))...),
-	}
-	for i, image := range pruned.Evicted {
-		result.Evicted[i] = describeImage(image)
-	}
-	if !prune.DryRun {
-		c.log.Infof("pruned %d manifests and %d blobs, %d bytes", pruned.Manifests, pruned.Blobs, pruned.Freed)
-	}
-	return result, nil
-}
-
-// forget drops projects, unless this is a dry run, and returns the pins of the rest.
-func (c *Control) forget(dirs []string, dryRun bool) (map[string][]api.Pin, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	next := projects{Served: c.projects.Served, Pins: maps.Clone(c.projects.Pins)}
-	for _, dir := range dirs {
-		if delete(next.Pins, dir); dir == next.Served {
-			next.Served = ""
-		}
-	}
-	if len(dirs) == 0 || dryRun {
-		return next.Pins, nil
-	}
-	return next.Pins, c.saveProjects(next)
+		Projects:       append([]string{}, kept...),
+	}, nil
 }

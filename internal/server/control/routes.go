@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -15,73 +16,135 @@ import (
 const maxBody = 8 << 20
 
 // operation answers a request with a value for JSON, or with nil for no content.
-type operation func(*http.Request) (any, error)
+type operation func(*http.Request, *Call) (any, error)
 
 // Handler serves /kreg/v1.
 func (c *Control) Handler() http.Handler {
-	mux := http.NewServeMux()
-	for pattern, op := range map[string]operation{
+	operations := map[string]operation{
 		"GET " + api.StatusPath:    read(c.Status),
-		"GET " + api.SettingsPath:  read(c.Settings),
-		"PUT " + api.SettingsPath:  write(c.SetSettings),
-		"GET " + api.PinsPath:      read(c.Pins),
-		"PUT " + api.PinsPath:      write(c.SetPins),
+		"GET " + api.SettingsPath:  read(c.settings),
+		"PUT " + api.SettingsPath:  write(c.setSettings),
+		"GET " + api.PinsPath:      read(c.pins),
+		"PUT " + api.PinsPath:      write(c.setPins),
+		"PUT " + api.ProjectPath:   write(c.handOver),
 		"GET " + api.ImagesPath:    read(c.Images),
-		"POST " + api.NamesPath:    write(c.SetNames),
-		"POST " + api.RemovalsPath: exchange(c.Remove),
-		"POST " + api.PrunePath:    exchange(c.Prune),
-		"GET " + api.PullsPath:     read(c.Pulls),
-		"POST " + api.PullsPath:    write(c.AddPulls),
-		"DELETE " + api.PullsPath:  func(*http.Request) (any, error) { return nil, c.record.Reset() },
-	} {
+		"POST " + api.NamesPath:    write(c.setNames),
+		"POST " + api.RemovalsPath: exchange(c.remove),
+		"POST " + api.PrunePath:    exchange(c.prune),
+		"GET " + api.PullsPath:     read(c.pulls),
+		"POST " + api.PullsPath:    write(c.addPulls),
+		"DELETE " + api.PullsPath:  c.deletePulls,
+		"GET " + api.RecordPath:    read(c.record),
+		"POST " + api.ResetsPath:   write(c.reset),
+	}
+	mux := http.NewServeMux()
+	for pattern, op := range operations {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-			result, err := op(r)
-			c.respond(w, result, err)
+			if err := c.serve(w, r, op); err != nil {
+				c.fail(w, err)
+			}
 		})
 	}
 	return mux
 }
 
-func read[Out any](method func(context.Context) (Out, error)) operation {
-	return func(r *http.Request) (any, error) { return method(r.Context()) }
-}
-
-func write[In any](method func(context.Context, In) error) operation {
-	return exchange(func(ctx context.Context, in In) (any, error) { return nil, method(ctx, in) })
-}
-
-func exchange[In, Out any](method func(context.Context, In) (Out, error)) operation {
-	return func(r *http.Request) (any, error) {
-		// A field that this kreg does not know may be one that limits the damage, such as a dry run.
-		decoder := json.NewDecoder(r.Body)
-		decoder.DisallowUnknownFields()
-		var in In
-		err := decoder.Decode(&in)
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			return nil, refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("the request is larger than the limit of %d MiB", maxBody>>20)}
-		}
-		if err != nil {
-			return nil, invalidf("this kreg does not understand the body of %s %s (%w); if it is older than its client, run `kreg up`", r.Method, r.URL.Path, err)
-		}
-		return method(r.Context(), in)
+func (c *Control) serve(w http.ResponseWriter, r *http.Request, op operation) error {
+	project, err := c.projects.Of(r)
+	if err != nil {
+		return invalidf("%w", err)
 	}
-}
-
-func (c *Control) respond(w http.ResponseWriter, result any, err error) {
-	status := http.StatusOK
-	switch refused, isRefusal := errors.AsType[refusal](err); {
-	case isRefusal:
-		status, result = refused.status, api.Error{Message: err.Error()}
-	case store.IsFull(err):
-		status, result = http.StatusInsufficientStorage, api.Error{Message: c.store.ExplainFull()}
-	case err != nil:
-		status, result = http.StatusInternalServerError, api.Error{Message: err.Error()}
-	case result == nil:
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	call := &Call{Project: project}
+	result, err := op(r, call)
+	if err != nil {
+		return err
+	}
+	for _, warning := range call.warnings {
+		api.AddWarning(w.Header(), warning)
+	}
+	if result == nil {
 		w.WriteHeader(http.StatusNoContent)
-		return
+		return nil
 	}
+	writeJSON(w, http.StatusOK, result)
+	return nil
+}
+
+func read[Out any](method func(context.Context, *Call) (Out, error)) operation {
+	return func(r *http.Request, call *Call) (any, error) { return method(r.Context(), call) }
+}
+
+func write[In any](method func(context.Context, *Call, In) error) operation {
+	return exchange(func(ctx context.Context, call *Call, in In) (any, error) { return nil, method(ctx, call, in) })
+}
+
+func exchange[In, Out any](method func(context.Context, *Call, In) (Out, error)) operation {
+	return func(r *http.Request, call *Call) (any, error) {
+		in, err := decodeBody[In](r)
+		if err != nil {
+			return nil, err
+		}
+		return method(r.Context(), call, in)
+	}
+}
+
+func decodeBody[T any](r *http.Request) (T, error) {
+	// A field that this kreg does not know may be one that limits the damage, such as a dry run.
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	var body T
+	err := decoder.Decode(&body)
+	if hasType[*http.MaxBytesError](err) {
+		tooLarge := fmt.Errorf("the request is larger than the limit of %d MiB", maxBody>>20)
+		return body, requestError{http.StatusRequestEntityTooLarge, tooLarge}
+	}
+	if err != nil {
+		return body, invalidf("this kreg does not understand the body of %s %s (%w); "+
+			"if it is older than its client, run `kreg up`", r.Method, r.URL.Path, err)
+	}
+	return body, nil
+}
+
+// requestError is an error that blames the request.
+type requestError struct {
+	status int
+	error
+}
+
+func invalidf(format string, args ...any) error {
+	return requestError{http.StatusBadRequest, fmt.Errorf(format, args...)}
+}
+
+func (c *Control) fail(w http.ResponseWriter, err error) {
+	message := err.Error()
+	if store.IsFull(err) {
+		message = c.store.ExplainFull()
+	}
+	writeJSON(w, statusOf(err), api.Error{Message: message})
+}
+
+func statusOf(err error) int {
+	if refused, ok := errors.AsType[requestError](err); ok {
+		return refused.status
+	}
+	switch {
+	case hasType[projects.InvalidError](err):
+		return http.StatusBadRequest
+	case hasType[projects.ConflictError](err):
+		return http.StatusConflict
+	case store.IsFull(err):
+		return http.StatusInsufficientStorage
+	}
+	return http.StatusInternalServerError
+}
+
+func hasType[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(result) // the client has left
+	_ = json.NewEncoder(w).Encode(value) // the client has left
 }

@@ -89,7 +89,7 @@ func (h *Handler) blobCounter(q *request, ref store.Ref, source api.Source) func
 	pull, recorded := q.pull("", ref.Digest)
 	return func(bytes int64) {
 		if recorded {
-			h.record.Blob(pull, source, bytes)
+			h.recorder.Blob(pull, source, bytes)
 		}
 	}
 }
@@ -99,7 +99,7 @@ func (h *Handler) recordBlobMiss(q *request, ref store.Ref, err error) {
 	source, counts := missSource(err)
 	if pull, recorded := q.pull("", ref.Digest); counts && recorded && q.Method == http.MethodGet {
 		h.log.Warnf("%s blob %s: %v", source, q.describe("", ref.Digest), err)
-		h.record.MissBlob(pull, source, fmt.Sprintf("blob %s: %v", ref.Digest, err))
+		h.recorder.MissBlob(pull, source, fmt.Sprintf("blob %s: %v", ref.Digest, err))
 	}
 }
 

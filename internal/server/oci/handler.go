@@ -15,6 +15,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/cache"
+	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
@@ -23,17 +24,35 @@ const digestHeader = "Docker-Content-Digest"
 
 // Handler serves the paths under /v2.
 type Handler struct {
-	store   *store.Store
-	cache   *cache.Cache
-	record  *record.Record
-	log     logrus.FieldLogger
-	uploads *sessions
+	store    *store.Store
+	cache    *cache.Cache
+	recorder *record.Recorder
+	projects *projects.Set
+	log      logrus.FieldLogger
+	uploads  *sessions
 }
 
-// New returns a handler that gives up on an upload after it has been silent for
-// idle, or for five minutes if that is zero.
-func New(s *store.Store, c *cache.Cache, r *record.Record, log logrus.FieldLogger, idle time.Duration) *Handler {
-	return &Handler{store: s, cache: c, record: r, log: log, uploads: newSessions(cmp.Or(idle, 5*time.Minute))}
+// Options are the parts of the daemon that a Handler serves from.
+type Options struct {
+	Store    *store.Store
+	Cache    *cache.Cache
+	Recorder *record.Recorder
+	Projects *projects.Set
+	Log      logrus.FieldLogger
+	// UploadIdle is how long an upload may be silent. The default is five minutes.
+	UploadIdle time.Duration
+}
+
+// New returns a handler with no upload in progress.
+func New(opts Options) *Handler {
+	return &Handler{
+		store:    opts.Store,
+		cache:    opts.Cache,
+		recorder: opts.Recorder,
+		projects: opts.Projects,
+		log:      opts.Log,
+		uploads:  newSessions(cmp.Or(opts.UploadIdle, 5*time.Minute)),
+	}
 }
 
 // Drain returns once the pushes in progress have had the time to finish. A push
@@ -52,7 +71,8 @@ func (h *Handler) Close() { h.uploads.close() }
 type request struct {
 	*http.Request
 	route
-	repo string
+	project projects.Project
+	repo    string
 	// ns is the registry that containerd would have asked.
 	ns string
 }
@@ -80,6 +100,10 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) (err error) {
 	}
 	if q.repo, err = repository(r, q.name, q.ns); err != nil {
 		return err
+	}
+	q.project, err = h.projects.Of(r)
+	if err != nil {
+		return statusError{http.StatusBadRequest, errcode.ErrorCodeUnsupported.WithMessage(err.Error())}
 	}
 	return h.dispatch(w, q)
 }
@@ -111,7 +135,8 @@ func (h *Handler) dispatch(w http.ResponseWriter, q *request) error {
 func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 func (q *request) cacheQuery() cache.Query {
-	return cache.Query{Repo: q.repo, StoredOnly: strings.Contains(q.Header.Get("Cache-Control"), "only-if-cached")}
+	storedOnly := strings.Contains(q.Header.Get("Cache-Control"), "only-if-cached")
+	return cache.Query{View: q.project.View, Repo: q.repo, StoredOnly: storedOnly}
 }
 
 // ref parses text as a digest in q's repository.
@@ -143,6 +168,7 @@ func (q *request) fromNode() bool { return q.ns != "" || q.Header.Get(api.Cluste
 // pull describes q for the record, and reports whether it belongs there.
 func (q *request) pull(tag string, d digest.Digest) (record.Request, bool) {
 	return record.Request{
+		Project: q.project.Dir,
 		Cluster: q.Header.Get(api.ClusterHeader),
 		Repo:    q.repo,
 		Tag:     tag,

@@ -12,6 +12,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/cache"
+	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -57,7 +58,7 @@ func (h *Handler) getManifest(w http.ResponseWriter, q *request) error {
 		if source, counts := missSource(err); counts {
 			h.log.Warnf("%s %s: %v", source, q.describe(tag, d), err)
 			if recorded {
-				h.record.Miss(pull, source, err.Error())
+				h.recorder.Miss(pull, source, err.Error())
 			}
 		}
 		return miss(q, errcode.ErrorCodeManifestUnknown, q.describe(tag, d), err)
@@ -81,7 +82,7 @@ func (h *Handler) getManifest(w http.ResponseWriter, q *request) error {
 		if q.Method == http.MethodHead {
 			sent = 0
 		}
-		h.record.Manifest(pull, m, answer.Source, answer.HiddenPin, sent)
+		h.recorder.Manifest(pull, record.Served{Manifest: m, Source: answer.Source, HiddenPin: answer.HiddenPin, Bytes: sent})
 	}
 	writeManifest(w, q.Request, m)
 	return nil

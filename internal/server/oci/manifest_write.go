@@ -1,7 +1,6 @@
 package oci
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -22,7 +22,7 @@ func (h *Handler) putManifest(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
-	origin, err := q.origin()
+	name, err := q.nameToStore(tag, want)
 	if err != nil {
 		return err
 	}
@@ -30,27 +30,29 @@ func (h *Handler) putManifest(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
-	if origin == store.Cached && tag == "" && h.cache.Pin(q.repo, string(want)) != "" {
-		origin = store.Pinned // so that it goes when its pin does
-	}
-	var tags []string
+	name.Digest = m.Digest
 	var before store.Tag
 	if tag != "" {
-		tags = []string{tag}
-		if before, err = h.store.Tag(q.repo, tag); err != nil {
+		before, err = h.store.Tag(q.repo, tag)
+		if err != nil {
 			return err
 		}
 	}
-	if err := h.store.PutManifest(q.Context(), q.repo, m, origin, tags...); err != nil {
+	if err := h.store.PutManifest(q.Context(), name, m); err != nil {
 		return err
 	}
+
 	if pull, recorded := q.pull(tag, want); recorded {
-		h.record.Pushed(pull, cmp.Or(before.Pushed, h.cache.Pin(q.repo, tag), before.Cached))
+		previous, _ := q.project.Stored(q.repo, tag, before)
+		h.recorder.Pushed(pull, previous)
 	}
 	if tag != "" {
 		h.log.Infof("stored %s", q.describe(tag, m.Digest))
 	}
-
+	if warning := projects.ReplacementWarning(before, name); warning != "" {
+		h.log.Warn(warning)
+		api.AddWarning(w.Header(), warning)
+	}
 	if m.Subject != "" {
 		w.Header().Set("OCI-Subject", string(m.Subject))
 	}
@@ -58,6 +60,24 @@ func (h *Handler) putManifest(w http.ResponseWriter, q *request) error {
 	w.Header().Set("Location", q.location("manifests/"+string(m.Digest)))
 	w.WriteHeader(http.StatusCreated)
 	return nil
+}
+
+// nameToStore says as what a manifest that is pushed by tag or by digest is kept.
+func (q *request) nameToStore(tag string, d digest.Digest) (store.Name, error) {
+	origin, err := q.origin()
+	if err != nil {
+		return store.Name{}, err
+	}
+	name := store.Name{Repo: q.repo, Tag: tag, Origin: origin}
+	switch {
+	case origin == store.Pushed:
+		name.Owner = q.project.Folder()
+	case q.project.Pins.Digest(q.repo, string(d)) != "":
+		name.Origin = store.Pinned // so that it goes when its pin does
+	default:
+		name.Mirror = q.project.Mirrors.Own(q.repo)
+	}
+	return name, nil
 }
 
 func (q *request) origin() (store.Origin, error) {

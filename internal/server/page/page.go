@@ -1,5 +1,5 @@
 // Package page owns the read-only page at the registry's root: what is stored,
-// what the last run needed from upstreams, and what was refused.
+// what each project's last run needed from upstreams, and what was refused.
 package page
 
 import (
@@ -30,7 +30,15 @@ var (
 type State struct {
 	Status api.Status
 	Images []api.Image
-	Pulls  []api.Pull
+	// Records are those of the projects that have fetched something.
+	Records []Record
+}
+
+// Record is what one project has fetched.
+type Record struct {
+	// Project is the folder, or api.NoProject.
+	Project string
+	api.Record
 }
 
 // Handler serves the page, calling load once for each request.

@@ -30,12 +30,12 @@ func busy() State {
 			{Name: "ghcr.io/org/agent:v2", Digest: digest, Size: 730_000, Origin: api.StandIn, LastUsed: earlier},
 			{Name: "ghcr.io/org/agent:v2", Digest: digest, Size: 740_000, Origin: api.Cached},
 		},
-		Pulls: []api.Pull{
+		Records: []Record{{Project: "/src/widgets", Record: api.Record{Pulls: []api.Pull{
 			{Name: "quay.io/org/app:1", Source: api.FromPin, Bytes: 52_400_000},
 			{Name: "git.example:5000/tools", Source: api.FromNetwork, Bytes: 1200},
 			{Name: "manager:dev", Source: api.FromPush},
 			{Name: "docker.io/library/redis:7", Source: api.Refused, Cluster: "e2e", Reason: "not stored", Last: earlier},
-		},
+		}}}},
 	}
 }
 
@@ -95,9 +95,9 @@ func TestContent(t *testing.T) {
 
 func withMarkup() State {
 	return State{
-		Status: api.Status{Version: markup, Project: markup},
-		Images: []api.Image{{Name: markup, Digest: markup, Origin: markup}},
-		Pulls:  []api.Pull{{Name: "a." + markup, Source: api.Failed, Cluster: markup, Reason: markup}},
+		Status:  api.Status{Version: markup, Project: markup},
+		Images:  []api.Image{{Name: markup, Digest: markup, Origin: markup, Mirror: markup}},
+		Records: []Record{{Project: markup, Record: api.Record{Pulls: []api.Pull{{Name: "a." + markup, Source: api.Failed, Cluster: markup, Reason: markup}}}}},
 	}
 }
 

@@ -16,13 +16,21 @@ import (
 const maxRows = 500
 
 type view struct {
-	Status    api.Status
-	Host      string
-	Query     string
-	Stored    int
-	Images    table[image]
+	Status api.Status
+	Host   string
+	Query  string
+	Stored int
+	Images table[image]
+	Runs   []run
+}
+
+// A run sums up one project's record.
+type run struct {
+	// Project is empty for the pulls that belong to none.
+	Project   string
 	Unserved  table[api.Pull]
 	Upstreams []*upstream
+	Dropped   int
 }
 
 // A table is the first rows of a list, and the number of the rest.
@@ -53,29 +61,50 @@ type upstream struct {
 
 func newView(state State, host, query string) view {
 	query = strings.TrimSpace(query)
+	page := view{
+		Status: state.Status,
+		Host:   host,
+		Query:  query,
+		Stored: len(state.Images),
+		Images: newTable(matchingImages(state.Images, host, query)),
+	}
+	for _, record := range state.Records {
+		page.Runs = append(page.Runs, newRun(record))
+	}
+	return page
+}
+
+func matchingImages(all []api.Image, host, query string) []image {
 	var images []image
 	seen := map[string]bool{} // The images of one name come in the order that it resolves in.
-	for _, stored := range state.Images {
-		hidden := seen[stored.Name] && hasTag(stored.Name)
+	for _, stored := range all {
+		hidden := stored.OtherProject || (seen[stored.Name] && hasTag(stored.Name))
 		seen[stored.Name] = true
 		if strings.Contains(strings.ToLower(stored.Name+"@"+stored.Digest), strings.ToLower(query)) {
-			images = append(images, image{stored, hidden, host})
+			images = append(images, image{Image: stored, Hidden: hidden, host: host})
 		}
 	}
 	slices.SortStableFunc(images, func(a, b image) int { return cmp.Compare(a.Name, b.Name) })
+	return images
+}
 
+func newRun(record Record) run {
 	var unserved []api.Pull
-	for _, pull := range state.Pulls {
+	for _, pull := range record.Pulls {
 		if pull.Source == api.Refused || pull.Source == api.Failed {
 			unserved = append(unserved, pull)
 		}
 	}
 	slices.SortStableFunc(unserved, func(a, b api.Pull) int { return b.Last.Compare(a.Last) })
 
-	return view{
-		Status: state.Status, Host: host, Query: query, Stored: len(state.Images),
-		Images: newTable(images), Unserved: newTable(unserved), Upstreams: upstreamsOf(state.Pulls),
+	summary := run{Unserved: newTable(unserved), Upstreams: upstreamsOf(record.Pulls)}
+	if record.Project != api.NoProject {
+		summary.Project = record.Project
 	}
+	for _, rows := range record.Dropped {
+		summary.Dropped += rows
+	}
+	return summary
 }
 
 func upstreamsOf(pulls []api.Pull) []*upstream {

@@ -1,158 +1,156 @@
-// Package record keeps the bounded record of what was pulled, and from where.
-//
-// A pull is many requests. The record has a row for the name that a client
-// asked for, and charges to it the manifests and blobs that the name leads to.
 package record
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/opencontainers/go-digest"
-	"github.com/sirupsen/logrus"
-
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/image/imageref"
-	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
-const (
-	// MaxRows bounds the record.
-	MaxRows = 2500
-	// maxParts bounds the memory of which row each manifest and blob belongs to.
-	maxParts = 10000
-	// maxText bounds the text that a client or an upstream puts in a row.
-	maxText = 500
-)
+// maxDroppedClusters bounds the clusters whose lost rows are counted apart. The rest count as the host's.
+const maxDroppedClusters = 1000
 
-// Record is safe for concurrent use.
-type Record struct {
-	store *store.Store
-	log   logrus.FieldLogger
+// record is what one project has fetched, as [api.Record] describes it.
+type record struct {
+	project string
+	maxRows int
 
-	saving     sync.Mutex
-	saveFailed bool
-
-	mu   sync.Mutex
-	rows map[rowKey]*row
+	rows, earlier, nodeImages table
+	dropped                   map[string]int
 	// parts finds the row that a digest is part of. The empty digest finds a repository's latest row.
 	parts map[partKey]*row
-	timer *time.Timer // not nil while there are unsaved changes
+
+	unsaved bool
+	// lastUse orders the records in memory by their use.
+	lastUse uint64
 }
 
-// rowKey separates what a report must not lose when a name is pulled again.
-type rowKey struct {
-	cluster, repo, tag string
-	digest             digest.Digest
-	// class is the source, with pins, the cache and the network taken as one.
-	class api.Source
+func newRecord(project string, maxRows int) *record {
+	r := &record{project: project, maxRows: maxRows}
+	r.clear()
+	return r
 }
 
-type row struct {
-	key rowKey
-	api.Pull
+func (r *record) clear() {
+	r.rows = table{}
+	r.earlier = table{}
+	r.nodeImages = table{}
+	r.dropped = map[string]int{}
+	r.parts = map[partKey]*row{}
 }
 
-type partKey struct {
-	cluster, repo string
-	digest        digest.Digest
-}
-
-func classOf(source api.Source) api.Source {
-	if source == api.FromPin || source == api.FromNetwork {
-		return api.FromCache
-	}
-	return source
-}
-
-// row returns the row of key, making it if needed, and counts a pull from source in it.
-func (r *Record) row(key rowKey, source api.Source) *row {
+// count returns the row of key, making it if needed, and counts a pull from source in it.
+func (r *record) count(key rowKey, source api.Source) *row {
 	key.class = classOf(source)
 	found := r.rows[key]
 	if found == nil {
-		r.makeRoom()
-		found = &row{key: key, Pull: api.Pull{
-			Name:    imageref.Ref{Repository: key.repo, Tag: key.tag}.String(),
-			Digest:  string(key.digest),
-			Cluster: key.cluster,
-		}}
+		r.makeRoom(r.rows)
+		found = &row{rowKey: key}
 		r.rows[key] = found
 	}
-	if found.Source != api.FromNetwork {
-		found.Source = source
+	if found.source != api.FromNetwork {
+		found.source = source
 	}
-	found.Last = time.Now()
-	r.changed()
+	found.last = time.Now().UnixNano()
 	return found
 }
 
-// makeRoom drops the oldest tenth of a full record, but last of all the rows that fail a check.
-func (r *Record) makeRoom() {
-	if len(r.rows) < MaxRows {
+// merge adds a row from elsewhere to one of the record's tables.
+func (r *record) merge(into table, other *row) {
+	if found := into[other.rowKey]; found != nil {
+		found.absorb(other)
 		return
 	}
-	rows := make([]*row, 0, len(r.rows))
-	for _, row := range r.rows {
-		rows = append(rows, row)
-	}
-	slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(a.weight()-b.weight(), a.Last.Compare(b.Last)) })
-	for _, row := range rows[:MaxRows/10] {
-		delete(r.rows, row.key)
-	}
+	r.makeRoom(into)
+	into[other.rowKey] = other
 }
 
-func (row *row) weight() int {
-	switch {
-	case row.Source == api.FromNetwork || row.Source == api.Refused || row.Source == api.Failed || row.HiddenPin != "":
-		return 2
-	case row.key.class == api.FromCache: // lock needs these
-		return 1
+// makeRoom drops the oldest tenth of a full table, but last of all the rows that fail a check.
+func (r *record) makeRoom(t table) {
+	if len(t) < r.maxRows {
+		return
 	}
-	return 0
-}
-
-// Pulls returns the rows, sorted by name, cluster and time.
-func (r *Record) Pulls() []api.Pull {
-	r.mu.Lock()
-	pulls := make([]api.Pull, 0, len(r.rows))
-	for _, row := range r.rows {
-		pulls = append(pulls, row.Pull)
-	}
-	r.mu.Unlock()
-	slices.SortFunc(pulls, func(a, b api.Pull) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster), a.Last.Compare(b.Last))
+	rows := slices.SortedFunc(maps.Values(t), func(a, b *row) int {
+		return cmp.Or(cmp.Compare(a.priority(), b.priority()), cmp.Compare(a.last, b.last))
 	})
-	return pulls
-}
-
-// Add counts a pull of name that did not pass through the registry.
-func (r *Record) Add(name store.Name, pull api.Pull) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	row := r.row(rowKey{cluster: clip(pull.Cluster), repo: name.Repo, tag: name.Tag, digest: name.Digest}, pull.Source)
-	row.Bytes += pull.Bytes
-	row.HiddenPin = cmp.Or(clip(pull.HiddenPin), row.HiddenPin)
-	row.Reason = clip(pull.Reason)
-	if !pull.Last.IsZero() {
-		row.Last = pull.Last
+	for _, row := range rows[:max(1, r.maxRows/10)] {
+		delete(t, row.rowKey)
+		r.countDropped(row.cluster, 1)
 	}
 }
 
-// Reset empties the record.
-func (r *Record) Reset() error {
-	r.mu.Lock()
-	clear(r.rows)
-	clear(r.parts)
-	r.changed()
-	r.mu.Unlock()
-	return r.Save()
+func (r *record) countDropped(cluster string, rows int) {
+	if r.dropped[cluster] == 0 && len(r.dropped) >= maxDroppedClusters {
+		cluster = ""
+	}
+	r.dropped[cluster] += rows
 }
 
-func clip(text string) string {
-	if len(text) > maxText {
-		return text[:maxText] + "…"
+// resetCluster removes all that the record has of one cluster.
+func (r *record) resetCluster(cluster string) {
+	for _, t := range []table{r.rows, r.earlier, r.nodeImages} {
+		maps.DeleteFunc(t, func(key rowKey, _ *row) bool { return key.cluster == cluster })
 	}
-	return text
+	delete(r.dropped, cluster)
+}
+
+// resetAll starts again, but for what other jobs may need of the shared clusters.
+func (r *record) resetAll(shared []string) {
+	old := *r
+	r.clear()
+	isShared := map[string]bool{}
+	for _, cluster := range shared {
+		isShared[clip(cluster)] = true
+	}
+	for cluster, rows := range old.dropped {
+		if isShared[cluster] {
+			r.countDropped(cluster, rows)
+		}
+	}
+	for _, t := range []table{old.earlier, old.rows} {
+		for _, row := range t {
+			if isShared[row.cluster] {
+				r.merge(r.earlier, row)
+			}
+		}
+	}
+}
+
+// adopt copies all of other into r.
+func (r *record) adopt(other snapshot) {
+	for _, row := range other.rows {
+		r.merge(r.rows, &row)
+	}
+	for _, row := range other.earlier {
+		r.merge(r.earlier, &row)
+	}
+	for _, row := range other.nodeImages {
+		r.merge(r.nodeImages, &row)
+	}
+	for cluster, rows := range other.dropped {
+		r.countDropped(cluster, rows)
+	}
+}
+
+// snapshot is a copy of a record, which can be sorted and encoded while pulls go on.
+type snapshot struct {
+	project                   string
+	rows, earlier, nodeImages []row
+	dropped                   map[string]int
+}
+
+func (r *record) snapshot() snapshot {
+	return snapshot{
+		project:    r.project,
+		rows:       r.rows.copy(),
+		earlier:    r.earlier.copy(),
+		nodeImages: r.nodeImages.copy(),
+		dropped:    maps.Clone(r.dropped),
+	}
+}
+
+func (s snapshot) isEmpty() bool {
+	return len(s.rows)+len(s.earlier)+len(s.nodeImages)+len(s.dropped) == 0
 }

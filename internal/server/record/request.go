@@ -9,8 +9,12 @@ import (
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
+// maxParts bounds the memory of which row each manifest and blob belongs to.
+const maxParts = 10000
+
 // Request is one read through the OCI API. It has a Tag or a Digest.
 type Request struct {
+	Project string
 	Cluster string
 	Repo    string
 	Tag     string
@@ -19,28 +23,108 @@ type Request struct {
 	Named bool
 }
 
-func (q Request) key(d digest.Digest) rowKey {
+// Served is the answer to a request for a manifest.
+type Served struct {
+	Manifest  *store.Manifest
+	Source    api.Source
+	HiddenPin digest.Digest
+	Bytes     int
+}
+
+type partKey struct {
+	cluster, repo string
+	digest        digest.Digest
+}
+
+func (q Request) rowKey(d digest.Digest) rowKey {
 	return rowKey{cluster: clip(q.Cluster), repo: q.Repo, tag: q.Tag, digest: d}
 }
 
-// Manifest counts a manifest that was served, of which bytes were sent.
-func (r *Record) Manifest(q Request, m *store.Manifest, source api.Source, hiddenPin digest.Digest, bytes int) {
-	r.mu.Lock()
+func (q Request) partKey(d digest.Digest) partKey {
+	return partKey{cluster: clip(q.Cluster), repo: q.Repo, digest: d}
+}
+
+// Manifest counts a manifest that was served.
+func (r *Recorder) Manifest(q Request, served Served) {
+	r.update(q.Project, func(found *record) {
+		row := found.owner(q, q.Digest)
+		if row == nil || q.Named {
+			row = found.countName(q, served)
+		}
+		found.charge(row, served.Source, int64(served.Bytes))
+		found.noteParts(q, served.Manifest, row)
+	})
+}
+
+// Blob counts bytes of a blob, which came from the store unless source is the network.
+func (r *Recorder) Blob(q Request, source api.Source, bytes int64) {
+	r.update(q.Project, func(found *record) {
+		row := cmp.Or(found.owner(q, q.Digest), found.owner(q, ""))
+		if row == nil && source == api.FromNetwork {
+			row = found.count(q.rowKey(""), source)
+		}
+		if row != nil {
+			found.charge(row, source, bytes)
+		}
+	})
+}
+
+// Miss counts a manifest that was Refused or Failed.
+func (r *Recorder) Miss(q Request, source api.Source, reason string) {
+	r.update(q.Project, func(found *record) {
+		key := q.rowKey(q.Digest)
+		if row := found.owner(q, q.Digest); row != nil && !q.Named {
+			key = row.rowKey
+		}
+		found.count(key, source).reason = clip(reason)
+	})
+}
+
+// MissBlob counts a blob that was Refused or Failed, under the name of its image.
+func (r *Recorder) MissBlob(q Request, source api.Source, reason string) {
+	r.update(q.Project, func(found *record) {
+		key := q.rowKey("")
+		if row := found.owner(q, q.Digest); row != nil {
+			key = row.rowKey
+		}
+		found.count(key, source).reason = clip(reason)
+	})
+}
+
+// Pushed takes back the rows of a client that asked for q only to learn whether it had
+// to push. previous is what the name gave before the push.
+func (r *Recorder) Pushed(q Request, previous digest.Digest) {
+	found := r.lock(q.Project)
 	defer r.mu.Unlock()
-	row := r.owner(q, q.Digest)
-	if row == nil || q.Named {
-		row = r.row(q.key(m.Digest), source)
-		row.HiddenPin = cmp.Or(string(hiddenPin), row.HiddenPin)
-		if source == api.FromNetwork {
-			// A failure that the client's own retry overcame is not worth a report.
-			failed := q.key(q.Digest)
-			failed.class = api.Failed
-			delete(r.rows, failed)
+	classes := []api.Source{api.Refused, api.Failed, api.FromCache, api.FromPush, api.FromStandIn}
+	for _, key := range []rowKey{q.rowKey(q.Digest), q.rowKey(previous)} {
+		for _, class := range classes {
+			key.class = class
+			if row := found.rows[key]; row != nil && row.bytes == 0 {
+				delete(found.rows, key)
+				found.unsaved = true
+				r.scheduleSave()
+			}
 		}
 	}
-	r.charge(row, source, int64(bytes))
+}
 
-	if r.parts[partKey{q.Cluster, q.Repo, m.Digest}] == row && q.Named {
+// countName counts a pull of the name in q.
+func (r *record) countName(q Request, served Served) *row {
+	row := r.count(q.rowKey(served.Manifest.Digest), served.Source)
+	row.hiddenPin = cmp.Or(string(served.HiddenPin), row.hiddenPin)
+	if served.Source == api.FromNetwork {
+		// A failure that the client's own retry overcame is not worth a report.
+		failed := q.rowKey(q.Digest)
+		failed.class = api.Failed
+		delete(r.rows, failed)
+	}
+	return row
+}
+
+// noteParts has the requests that m leads to charged to owner.
+func (r *record) noteParts(q Request, m *store.Manifest, owner *row) {
+	if q.Named && r.parts[q.partKey(m.Digest)] == owner {
 		return
 	}
 	if len(r.parts) > maxParts {
@@ -48,80 +132,31 @@ func (r *Record) Manifest(q Request, m *store.Manifest, source api.Source, hidde
 	}
 	for _, digests := range [][]digest.Digest{{"", m.Digest}, m.Children, m.Blobs} {
 		for _, d := range digests[:min(len(digests), maxParts/4)] {
-			r.parts[partKey{q.Cluster, q.Repo, d}] = row
-		}
-	}
-}
-
-// Blob counts bytes of a blob, which came from the store unless source is the network.
-func (r *Record) Blob(q Request, source api.Source, bytes int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	row := cmp.Or(r.owner(q, q.Digest), r.owner(q, ""))
-	if row == nil && source == api.FromNetwork {
-		row = r.row(q.key(""), source)
-	}
-	if row != nil {
-		r.charge(row, source, bytes)
-	}
-}
-
-// Miss counts a manifest that was Refused or Failed.
-func (r *Record) Miss(q Request, source api.Source, reason string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	key := q.key(q.Digest)
-	if row := r.owner(q, q.Digest); row != nil && !q.Named {
-		key = row.key
-	}
-	r.row(key, source).Reason = clip(reason)
-}
-
-// MissBlob counts a blob that was Refused or Failed, under the name of its image.
-func (r *Record) MissBlob(q Request, source api.Source, reason string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	key := q.key("")
-	if row := r.owner(q, q.Digest); row != nil {
-		key = row.key
-	}
-	r.row(key, source).Reason = clip(reason)
-}
-
-// Pushed takes back the rows of a client that asked for q only to learn whether it had to push.
-func (r *Record) Pushed(q Request, upstream digest.Digest) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, key := range []rowKey{q.key(q.Digest), q.key(upstream)} {
-		for _, key.class = range []api.Source{api.Refused, api.Failed, api.FromCache, api.FromPush, api.FromStandIn} {
-			if row := r.rows[key]; row != nil && row.Bytes == 0 {
-				delete(r.rows, key)
-				r.changed()
-			}
+			r.parts[q.partKey(d)] = owner
 		}
 	}
 }
 
 // owner returns the row that led q's client to d, if it is still in the record.
-func (r *Record) owner(q Request, d digest.Digest) *row {
+func (r *record) owner(q Request, d digest.Digest) *row {
 	if q.Tag != "" {
 		return nil
 	}
-	row := r.parts[partKey{q.Cluster, q.Repo, d}]
-	if row == nil || r.rows[row.key] != row {
+	row := r.parts[q.partKey(d)]
+	if row == nil || r.rows[row.rowKey] != row {
 		return nil
 	}
 	return row
 }
 
-func (r *Record) charge(row *row, source api.Source, bytes int64) {
-	row.Bytes += bytes
-	r.changed()
-	switch {
-	case source != api.FromNetwork:
-	case row.key.class == api.FromCache:
-		row.Source = source
-	default: // a pushed image that leans on its upstream
-		r.row(row.key, source)
+func (r *record) charge(row *row, source api.Source, bytes int64) {
+	row.bytes += bytes
+	if source != api.FromNetwork {
+		return
 	}
+	if row.class == api.FromCache {
+		row.source = source
+		return
+	}
+	r.count(row.rowKey, source) // a pushed image that leans on its upstream
 }

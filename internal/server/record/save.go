@@ -1,42 +1,89 @@
 package record
 
 import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/opencontainers/go-digest"
-	"github.com/sirupsen/logrus"
-
-	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
 const (
-	stateFile = "pulls.json"
 	// saveDelay keeps the disk off the path of a pull. A killed daemon loses this much of the record.
 	saveDelay = time.Second
+	// saveDelayPerRow keeps the share of time that goes into saving the same for a large record.
+	saveDelayPerRow = 200 * time.Microsecond
+	// maxLoaded bounds the records in memory. The others wait on disk.
+	maxLoaded = 32
 )
 
-// Open reads the record that s holds.
-func Open(s *store.Store, log logrus.FieldLogger) (*Record, error) {
-	var pulls []api.Pull
-	if err := s.ReadState(stateFile, &pulls); err != nil {
-		return nil, err
-	}
-	r := &Record{store: s, log: log, rows: make(map[rowKey]*row, len(pulls)), parts: map[partKey]*row{}}
-	for _, pull := range pulls {
-		if name, err := store.ParseName(pull.Name); err == nil {
-			key := rowKey{pull.Cluster, name.Repo, name.Tag, digest.Digest(pull.Digest), classOf(pull.Source)}
-			r.rows[key] = &row{key: key, Pull: pull}
-		}
-	}
-	return r, nil
-}
-
-func (r *Record) changed() {
-	if r.timer != nil {
+// load brings a project's record into memory, in place of the least recently used.
+func (r *Recorder) load(project string) {
+	r.disk.Lock()
+	defer r.disk.Unlock()
+	r.mu.Lock()
+	_, isLoaded := r.records[project]
+	r.mu.Unlock()
+	if isLoaded {
 		return
 	}
-	r.timer = time.AfterFunc(saveDelay, func() {
+
+	loaded := r.read(strings.Clone(project))
+	evicted := r.insert(loaded)
+	if evicted == nil || !evicted.unsaved {
+		return
+	}
+	if err := writeFile(r.store, evicted.snapshot()); err != nil {
+		r.log.Warnf("the record of pulls of %s was not saved: %v", evicted.project, err)
+	}
+}
+
+// read counts a record that cannot be read as a dropped row, so that no check passes on it.
+func (r *Recorder) read(project string) *record {
+	loaded := newRecord(project, r.maxRows)
+	saved, err := readFile(r.store, fileName(project))
+	if err == nil {
+		loaded.adopt(saved)
+	} else if !errors.Is(err, store.ErrNotFound) {
+		r.log.Warnf("the record of pulls of %s is lost: %v; start it again with `kreg report --reset`", project, err)
+		loaded.countDropped("", 1)
+		loaded.unsaved = true
+	}
+	return loaded
+}
+
+// insert returns the record that had to leave memory, if any.
+func (r *Recorder) insert(loaded *record) (evicted *record) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.records) >= maxLoaded {
+		all := slices.Collect(maps.Values(r.records))
+		evicted = slices.MinFunc(all, func(a, b *record) int { return cmp.Compare(a.lastUse, b.lastUse) })
+		delete(r.records, evicted.project)
+	}
+	loaded.lastUse = r.uses
+	r.records[loaded.project] = loaded
+	if loaded.unsaved {
+		r.scheduleSave()
+	}
+	return evicted
+}
+
+// scheduleSave needs r.mu.
+func (r *Recorder) scheduleSave() {
+	if r.timer != nil || r.closed {
+		return
+	}
+	delay := saveDelay
+	for _, found := range r.records {
+		if found.unsaved {
+			delay += time.Duration(len(found.rows)+len(found.earlier)) * saveDelayPerRow
+		}
+	}
+	r.timer = time.AfterFunc(delay, func() {
 		if err := r.Save(); err != nil {
 			r.log.Warnf("the record of pulls was not saved: %v", err)
 		}
@@ -44,19 +91,65 @@ func (r *Record) changed() {
 }
 
 // Save writes the changes that are not on disk yet.
-func (r *Record) Save() error {
-	r.saving.Lock()
-	defer r.saving.Unlock()
+func (r *Recorder) Save() error {
+	r.disk.Lock()
+	defer r.disk.Unlock()
 	r.mu.Lock()
-	timer := r.timer
-	r.timer = nil
+	if r.timer != nil {
+		r.timer.Stop()
+		r.timer = nil
+	}
+	records := slices.Collect(maps.Values(r.records))
 	r.mu.Unlock()
-	if timer != nil {
-		timer.Stop()
-	} else if !r.saveFailed {
+
+	failures := []error{r.saveClusters()}
+	for _, found := range records {
+		failures = append(failures, r.save(found))
+	}
+	return errors.Join(failures...)
+}
+
+func (r *Recorder) save(found *record) error {
+	r.mu.Lock()
+	if !found.unsaved {
+		r.mu.Unlock()
 		return nil
 	}
-	err := r.store.WriteState(stateFile, r.Pulls())
-	r.saveFailed = err != nil
+	changed := found.snapshot()
+	found.unsaved = false
+	r.mu.Unlock()
+
+	err := writeFile(r.store, changed)
+	if err != nil {
+		r.mu.Lock()
+		found.unsaved = true
+		r.mu.Unlock()
+	}
 	return err
+}
+
+// Close saves the records for the last time.
+func (r *Recorder) Close() error {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	return r.Save()
+}
+
+// Projects returns up to limit of the projects that have a record, the last changed first.
+func (r *Recorder) Projects(limit int) ([]string, error) {
+	_ = r.Save() // on a full disk, those that were saved before are still listed
+	r.disk.Lock()
+	defer r.disk.Unlock()
+	names, err := r.store.ListState(recordsDir)
+	if err != nil {
+		return nil, err
+	}
+	var projects []string
+	for _, name := range names[:min(len(names), limit)] {
+		if project, ok := projectOfFile(r.store, name); ok {
+			projects = append(projects, project)
+		}
+	}
+	return projects, nil
 }

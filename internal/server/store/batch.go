@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 )
 
@@ -23,27 +22,24 @@ func (s *Store) SetTags(names []Name) error {
 		}
 	}
 	names = slices.DeleteFunc(slices.Clone(names), func(name Name) bool { return name.Tag == "" })
-	undo := make([]Name, len(names))
-	for i, name := range names {
-		old, err := s.Tag(name.Repo, name.Tag)
+	before := map[tagKey]Tag{}
+	for _, name := range names {
+		tag, err := s.Tag(name.Repo, name.Tag)
 		if err != nil {
 			return err
 		}
-		undo[i] = name
-		if undo[i].Digest = old.Cached; name.Origin == Pushed {
-			undo[i].Digest = old.Pushed
-		}
+		before[tagKey{name.Repo, name.Tag}] = tag
 	}
-	if err := s.WriteState(batchFile, names); err != nil {
+
+	if err := WriteState(s, batchFile, names); err != nil {
 		return err
 	}
 	err := s.applyBatch(names)
 	if err != nil {
-		for _, name := range slices.Backward(undo) {
-			err = errors.Join(err, s.setTag(name))
-		}
+		err = errors.Join(err, s.restoreTags(before))
 	}
-	return errors.Join(err, os.Remove(s.statePath(batchFile)))
+	removeErr := s.RemoveState(batchFile)
+	return errors.Join(err, removeErr)
 }
 
 func (s *Store) applyBatch(names []Name) error {
@@ -56,14 +52,27 @@ func (s *Store) applyBatch(names []Name) error {
 	return nil
 }
 
+func (s *Store) restoreTags(tags map[tagKey]Tag) error {
+	var failures []error
+	for key, tag := range tags {
+		err := s.updateTag(key, func(Tag) Tag { return tag })
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
 // finishBatch completes the batch that a killed daemon left.
 func (s *Store) finishBatch() error {
-	var names []Name
-	if err := s.ReadState(batchFile, &names); err != nil || names == nil {
-		return err
+	names, err := ReadState[[]Name](s, batchFile)
+	if errors.Is(err, ErrDamagedState) {
+		s.log.Warnf("%v; run the last `kreg import` again", err)
+		return nil
+	}
+	if err != nil {
+		return allowMissing(err)
 	}
 	if err := s.applyBatch(names); err != nil {
 		return err
 	}
-	return os.Remove(s.statePath(batchFile))
+	return s.RemoveState(batchFile)
 }

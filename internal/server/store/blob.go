@@ -99,7 +99,7 @@ func (s *Store) DeleteBlob(ref Ref) error {
 	defer s.blobs.forget(ref)
 	s.changed.add(ref.Repo)
 	s.claims.settle(ref.Repo, blob.file)
-	if err := s.writeFile(s.layerPath(ref, tombstoneFile), nil, fileMode, unsynced); err != nil {
+	if err := s.writeFile(s.layerPath(ref, tombstoneFile), nil, unsynced); err != nil {
 		return err
 	}
 	return removeFile(s.layerPath(ref, "link"))

@@ -25,8 +25,7 @@ func (s *Store) DeleteManifest(ref Ref) ([]Name, error) {
 			continue
 		}
 		removed = append(removed, name)
-		name.Digest = ""
-		if err := s.setTag(name); err != nil {
+		if err := s.removeName(name); err != nil {
 			return nil, err
 		}
 	}

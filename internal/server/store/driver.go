@@ -44,7 +44,7 @@ func (d driver) PutContent(_ context.Context, name string, content []byte) error
 	if path.Base(name) == "link" {
 		return d.writeLink(d.local(name), digest.Digest(content))
 	}
-	return d.writeFile(d.local(name), content, fileMode, synced)
+	return d.writeFile(d.local(name), content, synced)
 }
 
 func (d driver) Stat(_ context.Context, name string) (storagedriver.FileInfo, error) {

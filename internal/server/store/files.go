@@ -3,6 +3,7 @@ package store
 import (
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,8 +12,9 @@ import (
 )
 
 const (
-	dirMode  = 0o755
-	fileMode = 0o644
+	dirMode     = 0o755
+	fileMode    = 0o644
+	privateMode = 0o600
 )
 
 // durability says whether a file must reach the disk before it gets its name.
@@ -51,7 +53,15 @@ func createIn(dir string, mode fs.FileMode) (*os.File, error) {
 }
 
 // writeFile replaces path in one step, so that no reader sees part of data.
-func (l layout) writeFile(path string, data []byte, mode fs.FileMode, sync durability) error {
+func (l layout) writeFile(path string, data []byte, sync durability) error {
+	return l.replaceFile(path, fileMode, sync, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// replaceFile is writeFile for content that fill writes.
+func (l layout) replaceFile(path string, mode fs.FileMode, sync durability, fill func(io.Writer) error) error {
 	// Links are many and tiny. Made in place, they queue neither for the
 	// temporary directory nor for the kernel's one lock on renames between directories.
 	dir := filepath.Dir(path)
@@ -62,10 +72,8 @@ func (l layout) writeFile(path string, data []byte, mode fs.FileMode, sync durab
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil && sync {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err == nil && sync {
+	err = fillAndClose(f, sync, fill)
+	if err == nil && sync {
 		err = makeDir(filepath.Dir(path))
 	}
 	if err == nil {
@@ -75,6 +83,15 @@ func (l layout) writeFile(path string, data []byte, mode fs.FileMode, sync durab
 		_ = os.Remove(f.Name()) // the first error matters more
 	}
 	return err
+}
+
+func fillAndClose(f *os.File, sync durability, fill func(io.Writer) error) error {
+	err := fill(f)
+	if err == nil && sync {
+		err = f.Sync()
+	}
+	closeErr := f.Close()
+	return errors.Join(err, closeErr)
 }
 
 // readLink returns the digest in a link file. Links are not synced, so a power
@@ -95,7 +112,7 @@ func (l layout) writeLink(path string, d digest.Digest) error {
 	if current, err := readLink(path); err == nil && current == d {
 		return nil
 	}
-	return l.writeFile(path, []byte(d), fileMode, unsynced)
+	return l.writeFile(path, []byte(d), unsynced)
 }
 
 func removeFile(path string) error { return allowMissing(notFound(os.Remove(path))) }

@@ -10,15 +10,19 @@ import (
 // version of these paths private; the tests against its server hold the two together.
 type layout struct{ dir string }
 
+// currentLink holds the digest of a tag.
+const currentLink = "current/link"
+
 // Files that kreg adds to distribution's directories, where distribution ignores them.
 const (
 	cachedFile    = "cached"  // beside a tag's current/: what the upstream last said
 	tombstoneFile = "deleted" // in place of a layer's link: hides the shared blob
 )
 
-func (l layout) statePath(name string) string { return filepath.Join(l.dir, "kreg", name) }
+// StatePath returns where the daemon's own file of that name is.
+func (l layout) StatePath(name string) string { return filepath.Join(l.dir, "kreg", name) }
 
-func (l layout) tempDir() string { return l.statePath("tmp") }
+func (l layout) tempDir() string { return l.StatePath("tmp") }
 
 func (l layout) root(elem ...string) string {
 	return filepath.Join(l.dir, "docker/registry/v2", filepath.Join(elem...))

@@ -55,16 +55,12 @@ func (s *Store) names(repo string) ([]Name, error) {
 		if CheckTag(tag) != nil {
 			continue // such as a file manager's .DS_Store
 		}
-		stored, err := s.loadTag(tagKey{repo, tag})
+		key := tagKey{repo, tag}
+		stored, err := s.loadTag(key)
 		if err != nil {
 			return nil, err
 		}
-		if stored.Pushed != "" {
-			names = append(names, Name{repo, tag, stored.Pushed, Pushed})
-		}
-		if stored.Cached != "" {
-			names = append(names, Name{repo, tag, stored.Cached, Cached})
-		}
+		names = append(names, stored.names(key)...)
 	}
 	return names, nil
 }

@@ -46,6 +46,18 @@ func ParseName(text string) (name Name, err error) {
 	return name, CheckRepository(name.Repo)
 }
 
+// ParseNameAndDigest reads a name and, unless it is empty, the digest that came beside it.
+func ParseNameAndDigest(text, digest string) (Name, error) {
+	name, err := ParseName(text)
+	if err == nil && digest != "" {
+		name.Digest, err = ParseDigest(digest)
+	}
+	if err != nil {
+		return Name{}, fmt.Errorf("%.300q: %w", text, err)
+	}
+	return name, nil
+}
+
 // String returns the repository, as its upstream calls it, and the tag.
 func (n Name) String() string { return imageref.Ref{Repository: n.Repo, Tag: n.Tag}.String() }
 
@@ -98,16 +110,23 @@ func CheckTag(tag string) error {
 
 // ParseDigest accepts sha256 and sha512 digests.
 func ParseDigest(s string) (digest.Digest, error) {
-	algorithm, hex, _ := strings.Cut(s, ":")
-	valid := algorithm == "sha256" && len(hex) == 64 || algorithm == "sha512" && len(hex) == 128
-	for _, c := range []byte(hex) {
-		valid = valid && (isDigit(c) || 'a' <= c && c <= 'f')
-	}
-	if !valid {
+	if !isDigest(s) {
 		return "", fmt.Errorf("%.150q is not a sha256 or sha512 digest", s)
 	}
 	return digest.Digest(s), nil
 }
+
+func isDigest(s string) bool {
+	algorithm, hex, _ := strings.Cut(s, ":")
+	for _, c := range []byte(hex) {
+		if !isHex(c) {
+			return false
+		}
+	}
+	return (algorithm == "sha256" && len(hex) == 64) || (algorithm == "sha512" && len(hex) == 128)
+}
+
+func isHex(c byte) bool { return isDigit(c) || ('a' <= c && c <= 'f') }
 
 func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -14,8 +14,9 @@ type PruneOptions struct {
 	OlderThan time.Duration
 	// MaxSize, unless zero, evicts the least recently used cached tags until the store fits.
 	MaxSize int64
-	// Pins are kept.
-	Pins []Name
+	// Pins returns what is kept besides. It is called once writes are held off, so
+	// that it includes the pins which came while the store was being read.
+	Pins func() []Name
 }
 
 // Pruned says what Prune freed, or would free.
@@ -71,7 +72,7 @@ func (s *Store) claimedChildren(all *survey) (claimed []Name) {
 func (all *survey) mark(opts PruneOptions, claimed []Name) (evicted []Image) {
 	var keptSize int64
 	var cachedTags []Name
-	for _, root := range append(all.roots(opts.Pins), claimed...) {
+	for _, root := range append(all.roots(opts.Pins()), claimed...) {
 		if root.Origin == Cached && root.Tag != "" {
 			cachedTags = append(cachedTags, root)
 		} else {

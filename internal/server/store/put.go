@@ -16,8 +16,11 @@ import (
 // ErrMissingBlob reports a pushed manifest that refers to a blob that is not stored.
 var ErrMissingBlob = errors.New("the manifest refers to a blob that was not uploaded")
 
-// PutManifest validates m, stores it and points tags at it.
-func (s *Store) PutManifest(ctx context.Context, repo string, m *Manifest, origin Origin, tags ...string) error {
+// PutManifest validates m, stores it and points name at it, if that has a tag.
+func (s *Store) PutManifest(ctx context.Context, name Name, m *Manifest) error {
+	name.Digest = m.Digest
+	repo, origin := name.Repo, name.Origin
+	tagged := name.Tag != ""
 	if s.depth(repo, m, MaxIndexDepth, map[digest.Digest]int{}) > MaxIndexDepth {
 		return fmt.Errorf("%w: indexes are nested more than %d deep", ErrInvalidManifest, MaxIndexDepth)
 	}
@@ -39,18 +42,18 @@ func (s *Store) PutManifest(ctx context.Context, repo string, m *Manifest, origi
 	if err := s.addReferrer(repo, m); err != nil {
 		return err
 	}
-	if err := s.setStanding(ref, origin, isNew, len(tags) > 0); err != nil {
+	if err := s.setStanding(ref, origin, isNew, tagged); err != nil {
 		return err
 	}
-	for _, tag := range tags {
-		if err := s.setTag(Name{Repo: repo, Tag: tag, Digest: m.Digest, Origin: origin}); err != nil {
+	if tagged {
+		if err := s.setTag(name); err != nil {
 			return err
 		}
 	}
 	s.claims.settle(repo, m.Blobs...)
 	s.children.settle(repo, m.Children...)
 	switch {
-	case len(tags) > 0:
+	case tagged:
 		s.claims.endPush(repo)
 		s.children.endPush(repo)
 	case origin == Pushed && m.Subject == "":

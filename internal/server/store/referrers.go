@@ -11,8 +11,13 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// upstreamReferrersFile holds the upstream's last answer about a subject.
-const upstreamReferrersFile = "upstream.json"
+// upstreamReferrersFile names the file that holds a mirror's last answer about a subject.
+func upstreamReferrersFile(mirror string) string {
+	if mirror == NoMirror {
+		return "upstream.json"
+	}
+	return "upstream-" + digest.FromString(mirror).Encoded() + ".json"
+}
 
 // ReferrersTag returns the tag under which clients list a subject's referrers
 // in a registry that lacks the referrers API.
@@ -24,12 +29,12 @@ func (s *Store) addReferrer(repo string, m *Manifest) error {
 	if m.Subject == "" {
 		return nil
 	}
-	return s.writeFile(s.referrersPath(Ref{repo, m.Subject}, digestPath(m.Digest)), nil, fileMode, unsynced)
+	return s.writeFile(s.referrersPath(Ref{repo, m.Subject}, digestPath(m.Digest)), nil, unsynced)
 }
 
 // Referrers lists, sorted by digest, the manifests whose subject is given:
-// those stored here, those under its ReferrersTag and those that the upstream listed.
-func (s *Store) Referrers(subject Ref) ([]v1.Descriptor, error) {
+// those stored here, those under its ReferrersTag and those that the first of mirrors listed.
+func (s *Store) Referrers(subject Ref, mirrors []string) ([]v1.Descriptor, error) {
 	digests, err := listDigests(s.referrersPath(subject, ""))
 	if err != nil {
 		return nil, err
@@ -57,18 +62,30 @@ func (s *Store) Referrers(subject Ref) ([]v1.Descriptor, error) {
 			referrers = append(referrers, m.Descriptor())
 		}
 	}
-	var upstream []v1.Descriptor
-	if data, err := os.ReadFile(s.referrersPath(subject, upstreamReferrersFile)); err == nil && json.Unmarshal(data, &upstream) == nil {
-		referrers = append(referrers, upstream...)
-	}
+	referrers = append(referrers, s.upstreamReferrers(subject, mirrors)...)
 	slices.SortStableFunc(referrers, func(a, b v1.Descriptor) int { return cmp.Compare(a.Digest, b.Digest) })
 	return slices.CompactFunc(referrers, func(a, b v1.Descriptor) bool { return a.Digest == b.Digest }), nil
 }
 
-// SetUpstreamReferrers remembers what the upstream lists for a subject.
-func (s *Store) SetUpstreamReferrers(subject Ref, referrers []v1.Descriptor) error {
+// upstreamReferrers takes a torn file for a missing one.
+func (s *Store) upstreamReferrers(subject Ref, mirrors []string) []v1.Descriptor {
+	for _, mirror := range mirrors {
+		data, err := os.ReadFile(s.referrersPath(subject, upstreamReferrersFile(mirror)))
+		if err != nil {
+			continue
+		}
+		var referrers []v1.Descriptor
+		if err := json.Unmarshal(data, &referrers); err == nil {
+			return referrers
+		}
+	}
+	return nil
+}
+
+// SetUpstreamReferrers remembers what a mirror lists for a subject.
+func (s *Store) SetUpstreamReferrers(subject Ref, mirror string, referrers []v1.Descriptor) error {
 	defer s.change(subject.Repo)()
-	path := s.referrersPath(subject, upstreamReferrersFile)
+	path := s.referrersPath(subject, upstreamReferrersFile(mirror))
 	if len(referrers) == 0 {
 		return removeFile(path)
 	}
@@ -76,5 +93,5 @@ func (s *Store) SetUpstreamReferrers(subject Ref, referrers []v1.Descriptor) err
 	if err != nil {
 		return err
 	}
-	return s.writeFile(path, data, fileMode, unsynced)
+	return s.writeFile(path, data, unsynced)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/distribution/distribution/v3/registry/storage"
 	"github.com/distribution/reference"
 	"github.com/gofrs/flock"
+	"github.com/sirupsen/logrus"
 )
 
 // formatVersion is the newest layout of the data directory that this build reads.
@@ -32,6 +33,7 @@ var ErrNotFound = errors.New("not stored")
 // Store is one open data directory. It is safe for concurrent use.
 type Store struct {
 	layout
+	log      logrus.FieldLogger
 	lock     *flock.Flock
 	registry distribution.Namespace
 
@@ -53,13 +55,14 @@ type Store struct {
 }
 
 // Open locks dir, creating it if needed. It reads none of the stored images.
-func Open(dir string) (*Store, error) {
+func Open(dir string, log logrus.FieldLogger) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
 		layout:    layout{dir: dir},
+		log:       log,
 		claims:    newClaims(),
 		children:  newClaims(),
 		blobs:     newMemo[Ref](512<<10, func(Blob) int { return 0 }),
@@ -87,7 +90,7 @@ func Open(dir string) (*Store, error) {
 func (s *Store) Close() error { return s.lock.Close() }
 
 func (s *Store) checkVersion() (found bool, err error) {
-	path := s.statePath("version")
+	path := s.StatePath("version")
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -107,16 +110,16 @@ func (s *Store) checkVersion() (found bool, err error) {
 }
 
 func (s *Store) acquire() error {
-	if err := os.MkdirAll(s.statePath(""), dirMode); err != nil {
+	if err := os.MkdirAll(s.StatePath(""), dirMode); err != nil {
 		return fmt.Errorf("data directory %s: %w", s.dir, err)
 	}
-	s.lock = flock.New(s.statePath("lock"), flock.SetPermissions(fileMode))
+	s.lock = flock.New(s.StatePath("lock"), flock.SetPermissions(fileMode))
 	locked, err := s.lock.TryLock()
 	if err != nil {
 		return fmt.Errorf("lock data directory %s: %w", s.dir, err)
 	}
 	if !locked {
-		owner, err := os.ReadFile(s.statePath("owner"))
+		owner, err := os.ReadFile(s.StatePath("owner"))
 		if err != nil || len(owner) == 0 {
 			owner = []byte("an unknown process")
 		}
@@ -125,7 +128,7 @@ func (s *Store) acquire() error {
 	// The owner only improves the message above, and a full disk must not
 	// keep stored images from being served.
 	host, _ := os.Hostname()
-	_ = os.WriteFile(s.statePath("owner"), fmt.Appendf(nil, "process %d on %s", os.Getpid(), host), fileMode)
+	_ = os.WriteFile(s.StatePath("owner"), fmt.Appendf(nil, "process %d on %s", os.Getpid(), host), fileMode)
 	return nil
 }
 
@@ -135,7 +138,7 @@ func (s *Store) prepare(versioned bool) error {
 		return err
 	}
 	if !versioned {
-		if err := s.writeFile(s.statePath("version"), fmt.Appendf(nil, "%d\n", formatVersion), fileMode, synced); err != nil {
+		if err := s.writeFile(s.StatePath("version"), fmt.Appendf(nil, "%d\n", formatVersion), synced); err != nil {
 			return err
 		}
 	}

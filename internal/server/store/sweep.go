@@ -53,7 +53,7 @@ func (s *Store) sweep(all *survey, evicted []Image, dryRun bool) (Pruned, error)
 func (s *Store) sweepRepos(all *survey, evicted []Image) error {
 	defer s.listings.forgetAll()
 	for _, image := range evicted {
-		if err := s.setTag(Name{Repo: image.Repo, Tag: image.Tag, Origin: Cached}); err != nil {
+		if err := s.removeName(image.Name); err != nil {
 			return err
 		}
 	}

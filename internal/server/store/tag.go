@@ -1,86 +1,115 @@
 package store
 
 import (
-	"encoding/json"
-	"hash/crc32"
-	"os"
-	"sync"
+	"cmp"
+	"slices"
 
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-// Tag is what is stored under one tag. Under an upstream's name it can have both digests.
-type Tag struct {
-	Pushed digest.Digest
-	Cached digest.Digest
-}
+// NoMirror is the mirror of a cached tag that belongs to no project's own server:
+// it came from the daemon's upstream, or from an import.
+const NoMirror = ""
 
-// Name gives a tag its digest of one origin, Pushed or Cached.
+// maxOwners bounds the projects that are remembered for one stand-in.
+const maxOwners = 16
+
+// Name gives a tag one of its digests.
 type Name struct {
 	Repo   string        `json:"repository"`
 	Tag    string        `json:"tag"`
 	Digest digest.Digest `json:"digest"`
 	Origin Origin        `json:"origin"`
+	// Mirror is the server that a Cached name came from.
+	Mirror string `json:"mirror,omitempty"`
+	// Owner is the project that sets a stand-in, if any.
+	Owner string `json:"owner,omitempty"`
 }
 
-func (t Tag) with(d digest.Digest, origin Origin) Tag {
-	if origin == Pushed {
-		t.Pushed = d
-	} else {
-		t.Cached = d
+// Tag is what is stored under one tag. Under an upstream's name it can have a
+// pushed digest, and a cached one for each mirror. Callers must not change it.
+type Tag struct {
+	Pushed digest.Digest
+	// Owners are the projects that have set Pushed as a stand-in.
+	Owners []string
+	// cached is sorted by mirror.
+	cached []cachedDigest
+}
+
+type cachedDigest struct {
+	Mirror string        `json:"mirror"`
+	Digest digest.Digest `json:"digest"`
+}
+
+// Cached returns the digest of the first of mirrors that has one, or "".
+func (t Tag) Cached(mirrors ...string) digest.Digest {
+	for _, mirror := range mirrors {
+		for _, entry := range t.cached {
+			if entry.Mirror == mirror {
+				return entry.Digest
+			}
+		}
+	}
+	return ""
+}
+
+// Exists reports whether the tag has any digest.
+func (t Tag) Exists() bool { return t.Pushed != "" || len(t.cached) > 0 }
+
+// names lists the tag's digests, the pushed one first.
+func (t Tag) names(key tagKey) []Name {
+	var names []Name
+	if t.Pushed != "" {
+		names = append(names, Name{Repo: key.repo, Tag: key.tag, Digest: t.Pushed, Origin: Pushed})
+	}
+	for _, entry := range t.cached {
+		name := Name{Repo: key.repo, Tag: key.tag, Digest: entry.Digest, Origin: Cached, Mirror: entry.Mirror}
+		names = append(names, name)
+	}
+	return names
+}
+
+func (t Tag) has(d digest.Digest) bool {
+	return t.Pushed == d || slices.ContainsFunc(t.cached, func(entry cachedDigest) bool { return entry.Digest == d })
+}
+
+func (t Tag) equal(other Tag) bool {
+	return t.Pushed == other.Pushed && slices.Equal(t.Owners, other.Owners) && slices.Equal(t.cached, other.cached)
+}
+
+// with returns the tag with name set, or removed if its digest is empty.
+func (t Tag) with(name Name) Tag {
+	if name.Origin == Pushed {
+		return t.withPushed(name)
+	}
+	t.cached = slices.DeleteFunc(slices.Clone(t.cached), func(entry cachedDigest) bool {
+		return entry.Mirror == name.Mirror
+	})
+	if name.Digest != "" {
+		t.cached = append(t.cached, cachedDigest{Mirror: name.Mirror, Digest: name.Digest})
+		slices.SortFunc(t.cached, func(a, b cachedDigest) int { return cmp.Compare(a.Mirror, b.Mirror) })
 	}
 	return t
 }
 
-// cachedTag is the content of a tag's cachedFile. distribution's own link
-// always holds the digest that wins, so that a stock registry serves it.
-type cachedTag struct {
-	Digest digest.Digest `json:"digest"`
-	// Hidden says that the link is a pushed image rather than a copy of Digest.
-	Hidden bool `json:"hidden,omitempty"`
-}
-
-type tagKey struct{ repo, tag string }
-
-// tagLocks keeps the two files of a tag consistent for readers and writers.
-type tagLocks [64]sync.Mutex
-
-func (l *tagLocks) lock(key tagKey) (unlock func()) {
-	mu := &l[crc32.ChecksumIEEE([]byte(key.repo+key.tag))%uint32(len(l))]
-	mu.Lock()
-	return mu.Unlock
+func (t Tag) withPushed(name Name) Tag {
+	if t.Pushed != name.Digest {
+		t.Pushed = name.Digest
+		t.Owners = nil
+	}
+	isNewOwner := name.Owner != "" && !slices.Contains(t.Owners, name.Owner)
+	if isNewOwner && imageref.IsUpstream(name.Repo) {
+		kept := t.Owners[max(0, len(t.Owners)+1-maxOwners):]
+		t.Owners = append(slices.Clone(kept), name.Owner)
+	}
+	return t
 }
 
 // Tag returns what is stored under a tag: the zero Tag if nothing is.
 func (s *Store) Tag(repo, tag string) (Tag, error) {
 	return s.tags.get(tagKey{repo, tag}, s.loadTag)
-}
-
-func (s *Store) loadTag(key tagKey) (Tag, error) {
-	defer s.tagLocks.lock(key)()
-	return s.readTag(key)
-}
-
-func (s *Store) readTag(key tagKey) (Tag, error) {
-	link, err := readLink(s.tagPath(key.repo, key.tag, "current/link"))
-	if allowMissing(err) != nil {
-		return Tag{}, err
-	}
-	data, err := os.ReadFile(s.tagPath(key.repo, key.tag, cachedFile))
-	if err != nil {
-		return Tag{Pushed: link}, allowMissing(notFound(err))
-	}
-	// A torn file leaves the tag missing, and never turns a cached image into a stand-in.
-	var cached cachedTag
-	_ = json.Unmarshal(data, &cached)
-	var tag Tag
-	tag.Cached, _ = ParseDigest(string(cached.Digest))
-	if cached.Hidden {
-		tag.Pushed = link
-	}
-	return tag, nil
 }
 
 // SetTag points a tag at a stored manifest.
@@ -92,93 +121,66 @@ func (s *Store) SetTag(name Name) error {
 	return s.setTag(name)
 }
 
-// Untag removes a tag's pushed digest or, if it has none, its cached one. It returns what it removed.
-func (s *Store) Untag(repo, tag string) (Name, error) {
+// Untag removes a tag's pushed digest or, if it has none, all its cached ones. It returns what it removed.
+func (s *Store) Untag(repo, tag string) ([]Name, error) {
 	defer s.change(repo)()
 	key := tagKey{repo, tag}
-	defer s.tagLocks.lock(key)()
-	old, err := s.readTag(key)
+	var removed []Name
+	err := s.updateTag(key, func(old Tag) Tag {
+		removed = old.names(key)
+		if old.Pushed == "" {
+			return Tag{}
+		}
+		removed = removed[:1]
+		return Tag{cached: old.cached}
+	})
 	if err != nil {
-		return Name{}, err
+		return nil, err
 	}
-	removed := Name{Repo: repo, Tag: tag, Digest: old.Pushed, Origin: Pushed}
-	if old.Pushed == "" {
-		removed.Digest, removed.Origin = old.Cached, Cached
+	if len(removed) == 0 {
+		return nil, ErrNotFound
 	}
-	if removed.Digest == "" {
-		return Name{}, ErrNotFound
-	}
-	return removed, s.writeTag(key, old, old.with("", removed.Origin))
+	return removed, nil
 }
 
 // setTag removes the name if its digest is empty.
 func (s *Store) setTag(name Name) error {
-	key := tagKey{name.Repo, name.Tag}
+	return s.updateTag(tagKey{name.Repo, name.Tag}, func(old Tag) Tag { return old.with(name) })
+}
+
+func (s *Store) removeName(name Name) error {
+	name.Digest = ""
+	return s.setTag(name)
+}
+
+// updateTag is the one way in which a tag changes.
+func (s *Store) updateTag(key tagKey, change func(Tag) Tag) error {
 	defer s.tagLocks.lock(key)()
-	old, err := s.readTag(key)
+	from, err := s.readTag(key)
 	if err != nil {
 		return err
 	}
-	return s.writeTag(key, old, old.with(name.Digest, name.Origin))
-}
-
-func (s *Store) writeTag(key tagKey, from, to Tag) error {
-	if from == to {
+	to := change(from)
+	if from.equal(to) {
 		return nil
 	}
+
 	defer s.tags.forget(key)
 	defer s.listings.forget(key.repo)
 	if imageref.IsUpstream(key.repo) && from.Pushed != to.Pushed {
 		defer s.standIns.forgetAll()
 	}
-	for _, d := range []digest.Digest{from.Pushed, from.Cached} {
-		if d != to.Pushed && d != to.Cached {
-			if err := s.release(Ref{key.repo, d}); err != nil {
-				return err
-			}
+	for _, name := range from.names(key) {
+		if to.has(name.Digest) {
+			continue
+		}
+		if err := s.release(Ref{key.repo, name.Digest}); err != nil {
+			return err
 		}
 	}
-	err := s.writeTagFiles(key, to)
-	if err != nil && from == (Tag{}) {
-		_ = s.writeTagFiles(key, from) // or its empty directory would be listed
+	err = s.writeTag(key, to)
+	if err != nil && !from.Exists() {
+		_ = s.writeTag(key, from) // or its empty directory would be listed
 	}
 	return err
-}
-
-// writeTagFiles leaves out distribution's index of the tag's past digests,
-// which nothing reads and which is more than half of a tag's files.
-func (s *Store) writeTagFiles(key tagKey, to Tag) error {
-	link := s.tagPath(key.repo, key.tag, "current/link")
-	// The order of each pair of steps keeps a crash between them from making a stand-in.
-	switch {
-	case to.Pushed != "":
-		if err := s.writeLink(link, to.Pushed); err != nil {
-			return err
-		}
-		return s.writeCached(key, to)
-	case to.Cached != "":
-		if err := s.writeCached(key, to); err != nil {
-			return err
-		}
-		return s.writeLink(link, to.Cached)
-	default:
-		if err := removeFile(link); err != nil {
-			return err
-		}
-		return os.RemoveAll(s.tagPath(key.repo, key.tag, ""))
-	}
-}
-
-func (s *Store) writeCached(key tagKey, tag Tag) error {
-	path := s.tagPath(key.repo, key.tag, cachedFile)
-	// A stand-in always has the file, so that it still wins when one data directory
-	// is copied over another, as on the move from a process to a container.
-	if tag.Cached == "" && !imageref.IsUpstream(key.repo) {
-		return removeFile(path)
-	}
-	data, err := json.Marshal(cachedTag{Digest: tag.Cached, Hidden: tag.Pushed != ""})
-	if err != nil {
-		return err
-	}
-	return s.writeFile(path, data, fileMode, unsynced)
 }
