@@ -69,7 +69,7 @@ func runBundleBuild(ctx context.Context, inv *invocation) error {
 	if c, err = inv.registry(ctx); err != nil {
 		return err
 	}
-	if err := image.Store(ctx, c, m, nil, served...); err != nil {
+	if err := c.Store(ctx, m, nil, served...); err != nil {
 		return err
 	}
 	if err := inv.forgetTags(ctx, c, served...); err != nil {

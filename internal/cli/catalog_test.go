@@ -37,7 +37,7 @@ func TestCatalogScripts(t *testing.T) {
 			c := world(ts).client
 			ref, err := c.Home().Parse(b.Image)
 			ts.Check(err)
-			_, err = image.Read(context.Background(), image.Stored(c, ref.Repository), ref.Digest)
+			_, err = image.Read(context.Background(), c.Stored(ref.Repository), ref.Digest)
 			ts.Check(err)
 		}
 	}

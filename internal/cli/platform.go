@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/image"
 )
 
 func platformFlag(byDefault string) cli.Flag {
@@ -18,7 +19,7 @@ func (inv *invocation) chosenPlatforms() (pull.Platforms, bool, error) {
 	if !inv.flags.IsSet("platform") {
 		return nil, false, nil
 	}
-	platforms, err := pull.ParsePlatforms(inv.flags.StringSlice("platform"))
+	platforms, err := image.ParsePlatforms(inv.flags.StringSlice("platform"))
 	if err != nil {
 		return nil, true, usageErrorf("--platform: %w", err)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
-	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
@@ -91,7 +90,7 @@ func loadedTwin(ctx context.Context, c *client.Client, name string) (imageref.Re
 	if err != nil || len(refs) < 2 {
 		return imageref.Ref{}, false
 	}
-	first, firstErr := image.Peek(ctx, image.Stored(c, refs[0].Repository), refs[0].Tag)
-	twin, twinErr := image.Peek(ctx, image.Stored(c, refs[1].Repository), refs[1].Tag)
+	first, firstErr := c.Stored(refs[0].Repository).Manifest(ctx, refs[0].Tag)
+	twin, twinErr := c.Stored(refs[1].Repository).Manifest(ctx, refs[1].Tag)
 	return refs[1], firstErr == nil && twinErr == nil && first.Digest == twin.Digest
 }

@@ -2,128 +2,104 @@ package image
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
 // maxManifests bounds what one index can expand to.
 const maxManifests = 1000
 
-// ErrNotFound is what a Source's errors match when it lacks something.
-var ErrNotFound = errors.New("not found")
-
-// Source is a repository or an archive.
-type Source interface {
-	// Manifest returns the bytes under a tag or a digest.
-	Manifest(ctx context.Context, ref string) ([]byte, error)
-	// Has reports whether Blob would find the blob. A source that is expected to
-	// be whole may say yes without looking.
-	Has(ctx context.Context, blob v1.Descriptor) (bool, error)
-	Blob(ctx context.Context, blob v1.Descriptor) (io.ReadCloser, error)
-}
-
 // Read reads the manifest under a tag or a digest, and those below it. Children
 // that the source lacks any part of are listed as Absent. If that leaves no
 // image, the error matches ErrNotFound.
-func Read(ctx context.Context, source Source, ref string) (*Manifest, error) {
-	r := reader{source: source}
-	return r.read(ctx, ref)
+func Read(ctx context.Context, source Source, reference string) (*Manifest, error) {
+	r := reader{source: source, allowPartial: true}
+	return r.read(ctx, reference)
 }
 
-// Peek reads one manifest and nothing below it. The result has no blobs, and
-// lists all children as Absent.
-func Peek(ctx context.Context, source Source, ref string) (*Manifest, error) {
-	m, doc, err := fetch(ctx, source, ref)
-	if err == nil {
-		m.Absent = doc.Manifests
-	}
-	return m, err
-}
-
-func fetch(ctx context.Context, source Source, ref string) (*Manifest, document, error) {
-	var doc document
-	raw, err := source.Manifest(ctx, ref)
-	if err != nil {
-		return nil, doc, err
-	}
-	if err := json.Unmarshal(raw, &doc); err != nil {
-		return nil, doc, fmt.Errorf("manifest %s is corrupt: %w", ref, err)
-	}
-	if doc.SchemaVersion != 2 {
-		return nil, doc, fmt.Errorf("manifest %s has schema version %d, which containerd 2 cannot run; build the image again with a current tool", ref, doc.SchemaVersion)
-	}
-	if doc.MediaType == "" {
-		doc.MediaType = types.OCIImageIndex
-		if doc.Config != nil {
-			doc.MediaType = types.OCIManifestSchema1
-		}
-	}
-	m := &Manifest{Descriptor: describe(doc.MediaType, raw), Raw: raw, Subject: doc.Subject}
-	m.Annotations, m.ArtifactType = doc.Annotations, doc.ArtifactType
-	if want, err := v1.NewHash(ref); err == nil && want != m.Digest {
-		return nil, doc, fmt.Errorf("manifest %s is corrupt: its content has the digest %s", ref, m.Digest)
-	}
-	return m, doc, nil
+// ReadPlatforms is like Read, but asks the source only about these platforms, and
+// fails unless each of their images is whole. Attestations may be Absent. If an
+// index has none of the platforms, the error matches ErrNoPlatform.
+func ReadPlatforms(ctx context.Context, source Source, reference string, platforms Platforms) (*Manifest, error) {
+	r := reader{source: source, platforms: platforms}
+	return r.read(ctx, reference)
 }
 
 type reader struct {
-	source Source
-	count  int
+	source       Source
+	platforms    Platforms
+	allowPartial bool
+	count        int
 }
 
-func (r *reader) read(ctx context.Context, ref string) (*Manifest, error) {
-	if r.count++; r.count > maxManifests {
+func (r *reader) read(ctx context.Context, reference string) (*Manifest, error) {
+	r.count++
+	if r.count > maxManifests {
 		return nil, fmt.Errorf("the index holds more than the limit of %d manifests", maxManifests)
 	}
-	m, doc, err := fetch(ctx, r.source, ref)
+	m, err := r.source.Manifest(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
-	if doc.Config != nil {
-		return m, r.addBlobs(ctx, m, doc)
-	}
-	for _, d := range doc.Manifests {
-		switch child, err := r.read(ctx, d.Digest.String()); {
-		case errors.Is(err, ErrNotFound):
-			m.Absent = append(m.Absent, d)
-		case err != nil:
+	if r.count == 1 {
+		if err := r.platforms.checkIndex(m); err != nil {
 			return nil, err
-		default:
-			child.Platform, child.Annotations = d.Platform, d.Annotations
-			m.Children = append(m.Children, child)
 		}
 	}
-	for range m.Images() {
-		return m, nil
+	if err := r.addBlobs(ctx, m); err != nil {
+		return nil, err
 	}
-	if len(m.Absent) == 0 {
-		return m, nil
+	if err := r.addChildren(ctx, m); err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("a whole platform of index %s was %w", m.Digest, ErrNotFound)
+	return m, nil
 }
 
-func (r *reader) addBlobs(ctx context.Context, m *Manifest, doc document) error {
-	var blobs []Blob
-	for _, d := range append([]v1.Descriptor{*doc.Config}, doc.Layers...) {
-		if !isForeign(d) {
-			if ok, err := r.source.Has(ctx, d); err != nil {
-				return err
-			} else if !ok {
-				return fmt.Errorf("blob %s of manifest %s was %w", d.Digest, m.Digest, ErrNotFound)
-			}
+func (r *reader) addBlobs(ctx context.Context, m *Manifest) error {
+	for _, blob := range m.ownBlobs() {
+		descriptor := blob.Descriptor
+		blob.Open = func(ctx context.Context) (io.ReadCloser, error) { return r.source.Blob(ctx, descriptor) }
+		if blob.isForeign() {
+			continue
 		}
-		blobs = append(blobs, Blob{d, func(ctx context.Context) (io.ReadCloser, error) { return r.source.Blob(ctx, d) }})
+		found, err := r.source.Has(ctx, descriptor)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return fmt.Errorf("blob %s of manifest %s was %w", blob.Digest, m.Digest, ErrNotFound)
+		}
 	}
-	m.Config, m.Layers = &blobs[0], blobs[1:]
 	return nil
 }
 
-// isForeign reports whether a layer is fetched from its URLs, not from a registry.
-func isForeign(d v1.Descriptor) bool {
-	return len(d.URLs) > 0 && !d.MediaType.IsDistributable()
+func (r *reader) addChildren(ctx context.Context, index *Manifest) error {
+	for _, entry := range index.Manifests {
+		if !r.platforms.Include(entry.Platform) {
+			index.Absent = append(index.Absent, entry)
+			continue
+		}
+		child, err := r.read(ctx, entry.Digest.String())
+		if errors.Is(err, ErrNotFound) && r.mayLack(entry) {
+			index.Absent = append(index.Absent, entry)
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		child.Platform = entry.Platform
+		child.Annotations = entry.Annotations
+		index.Children = append(index.Children, child)
+	}
+	if len(index.Absent) > 0 && !index.hasImage() {
+		return fmt.Errorf("a whole platform of index %s was %w", index.Digest, ErrNotFound)
+	}
+	return nil
+}
+
+func (r *reader) mayLack(entry v1.Descriptor) bool {
+	return r.allowPartial || isAttestation(entry.Platform)
 }

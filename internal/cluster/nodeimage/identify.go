@@ -19,27 +19,39 @@ func (p Provider) Identify(ctx context.Context, name, id string) ([]imageref.Ref
 		ref.Tag = ""
 		return []imageref.Ref{ref}, nil
 	}
-	if names, err := p.loadedAs(ctx, ref); err != nil || len(names) > 0 {
-		return names, err
+	names, err := p.loadedAs(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	if len(names) > 0 {
+		return names, nil
 	}
 	digests, _, err := p.Engine.RepoDigests(ctx, id)
-	pin, _ := p.Puller.Lock.Lookup(ref)
-	if ref.Digest = digestIn(digests, ref, pin); ref.Digest == "" {
+	if err != nil {
 		return nil, err
+	}
+	pin, _ := p.Puller.Lock.Lookup(ref)
+	ref.Digest = digestIn(digests, ref, pin)
+	if ref.Digest == "" {
+		return nil, nil
 	}
 	return []imageref.Ref{ref}, nil
 }
 
 // loadedAs returns the locked and stored names that Ensure would load as local.
 func (p Provider) loadedAs(ctx context.Context, local imageref.Ref) ([]imageref.Ref, error) {
-	names := p.Puller.Lock.Refs()
 	stored, err := p.Puller.Kreg.Images(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := p.Puller.Lock.Refs()
 	for _, image := range stored {
 		if ref, err := imageref.FromString(image.Name); err == nil {
 			names = append(names, ref.WithDigest(image.Digest))
 		}
 	}
-	return slices.DeleteFunc(names, func(ref imageref.Ref) bool {
-		return ref.Repository != local.Repository || localTag(ref.Digest) != local.Tag
-	}), err
+	isOther := func(ref imageref.Ref) bool {
+		return ref.Repository != local.Repository || imageref.DigestTag(ref.Digest) != local.Tag
+	}
+	return slices.DeleteFunc(names, isOther), nil
 }

@@ -8,14 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/image"
@@ -27,7 +26,7 @@ import (
 type Engine interface {
 	// RepoDigests returns the NAME@DIGEST forms of an image that was pulled.
 	RepoDigests(ctx context.Context, name string) (digests []string, found bool, err error)
-	LoadImage(ctx context.Context, tag string, img v1.Image) error
+	LoadImage(ctx context.Context, tag string, image v1.Image) error
 }
 
 // Provider supplies the node images of one cluster.
@@ -40,12 +39,14 @@ type Provider struct {
 }
 
 // New returns the provider for a cluster of a project on an engine.
-func New(ctx context.Context, c *client.Client, e *engine.Engine, p *project.Project, cluster string, log logrus.FieldLogger) (Provider, error) {
+func New(
+	ctx context.Context, c *client.Client, e *engine.Engine, p *project.Project, cluster string, log logrus.FieldLogger,
+) (Provider, error) {
 	puller, err := pull.New(ctx, c, p, log)
 	if err != nil {
 		return Provider{}, err
 	}
-	puller.Platforms = pull.Platforms{e.Platform}
+	puller.Platforms = image.Platforms{e.Platform}
 	if puller.Settings.Offline {
 		puller.Upstreams = nil
 	}
@@ -55,81 +56,109 @@ func New(ctx context.Context, c *client.Client, e *engine.Engine, p *project.Pro
 // Ensure returns the name under which the engine has an image, which it loads
 // from kreg if need be. It records the image as pulled by the cluster, for kreg
 // lock, unless it was made on this machine.
-func (p Provider) Ensure(ctx context.Context, img string) (string, error) {
-	c := p.Puller.Kreg
-	ref, err := c.Home().Parse(img)
+func (p Provider) Ensure(ctx context.Context, name string) (string, error) {
+	ref, err := p.Puller.Kreg.Home().Parse(name)
 	if err != nil {
-		return img, nil // An image ID, or else a fault that kind explains.
+		return name, nil // An image ID, or else a fault that kind explains.
 	}
 	if ref.Digest != "" {
 		ref.Tag = ""
 	}
-	local, record, err := p.provide(ctx, img, ref)
+	local, row, err := p.provide(ctx, name, ref)
 	switch {
-	case errors.Is(err, pull.ErrOffline):
-		record = api.Pull{Digest: ref.Digest, Source: api.Refused, Reason: "the node image is not stored"}
-		err = fmt.Errorf("it is not stored, and kreg is offline; run `kreg pull %s` and `kreg lock`, or bring it with `kreg import`", img)
-	case err != nil:
-		record = api.Pull{}
-	}
-	if record.Source != "" {
-		record.Name, record.Cluster = ref.WithDigest("").String(), p.Cluster
-		err = errors.Join(err, c.AddPulls(ctx, []api.Pull{record}))
+	case errors.Is(err, resolver.ErrOffline):
+		refusal := api.Pull{Digest: ref.Digest, Source: api.Refused, Reason: "the node image is not stored"}
+		err = fmt.Errorf("it is not stored, and kreg is offline; "+
+			"run `kreg pull %s` and `kreg lock`, or bring it with `kreg import`", name)
+		err = errors.Join(err, p.record(ctx, ref, refusal))
+	case err == nil && row.Source != "":
+		err = p.record(ctx, ref, row)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the node image %s: %w", img, err)
+		return "", fmt.Errorf("the node image %s: %w", name, err)
 	}
 	return local, nil
 }
 
-func (p Provider) provide(ctx context.Context, img string, ref imageref.Ref) (string, api.Pull, error) {
+func (p Provider) record(ctx context.Context, ref imageref.Ref, row api.Pull) error {
+	row.Name = ref.WithDigest("").String()
+	row.Cluster = p.Cluster
+	return p.Puller.Kreg.AddPulls(ctx, []api.Pull{row})
+}
+
+// provide returns the engine's name for the image, and its row for the record,
+// which is empty for an image that was made on this machine.
+func (p Provider) provide(ctx context.Context, name string, ref imageref.Ref) (string, api.Pull, error) {
 	pin, pinned := p.Puller.Lock.Lookup(ref)
-	digests, found, err := p.Engine.RepoDigests(ctx, img)
+	digests, found, err := p.Engine.RepoDigests(ctx, name)
 	if err != nil {
 		return "", api.Pull{}, err
 	}
 	have := digestIn(digests, ref, pin)
-	record := api.Pull{Digest: cmp.Or(ref.Digest, pin, have), Source: api.FromCache}
+	row := api.Pull{Digest: cmp.Or(ref.Digest, pin, have), Source: api.FromCache}
 	if pinned {
-		record.Source = api.FromPin
+		row.Source = api.FromPin
 	}
 	switch {
-	case found && record.Digest == "":
-		return img, api.Pull{}, nil
-	case found && (ref.Digest != "" || have == record.Digest):
-		return img, record, nil
+	case found && row.Digest == "":
+		return name, api.Pull{}, nil
+	case found && (ref.Digest != "" || have == row.Digest):
+		return name, row, nil
 	}
-	own, err := p.pushed(ctx, ref)
+
+	row, err = p.obtain(ctx, ref, row, pin)
 	if err != nil {
-		return "", record, err
+		return "", api.Pull{}, err
 	}
-	if own.Source != "" {
-		if record = own; pin != own.Digest {
-			record.HiddenPin = pin
+	ref.Digest = row.Digest
+	if err := p.load(ctx, ref); err != nil {
+		return "", api.Pull{}, err
+	}
+	return p.localName(ref), row, nil
+}
+
+// obtain makes sure that kreg or the engine has the image, and returns its row.
+// expected is the row as far as the name and the lock tell it.
+func (p Provider) obtain(ctx context.Context, ref imageref.Ref, expected api.Pull, pin string) (api.Pull, error) {
+	pushed, err := p.pushed(ctx, ref)
+	if err != nil {
+		return api.Pull{}, err
+	}
+	if pushed.Source != "" {
+		if pin != pushed.Digest {
+			pushed.HiddenPin = pin
 		}
+		return pushed, nil
 	}
-	if record.Digest != "" {
-		if _, found, err := p.Engine.RepoDigests(ctx, p.localName(ref, record.Digest)); found || err != nil {
-			return p.localName(ref, record.Digest), record, err
-		}
-	}
-	if own.Source == "" {
-		result, err := p.Puller.One(ctx, ref)
+	if expected.Digest != "" {
+		loaded, err := p.isLoaded(ctx, ref.WithDigest(expected.Digest))
 		if err != nil {
-			return "", record, err
+			return api.Pull{}, err
 		}
-		if record = result.Record(); result.Bytes > 0 {
-			record.Source = api.FromNetwork
+		if loaded {
+			return expected, nil
 		}
 	}
-	local := p.localName(ref, record.Digest)
-	return local, record, p.load(ctx, ref.WithDigest(record.Digest), local)
+	result, err := p.Puller.One(ctx, ref)
+	if err != nil {
+		return api.Pull{}, err
+	}
+	row := result.Record()
+	if result.Bytes > 0 {
+		row.Source = api.FromNetwork
+	}
+	return row, nil
 }
 
 // digestIn picks ref's digest from an image's, and prefers the pin.
-func digestIn(repoDigests []string, ref imageref.Ref, pin string) (digest string) {
+func digestIn(repoDigests []string, ref imageref.Ref, pin string) string {
+	var digest string
 	for _, name := range repoDigests {
-		if have, err := (imageref.Home{}).ParseUntagged(name); err == nil && have.Repository == ref.Repository && (digest == "" || have.Digest == pin) {
+		have, err := imageref.Home{}.ParseUntagged(name)
+		if err != nil || have.Repository != ref.Repository {
+			continue
+		}
+		if digest == "" || have.Digest == pin {
 			digest = have.Digest
 		}
 	}
@@ -138,41 +167,56 @@ func digestIn(repoDigests []string, ref imageref.Ref, pin string) (digest string
 
 // pushed describes ref if it is kreg's own or a stand-in, and otherwise returns nothing.
 func (p Provider) pushed(ctx context.Context, ref imageref.Ref) (api.Pull, error) {
-	c, source := p.Puller.Kreg, api.FromPush
-	if _, _, ok := ref.Upstream(); ok {
-		status, err := c.Status(ctx)
-		if err != nil || !slices.Contains(status.StandIns, ref.String()) {
+	source := api.FromPush
+	if imageref.IsUpstream(ref.Repository) {
+		status, err := p.Puller.Kreg.Status(ctx)
+		if err != nil {
 			return api.Pull{}, err
+		}
+		if !slices.Contains(status.StandIns, ref.String()) {
+			return api.Pull{}, nil
 		}
 		source = api.FromStandIn
 	}
-	m, err := image.Peek(ctx, image.Stored(c, ref.Repository), ref.Identifier())
+	digest, err := p.Puller.Kreg.Stored(ref.Repository).Resolve(ctx, ref.Identifier())
 	if err != nil {
 		return api.Pull{}, err
 	}
-	return api.Pull{Digest: m.Digest.String(), Source: source}, nil
+	return api.Pull{Digest: digest, Source: source}, nil
 }
 
-// localName puts the digest in a tag, because an image that is loaded cannot be
+// localName puts ref's digest in a tag, because an image that is loaded cannot be
 // named by digest, and because its own tag is the user's to move.
-func (p Provider) localName(ref imageref.Ref, digest string) string {
-	return p.Puller.Kreg.Home().Format(imageref.Ref{Repository: ref.Repository, Tag: localTag(digest)})
+func (p Provider) localName(ref imageref.Ref) string {
+	return p.Puller.Kreg.Home().Format(imageref.Ref{Repository: ref.Repository, Tag: imageref.DigestTag(ref.Digest)})
 }
 
-func localTag(digest string) string {
-	_, hex, _ := strings.Cut(digest, ":")
-	return fmt.Sprintf("kreg-%.32s", hex)
+func (p Provider) isLoaded(ctx context.Context, ref imageref.Ref) (bool, error) {
+	_, found, err := p.Engine.RepoDigests(ctx, p.localName(ref))
+	return found, err
 }
 
-func (p Provider) load(ctx context.Context, ref imageref.Ref, local string) error {
-	if _, found, err := p.Engine.RepoDigests(ctx, local); found || err != nil {
-		return err
-	}
-	c := p.Puller.Kreg
-	img, err := remote.Image(c.Reference(ref), append(c.Options(ctx, client.StoredOnly), remote.WithPlatform(p.Puller.Platforms[0]))...)
+// load gives the engine the image at ref's digest, unless it has that.
+func (p Provider) load(ctx context.Context, ref imageref.Ref) error {
+	loaded, err := p.isLoaded(ctx, ref)
 	if err != nil {
 		return err
 	}
-	p.Log.Infof("Loading the node image into the engine as %s", local)
-	return p.Engine.LoadImage(ctx, local, img)
+	if loaded {
+		return nil
+	}
+	m, err := image.ReadPlatforms(ctx, p.Puller.Kreg.Stored(ref.Repository), ref.Digest, p.Puller.Platforms)
+	if err != nil {
+		return err
+	}
+	images := slices.Collect(m.Images())
+	if len(images) == 0 {
+		return errors.New("its index lists no image")
+	}
+	nodeImage, err := images[0].Image(ctx)
+	if err != nil {
+		return err
+	}
+	p.Log.Infof("Loading the node image into the engine as %s", p.localName(ref))
+	return p.Engine.LoadImage(ctx, p.localName(ref), nodeImage)
 }

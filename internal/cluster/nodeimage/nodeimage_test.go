@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
@@ -64,7 +65,7 @@ func TestEnsure(t *testing.T) {
 		{"offline on a new engine", exact, fakeEngine{}, nil, nil, loaded, api.FromCache},
 		{"the engine's tag is not the pin", tag, fakeEngine{tag: {"kindest/node@sha256:" + strings.Repeat("a", 64)}}, pinned, nil, loaded, api.FromPin},
 	} {
-		puller := &pull.Puller{Kreg: c, Upstreams: step.upstreams, Lock: step.lock, Platforms: pull.Platforms{{OS: "linux", Architecture: "arm64"}}, Log: log}
+		puller := &pull.Puller{Resolver: &resolver.Resolver{Kreg: c, Upstreams: step.upstreams, Lock: step.lock, Log: log}, Platforms: pull.Platforms{{OS: "linux", Architecture: "arm64"}}}
 		if step.lock == nil {
 			puller.Lock = &lockfile.File{}
 		}

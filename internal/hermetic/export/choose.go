@@ -59,7 +59,7 @@ func Choose(ctx context.Context, c *client.Client, lock *lockfile.File, names []
 // such as a catalog's bundles, under each name that they have.
 func withReferences(ctx context.Context, c *client.Client, chosen, all []Image) ([]Image, error) {
 	for i := 0; i < len(chosen); i++ {
-		m, err := image.Peek(ctx, image.Stored(c, chosen[i].Ref.Repository), chosen[i].Ref.Digest)
+		m, err := c.Stored(chosen[i].Ref.Repository).Manifest(ctx, chosen[i].Ref.Digest)
 		if errors.Is(err, image.ErrNotFound) {
 			continue // Gather reports it.
 		} else if err != nil {
@@ -93,7 +93,7 @@ func unlisted(ctx context.Context, c *client.Client, ref imageref.Ref) (Image, b
 	if _, _, ok := ref.Upstream(); ok {
 		img.Origin = api.Cached
 	}
-	_, err := image.Peek(ctx, image.Stored(c, ref.Repository), ref.Digest)
+	_, err := c.Stored(ref.Repository).Manifest(ctx, ref.Digest)
 	return img, err == nil
 }
 

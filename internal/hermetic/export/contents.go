@@ -35,7 +35,7 @@ func Gather(ctx context.Context, c *client.Client, images []Image) (*Contents, e
 	contents := &Contents{}
 	seen := map[imageref.Ref]bool{}
 	for _, img := range images {
-		source := image.Stored(c, img.Ref.Repository)
+		source := c.Stored(img.Ref.Repository)
 		m, err := image.Read(ctx, source, img.Ref.Digest)
 		if errors.Is(err, image.ErrNotFound) {
 			contents.Incomplete = append(contents.Incomplete, img)
@@ -82,7 +82,7 @@ func withTwins(entries []entry) ([]entry, error) {
 }
 
 // add adds an entry, and the referrers of its manifests unless they are seen.
-func (c *Contents) add(ctx context.Context, source *image.Repository, e entry, seen map[imageref.Ref]bool) error {
+func (c *Contents) add(ctx context.Context, source image.Repository, e entry, seen map[imageref.Ref]bool) error {
 	c.entries = append(c.entries, e)
 	for _, subject := range e.manifest.All() {
 		ref := imageref.Ref{Repository: e.Ref.Repository, Digest: subject.Digest.String()}
@@ -121,7 +121,7 @@ func (c *Contents) blobs() []image.Blob {
 	var manifests, rest []image.Blob
 	for _, e := range c.entries {
 		for _, m := range e.manifest.All() {
-			manifests = append(manifests, image.BlobOf(m.MediaType, m.Raw))
+			manifests = append(manifests, m.AsBlob())
 		}
 		rest = append(rest, e.manifest.Blobs()...)
 	}

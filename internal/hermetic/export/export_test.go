@@ -25,7 +25,6 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
-	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -123,7 +122,7 @@ func TestRoundTrip(t *testing.T) {
 			if diff := cmp.Diff(stored(t, from), stored(t, to)); diff != "" || len(stored(t, to)) != 4 {
 				t.Errorf("%v\n%s", stored(t, to), diff)
 			}
-			if got := expect.Must(image.Stored(to, "app").Referrers(t.Context(), stored(t, to)[0].Digest)); len(got) != 1 {
+			if got := expect.Must(to.Stored("app").Referrers(t.Context(), stored(t, to)[0].Digest)); len(got) != 1 {
 				t.Errorf("referrers: %v", got)
 			}
 			if !bytes.Equal(exported(t, to), archive) {

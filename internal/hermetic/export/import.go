@@ -71,9 +71,9 @@ func Import(ctx context.Context, c *client.Client, r io.Reader) ([]Image, error)
 func store(ctx context.Context, c *client.Client, e entry) error {
 	byDigest := imageref.Ref{Repository: e.Ref.Repository, Digest: e.Ref.Digest}
 	if e.isCopy() {
-		return image.StoreCached(ctx, c, e.manifest, byDigest)
+		return image.Copy(ctx, e.manifest, c.Cache(e.Ref.Repository), e.Ref.Digest, nil)
 	}
-	return image.Store(ctx, c, e.manifest, nil, byDigest)
+	return c.Store(ctx, e.manifest, nil, byDigest)
 }
 
 func parseIndex(data []byte) ([]Image, error) {

@@ -29,7 +29,7 @@ func (in *intake) blob(ctx context.Context, name string, size int64, r io.Reader
 		err = in.manifest(name, repository, size, content)
 	} else if repository, ok := in.wantedBlobs[name]; ok {
 		hash := v1.Hash{Algorithm: want.Algorithm().String(), Hex: want.Encoded()}
-		err = image.StoreBlob(ctx, in.client, repository, image.Blob{Descriptor: v1.Descriptor{Digest: hash, Size: size}, Open: content.open}, nil)
+		err = in.client.Push(repository).PutBlob(ctx, image.Blob{Descriptor: v1.Descriptor{Digest: hash, Size: size}, Open: content.open})
 	} else {
 		err = in.keep(name, size, content)
 	}
@@ -87,13 +87,17 @@ func (in *intake) keep(name string, size int64, r io.Reader) (err error) {
 }
 
 // Manifest, Has and Blob make an intake that has been read an artifact.Source.
-func (in *intake) Manifest(_ context.Context, ref string) ([]byte, error) {
+func (in *intake) Manifest(_ context.Context, ref string) (*image.Manifest, error) {
 	name := blobFolder + strings.Replace(ref, ":", "/", 1)
 	if data, ok := in.manifests[name]; ok {
-		return data, nil
+		return image.ParseAs(data, ref)
 	}
 	if file, ok := in.early[name]; ok {
-		return readDocument(name, file.Size(), io.NewSectionReader(file, 0, file.Size()))
+		data, err := readDocument(name, file.Size(), io.NewSectionReader(file, 0, file.Size()))
+		if err != nil {
+			return nil, err
+		}
+		return image.ParseAs(data, ref)
 	}
 	return nil, fmt.Errorf("manifest %s was %w", ref, image.ErrNotFound)
 }

@@ -124,7 +124,7 @@ func (u *Usage) Vet(ctx context.Context, c *client.Client, lock *lockfile.File, 
 		if _, pinned := lock.Lookup(ref); pinned {
 			return false
 		}
-		if _, err := image.Peek(ctx, image.Stored(c, ref.Repository), ref.Digest); !errors.Is(err, image.ErrNotFound) {
+		if _, err := c.Stored(ref.Repository).Manifest(ctx, ref.Digest); !errors.Is(err, image.ErrNotFound) {
 			return false
 		}
 		host, path, _ := ref.Upstream()

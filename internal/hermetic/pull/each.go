@@ -10,16 +10,23 @@ import (
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
+// parallelImages is how many images are copied at once.
+const parallelImages = 4
+
+// errSkipped marks an image that rightly has no result.
+var errSkipped = errors.New("skipped")
+
 // each works on images in parallel, and returns the results of those that
 // succeed, in order, with one error for all that fail.
-func each[T any](ctx context.Context, refs []imageref.Ref, do func(context.Context, imageref.Ref) (T, error)) ([]T, error) {
-	results, errs := parallel.Map(parallelImages, refs, func(ref imageref.Ref) (T, error) { return do(ctx, ref) })
+func each[T any](ctx context.Context, refs []imageref.Ref, do func(imageref.Ref) (T, error)) ([]T, error) {
+	results, errs := parallel.Map(parallelImages, refs, do)
 	done := []T{}
 	var failures []error
 	for i, err := range errs {
-		if err == nil {
+		switch {
+		case err == nil:
 			done = append(done, results[i])
-		} else if !errors.Is(err, errSkipped) {
+		case !errors.Is(err, errSkipped):
 			failures = append(failures, fmt.Errorf("%s: %w", lockfile.Key(refs[i]), err))
 		}
 	}

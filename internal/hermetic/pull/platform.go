@@ -1,113 +1,111 @@
 package pull
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // Platforms choose among the images of an index. None means all.
-type Platforms []v1.Platform
+type Platforms = image.Platforms
 
-var errNoPlatform = errors.New("choose one with --platform")
-
-// ParsePlatforms reads values such as "linux/arm64", "linux/amd64,linux/arm/v7"
-// and "all".
-func ParsePlatforms(values []string) (Platforms, error) {
-	var platforms Platforms
-	for value := range strings.SplitSeq(strings.Join(values, ","), ",") {
-		if value = strings.ToLower(strings.TrimSpace(value)); value == "all" {
-			return nil, nil
+// Missing returns those of refs, which have digests, that kreg does not hold
+// whole for the platforms.
+func Missing(ctx context.Context, c *client.Client, refs []imageref.Ref, platforms Platforms) ([]imageref.Ref, error) {
+	var missing []imageref.Ref
+	for _, ref := range refs {
+		stored := c.Stored(ref.Repository)
+		_, err := readWhole(ctx, stored, ref.Digest, platforms)
+		if errors.Is(err, image.ErrNoPlatform) {
+			// It was locked for other machines; any platform will have to do.
+			_, err = image.Read(ctx, stored, ref.Digest)
 		}
-		p, err := v1.ParsePlatform(value)
-		if err != nil || p.OS == "" || p.Architecture == "" {
-			return nil, fmt.Errorf("%q is not a platform; write it like linux/arm64, or use all", value)
+		if errors.Is(err, image.ErrNotFound) {
+			missing = append(missing, ref)
+			continue
 		}
-		switch p.Architecture {
-		case "x86_64":
-			p.Architecture = "amd64"
-		case "aarch64":
-			p.Architecture = "arm64"
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", ref, err)
 		}
-		platforms = append(platforms, *p)
 	}
-	return platforms, nil
+	return missing, nil
 }
 
-// include takes every variant unless one is named, since which of them a node
-// prefers depends on its processor. As containerd does, it takes an entry that
-// states no platform.
-func (ps Platforms) include(have *v1.Platform) bool {
-	return len(ps) == 0 || have == nil || slices.ContainsFunc(ps, func(want v1.Platform) bool {
-		baseline := have.Variant == "" && (want.Variant == "v8" || want.Variant == "v1")
-		return want.OS == have.OS && want.Architecture == have.Architecture &&
-			(want.Variant == "" || want.Variant == have.Variant || baseline)
-	})
-}
-
-func (ps Platforms) String() string {
-	var names []string
-	for _, p := range ps {
-		names = append(names, p.String())
-	}
-	return strings.Join(names, ", ")
-}
-
-// read is artifact.Read for these platforms, all of which must be whole. It
-// asks the source nothing about the others.
-func (ps Platforms) read(ctx context.Context, source image.Source, digest string) (*image.Manifest, error) {
-	m, err := image.Read(ctx, selection{source, ps, map[string]bool{}}, digest)
+// readWhole is like image.ReadPlatforms, but wants attestations too where the
+// platforms include them.
+func readWhole(ctx context.Context, source image.Source, digest string, platforms Platforms) (*image.Manifest, error) {
+	m, err := image.ReadPlatforms(ctx, source, digest, platforms)
 	if err != nil {
 		return nil, err
 	}
-	for _, index := range m.All() {
-		for _, absent := range index.Absent {
-			if ps.include(absent.Platform) {
-				return nil, fmt.Errorf("manifest %s was %w", absent.Digest, image.ErrNotFound)
-			}
-		}
+	if lacking := m.Lacks(platforms); len(lacking) > 0 {
+		return nil, fmt.Errorf("manifest %s was %w", lacking[0].Digest, image.ErrNotFound)
 	}
 	return m, nil
 }
 
-// selection is a source that seems to lack the platforms that are not wanted.
-type selection struct {
-	image.Source
-	platforms Platforms
-	wanted    map[string]bool // by digest, for the entries of the indexes so far
-}
-
-func (s selection) Manifest(ctx context.Context, digest string) ([]byte, error) {
-	if wanted, listed := s.wanted[digest]; listed && !wanted {
-		return nil, image.ErrNotFound
+// checkPlatforms says so if a stored image is not for each platform asked for.
+func (p *Puller) checkPlatforms(ctx context.Context, name string, m *image.Manifest) error {
+	if len(p.Platforms) == 0 {
+		return nil
 	}
-	raw, err := s.Source.Manifest(ctx, digest)
-	if err != nil {
-		return nil, err
+	have, anywhere := platformsOf(ctx, m)
+	if anywhere {
+		return nil
 	}
-	index, err := v1.ParseIndexManifest(bytes.NewReader(raw))
-	if err != nil {
-		return nil, fmt.Errorf("manifest %s is corrupt: %w", digest, err)
-	}
-	isTop := len(s.wanted) == 0
-	var others Platforms
-	for _, entry := range index.Manifests {
-		wanted := s.platforms.include(entry.Platform)
-		s.wanted[entry.Digest.String()] = s.wanted[entry.Digest.String()] || wanted
-		if !wanted {
-			others = append(others, *entry.Platform)
+	var lacking Platforms
+	for _, want := range p.Platforms {
+		if !includesAny(Platforms{want}, have) {
+			lacking = append(lacking, want)
 		}
 	}
-	if isTop && len(others) > 0 && len(others) == len(index.Manifests) {
-		others = slices.DeleteFunc(others, func(p v1.Platform) bool { return p.OS == "unknown" })
-		return nil, fmt.Errorf("it has no image for %s, only for %s; %w", s.platforms, others, errNoPlatform)
+	if len(lacking) == len(p.Platforms) && p.RequirePlatform {
+		return lacking.NotAmong(have)
 	}
-	return raw, nil
+	if len(lacking) > 0 {
+		p.Log.Warnf("%s has no image for %s, only for %s", name, lacking, have)
+	}
+	return nil
+}
+
+func includesAny(wanted, have Platforms) bool {
+	for _, platform := range have {
+		if wanted.Include(&platform) {
+			return true
+		}
+	}
+	return false
+}
+
+// platformsOf lists the platforms of m's images, or reports that one is of use anywhere.
+func platformsOf(ctx context.Context, m *image.Manifest) (platforms Platforms, anywhere bool) {
+	for single := range m.Images() {
+		platform := platformOf(ctx, single)
+		if platform == nil {
+			return nil, true
+		}
+		platforms = append(platforms, *platform)
+	}
+	return platforms, len(platforms) == 0
+}
+
+// platformOf returns nil for what is read and never run, such as a chart or a bundle.
+func platformOf(ctx context.Context, m *image.Manifest) *v1.Platform {
+	if m.Platform != nil {
+		return m.Platform
+	}
+	if !m.Config.MediaType.IsConfig() {
+		return nil
+	}
+	config, err := m.ConfigFile(ctx)
+	if err != nil || config.Architecture == "" || config.Config.Labels[image.BundleLabel] != "" {
+		return nil
+	}
+	return config.Platform()
 }

@@ -3,7 +3,6 @@ package pull
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
@@ -35,57 +34,69 @@ type Published struct {
 // Publish copies all of the lock to a target. What kreg lacks, such as other
 // platforms, streams from the upstream and is not stored on the way.
 func (p *Puller) Publish(ctx context.Context, to Target) ([]Published, error) {
-	return each(ctx, p.Lock.Refs(), func(ctx context.Context, ref imageref.Ref) (Published, error) {
+	return each(ctx, p.Lock.Refs(), func(ref imageref.Ref) (Published, error) {
 		return p.publish(ctx, to, ref)
 	})
 }
 
-func (p *Puller) publish(ctx context.Context, to Target, ref imageref.Ref) (result Published, err error) {
-	host, repository, _ := ref.Upstream()
-	there := to.Client.Parent(host, repository)
+func (p *Puller) publish(ctx context.Context, to Target, ref imageref.Ref) (Published, error) {
+	destination := to.Client.ParentDestination(ref)
 	_, isAlias := p.Lock.Alias(ref)
-	tag, present, err := to.chooseTag(ctx, there, ref, isAlias)
-	if err == nil && present {
-		_, err = p.Platforms.read(ctx, image.Upstream(there), ref.Digest)
-		if present = err == nil; errors.Is(err, image.ErrNotFound) {
-			err = nil
-		}
+	tag, present, err := to.chooseTag(ctx, destination, ref, isAlias)
+	if err != nil {
+		return Published{}, err
 	}
-	result = Published{Name: ref.WithDigest("").String(), Digest: ref.Digest, Target: there.String() + ":" + tag, Present: present}
-	if err != nil || present || to.DryRun {
-		return result, err
+	result := Published{Name: ref.WithDigest("").String(), Digest: ref.Digest, Target: destination.String() + ":" + tag}
+	if present {
+		_, err := readWhole(ctx, destination, ref.Digest, p.Platforms)
+		if err != nil && !errors.Is(err, image.ErrNotFound) {
+			return result, err
+		}
+		result.Present = err == nil
+	}
+	if result.Present || to.DryRun {
+		return result, nil
 	}
 
-	from := p.origins(ref)
-	m, err := p.Platforms.read(ctx, from, ref.Digest)
+	from := p.Direct(ref)
+	m, err := p.read(ctx, from, ref)
 	if err != nil {
 		return result, err
 	}
 	transfer := p.Progress.Start(lockfile.Key(ref), m.TotalSize())
-	defer func() { transfer.Done(err) }()
-	err = from.transfer(ctx, func() error { return image.Push(ctx, there, tag, m, transfer) })
-	result.Bytes = from.bytes.Load()
+	err = from.Copy(ctx, m, destination, tag, transfer)
+	transfer.Done(err)
+	result.Bytes = from.Bytes()
 	return result, err
 }
 
 // chooseTag prefers the pin's own tag. A pin is fetched by digest, but
 // registries clean up what has no tag, so one that has none, is kreg's own
 // invention, or is taken by another branch's pin gets a tag from its digest.
-func (to Target) chooseTag(ctx context.Context, there *upstream.Repository, ref imageref.Ref, isAlias bool) (tag string, present bool, err error) {
-	_, hex, _ := strings.Cut(ref.Digest, ":")
-	tags := []string{ref.Tag, "kreg-" + hex[:32]}
-	if ref.Tag == "" || isAlias {
-		tags = tags[1:]
-	}
-	for _, tag = range tags {
-		d, err := there.Head(ctx, tag)
-		switch {
-		// Some registries deny a repository until its first push.
-		case errors.Is(err, upstream.ErrNotFound), errors.Is(err, upstream.ErrDenied) && !to.DryRun:
-			return tag, false, nil
-		case err != nil || d.Digest.String() == ref.Digest || to.Overwrite:
-			return tag, d.Digest.String() == ref.Digest, err
+func (to Target) chooseTag(
+	ctx context.Context, destination image.Repository, ref imageref.Ref, isAlias bool,
+) (tag string, present bool, err error) {
+	if ref.Tag != "" && !isAlias {
+		digest, err := to.digestAt(ctx, destination, ref.Tag)
+		if err != nil {
+			return "", false, err
+		}
+		if digest == "" || digest == ref.Digest || to.Overwrite {
+			return ref.Tag, digest == ref.Digest, nil
 		}
 	}
-	return tag, false, nil
+	tag = imageref.DigestTag(ref.Digest)
+	digest, err := to.digestAt(ctx, destination, tag)
+	return tag, digest == ref.Digest, err
+}
+
+// digestAt returns "" for a tag that does not exist.
+func (to Target) digestAt(ctx context.Context, destination image.Repository, tag string) (string, error) {
+	digest, err := destination.Resolve(ctx, tag)
+	// Some registries deny a repository until its first push.
+	isNew := errors.Is(err, upstream.ErrDenied) && !to.DryRun
+	if isNew || errors.Is(err, image.ErrNotFound) {
+		return "", nil
+	}
+	return digest, err
 }

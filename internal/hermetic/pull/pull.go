@@ -4,18 +4,16 @@
 package pull
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/base/progress"
 	"github.com/kreg-dev/kreg/internal/host/egress"
 	"github.com/kreg-dev/kreg/internal/image"
@@ -25,29 +23,16 @@ import (
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
-// How many images are copied at once, and how many blobs of each.
-const (
-	parallelImages = 4
-	parallelBlobs  = 3
-)
-
 // Puller copies images. It is safe for concurrent use.
 type Puller struct {
-	Kreg *client.Client
-	// Upstreams is nil to use nothing but what is stored.
-	Upstreams *upstream.Client
-	// Settings are the daemon's. While it is online, it is asked for what this
-	// process cannot get from a named upstream, since it may have a route or a
-	// login of its own.
-	Settings api.Settings
-	// Lock supplies pins and the sources of aliases.
-	Lock      *lockfile.File
+	*resolver.Resolver
 	Platforms Platforms
-	Progress  *progress.Display
-	Log       logrus.FieldLogger
+	// RequirePlatform fails an image that is for none of Platforms. Otherwise an
+	// image that is not an index only brings a warning, since it may be emulated.
+	RequirePlatform bool
+	Progress        *progress.Display
 
-	parentDown, parentWarned atomic.Bool
-	blobs                    sync.Map // digest to *sync.Mutex
+	blobLocks sync.Map // digest to *sync.Mutex
 }
 
 // New returns a Puller for all platforms that follows a project's lock and the
@@ -65,7 +50,8 @@ func New(ctx context.Context, c *client.Client, p *project.Project, log logrus.F
 	if err != nil {
 		return nil, err
 	}
-	return &Puller{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: log}, nil
+	images := &resolver.Resolver{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: log}
+	return &Puller{Resolver: images}, nil
 }
 
 // Result is an image that is now whole.
@@ -85,9 +71,10 @@ type Result struct {
 // is no dependence of a test on the network.
 func (r Result) Record() api.Pull {
 	pull := api.Pull{Name: r.Name, Digest: r.Digest, Bytes: r.Bytes, Source: api.FromCache}
-	if r.pinned {
+	switch {
+	case r.pinned:
 		pull.Source = api.FromPin
-	} else if r.Bytes > 0 {
+	case r.Bytes > 0:
 		pull.Source = api.FromNetwork
 	}
 	return pull
@@ -96,90 +83,108 @@ func (r Result) Record() api.Pull {
 // One pulls an upstream's image: by its digest if it has one, else by its pin,
 // else by asking where its tag points.
 func (p *Puller) One(ctx context.Context, ref imageref.Ref) (Result, error) {
-	ref, pinned := p.pin(ref)
+	ref, pinned := p.Pin(ref)
 	result := Result{Name: ref.WithDigest("").String(), Digest: ref.Digest, pinned: pinned}
-	target := ref
+	from := p.Direct(ref)
 	if ref.Digest == "" {
-		before, missing := image.Peek(ctx, image.Stored(p.Kreg, ref.Repository), ref.Tag)
-		var err error
-		if ref.Digest, err = p.resolve(ctx, ref); err != nil {
+		digest, err := from.Resolve(ctx, ref.Tag)
+		if err != nil {
 			return result, err
 		}
-		result.Digest = ref.Digest
-		if missing == nil && before.Digest.String() != ref.Digest {
-			result.Moved = []imageref.Ref{target}
-		}
+		result.Digest = digest
+		if before, err := p.Kreg.Stored(ref.Repository).Resolve(ctx, ref.Tag); err == nil && before != digest { // MOVED
+			result.Moved = []imageref.Ref{ref} // MOVED
+		} // MOVED
 	}
-	m, err := p.Platforms.read(ctx, image.Stored(p.Kreg, ref.Repository), ref.Digest)
-	switch {
-	case errors.Is(err, image.ErrNotFound):
-		m, result.Bytes, err = p.fetch(ctx, ref)
-	case err == nil && target.Digest != "":
-		return result, nil
-	}
+	m, err := p.store(ctx, from, ref, result.Digest)
 	if err != nil {
 		return result, err
 	}
+	result.Bytes = from.Bytes()
 	if m.HasForeignLayers() {
 		p.Log.Warnf("%s has layers that nodes fetch from URLs of their own, so it cannot run offline", result.Name)
 	}
-	result.Digest = m.Digest.String()
-	return result, image.StoreCached(ctx, p.Kreg, m, target)
+	return result, p.checkPlatforms(ctx, result.Name, m)
 }
 
-// pin applies the lock. Beside a digest that is not its pin, a tag means
-// nothing, as in a pod.
-func (p *Puller) pin(ref imageref.Ref) (_ imageref.Ref, pinned bool) {
-	if digest, ok := p.Lock.Lookup(ref); ok && digest == cmp.Or(ref.Digest, digest) {
-		return ref.WithDigest(digest), true
+// store makes kreg hold the image at digest under ref, and returns what it holds.
+func (p *Puller) store(
+	ctx context.Context, from *resolver.Repository, ref imageref.Ref, digest string,
+) (*image.Manifest, error) {
+	stored := p.Kreg.Stored(ref.Repository)
+	m, err := readWhole(ctx, stored, digest, p.Platforms)
+	if errors.Is(err, image.ErrNotFound) {
+		if err := p.fetch(ctx, from, ref, digest); err != nil {
+			return nil, err
+		}
+		return image.ReadPlatforms(ctx, stored, digest, p.Platforms)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if ref.Digest != "" {
-		ref.Tag = ""
+		return m, nil
 	}
-	_, pinned = p.Lock.Lookup(ref)
-	return ref, pinned
+	return m, image.Copy(ctx, m, p.Kreg.Cache(ref.Repository), ref.Tag, nil)
 }
 
-// fetch stores the blobs of an image, and returns its manifests.
-func (p *Puller) fetch(ctx context.Context, ref imageref.Ref) (m *image.Manifest, bytes int64, err error) {
-	from := p.origins(ref)
-	if m, err = p.Platforms.read(ctx, from, ref.Digest); err != nil {
-		return nil, 0, err
+func (p *Puller) fetch(ctx context.Context, from *resolver.Repository, ref imageref.Ref, digest string) error {
+	m, err := p.read(ctx, from, ref.WithDigest(digest))
+	if err != nil {
+		return err
 	}
+	cache := sharedLayers{p.Kreg.Cache(ref.Repository), &p.blobLocks}
 	transfer := p.Progress.Start(lockfile.Key(ref), m.TotalSize())
-	defer func() { transfer.Done(err) }()
-	err = from.transfer(ctx, func() error {
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(parallelBlobs)
-		for _, blob := range m.Blobs() {
-			group.Go(func() error {
-				// Images that share a layer wait for the first to store it.
-				lock, _ := p.blobs.LoadOrStore(blob.Digest, new(sync.Mutex))
-				lock.(*sync.Mutex).Lock()
-				defer lock.(*sync.Mutex).Unlock()
-				return image.StoreBlob(ctx, p.Kreg, ref.Repository, blob, transfer)
-			})
-		}
-		return group.Wait()
-	})
-	return m, from.bytes.Load(), err
+	err = from.Copy(ctx, m, cache, ref.Identifier(), transfer)
+	transfer.Done(err)
+	return err
 }
 
-// Missing returns those of refs, which have digests, that kreg does not hold
-// whole for the platforms.
-func Missing(ctx context.Context, c *client.Client, refs []imageref.Ref, platforms Platforms) ([]imageref.Ref, error) {
-	var missing []imageref.Ref
-	for _, ref := range refs {
-		_, err := platforms.read(ctx, image.Stored(c, ref.Repository), ref.Digest)
-		if errors.Is(err, errNoPlatform) {
-			// It was locked for other machines; any platform will have to do.
-			_, err = image.Read(ctx, image.Stored(c, ref.Repository), ref.Digest)
-		}
-		if errors.Is(err, image.ErrNotFound) {
-			missing = append(missing, ref)
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", ref, err)
-		}
+var errNoDigest = errors.New("the upstream does not have this digest")
+
+// read reads the manifests of ref, which has a digest.
+func (p *Puller) read(ctx context.Context, from image.Source, ref imageref.Ref) (*image.Manifest, error) {
+	m, err := image.ReadPlatforms(ctx, from, ref.Digest, p.Platforms)
+	if errors.Is(err, image.ErrNotFound) {
+		return nil, fmt.Errorf("%w; if it is a pin, move it with `kreg lock --update`: %s", errNoDigest, err.Error())
 	}
-	return missing, nil
+	if err != nil {
+		return nil, err
+	}
+	for _, attestation := range m.Lacks(p.Platforms) {
+		p.Log.Warnf("%s lists the attestation %s, which its registry does not serve", lockfile.Key(ref), attestation.Digest)
+	}
+	return m, nil
+}
+
+// Latest asks the upstream itself, past pins and caches, where a tag points now.
+func (p *Puller) Latest(ctx context.Context, ref imageref.Ref) (string, error) {
+	repository := p.Upstreams.Images(ref)
+	digest, err := repository.Resolve(ctx, ref.Tag)
+	if err != nil {
+		return "", err
+	}
+	if digest == ref.Digest {
+		return digest, nil
+	}
+	// A digest that goes into a lock is computed, not taken on trust.
+	m, err := repository.Manifest(ctx, ref.Tag)
+	if err != nil {
+		return "", err
+	}
+	return m.Digest.String(), nil
+}
+
+// sharedLayers has the images that share a layer wait for the first to store it.
+type sharedLayers struct {
+	image.Destination
+	locks *sync.Map
+}
+
+func (s sharedLayers) PutBlob(ctx context.Context, blob image.Blob) error {
+	entry, _ := s.locks.LoadOrStore(blob.Digest, new(sync.Mutex))
+	lock := entry.(*sync.Mutex)
+	lock.Lock()
+	defer lock.Unlock()
+	return s.Destination.PutBlob(ctx, blob)
 }

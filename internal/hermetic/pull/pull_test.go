@@ -15,6 +15,8 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -45,14 +47,13 @@ func newRig(t *testing.T, parent upstream.Upstream) rig {
 	quay := mockregistry.Start(t, mockregistry.Options{Token: true})
 	settings := api.Settings{Offline: true, Upstreams: map[string]api.Upstream{"quay.io": {URL: quay.URL}}}
 	log, hook := test.NewNullLogger()
-	return rig{quay: quay, log: hook, Puller: &Puller{
+	return rig{quay: quay, log: hook, Puller: &Puller{Platforms: Platforms{{OS: "linux", Architecture: "amd64"}}, Resolver: &resolver.Resolver{
 		Kreg:      inprocess.With(t, settings),
 		Upstreams: expect.Must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: quay.URL}}, Parent: parent})),
 		Settings:  settings,
 		Lock:      &lockfile.File{},
-		Platforms: Platforms{{OS: "linux", Architecture: "amd64"}},
 		Log:       log,
-	}}
+	}}}
 }
 
 func (r rig) pull(t *testing.T, refs ...imageref.Ref) ([]Result, error) {
@@ -102,17 +103,17 @@ func TestPinIsPulledOnceAndForOnePlatform(t *testing.T) {
 		t.Errorf("the second pull made requests: %v", r.quay.Requests())
 	}
 
-	arm := expect.Must(ParsePlatforms([]string{"linux/aarch64"}))
+	arm := expect.Must(image.ParsePlatforms([]string{"linux/aarch64"}))
 	for want, platforms := range []Platforms{r.Platforms, arm} {
 		if got := expect.Must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), platforms)); len(got) != want {
 			t.Errorf("missing for %s: %v", platforms, got)
 		}
 	}
-	r.Platforms = expect.Must(ParsePlatforms([]string{"linux/s390x"}))
+	r.Platforms = expect.Must(image.ParsePlatforms([]string{"linux/s390x"}))
 	if _, err := r.pull(t, pin); err == nil || !strings.Contains(err.Error(), "only for linux/arm64/v8, linux/amd64;") {
 		t.Errorf("got %v", err)
 	}
-	r.Platforms = expect.Must(ParsePlatforms([]string{"all"}))
+	r.Platforms = expect.Must(image.ParsePlatforms([]string{"all"}))
 	expect.Must(r.pull(t, pin))
 	if got := expect.Must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), nil)); len(got) != 0 {
 		t.Errorf("missing after all: %v", got)

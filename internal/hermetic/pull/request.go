@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
@@ -20,9 +19,6 @@ type Request struct {
 	Guessed bool
 }
 
-// errSkipped marks a request that rightly has no result.
-var errSkipped = errors.New("skipped")
-
 // Requested pulls images in parallel. One failure does not stop the others: the
 // results are of those that succeeded, in order. It skips the names that no
 // node would fetch from an upstream through kreg; declared reports those that
@@ -34,51 +30,64 @@ func (p *Puller) Requested(ctx context.Context, requests []Request, declared fun
 	}
 	var refs []imageref.Ref
 	first := map[imageref.Ref]Request{}
-	for _, r := range requests {
-		ref, _ := p.pin(r.Ref)
+	for _, request := range requests {
+		ref, _ := p.Pin(request.Ref)
 		if _, repeated := first[ref]; !repeated {
-			first[ref], refs = r, append(refs, ref)
+			first[ref] = request
+			refs = append(refs, ref)
 		}
 	}
-	return each(ctx, refs, func(ctx context.Context, ref imageref.Ref) (Result, error) {
-		r := first[ref]
-		if why := p.whySkip(ctx, r, status.StandIns, declared); why != "" {
-			p.Log.Infof("Skipping %s: %s", p.Kreg.Home().Format(r.Ref), why)
+	return each(ctx, refs, func(ref imageref.Ref) (Result, error) {
+		request := first[ref]
+		if why := p.whySkip(ctx, request, status.StandIns, declared); why != "" {
+			p.Log.Infof("Skipping %s: %s", p.Kreg.Home().Format(request.Ref), why)
 			return Result{}, errSkipped
 		}
-		if _, _, ok := ref.Upstream(); !ok {
-			return Result{}, errors.New("it is a name of kreg's own, so it has no upstream; push or load it")
-		}
-		result, err := p.One(ctx, ref)
-		switch guessed := r.Guessed && !result.pinned; {
-		case guessed && (errors.Is(err, upstream.ErrNotFound) || errors.Is(err, errNoDigest)):
-			p.Log.Warnf("%s: %s looks like an image, but its registry has none of that name", r.FoundAt, r.Ref)
-			return result, errSkipped
-		case guessed && errors.Is(err, upstream.ErrDenied):
-			p.Log.Warnf("%s: %s looks like an image, but its registry denies it; if it is private, run `docker login` and pull again", r.FoundAt, r.Ref)
-			return result, errSkipped
-		case err != nil && r.FoundAt != "":
-			return result, fmt.Errorf("%w (named in %s)", err, r.FoundAt)
-		}
-		return result, err
+		return p.serve(ctx, request)
 	})
 }
 
-func (p *Puller) whySkip(ctx context.Context, r Request, standIns []string, declared func(string) bool) string {
-	host, _, isUpstream := r.Ref.Upstream()
-	_, pinned := p.Lock.Lookup(r.Ref)
+func (p *Puller) serve(ctx context.Context, request Request) (Result, error) {
+	if !imageref.IsUpstream(request.Ref.Repository) {
+		return Result{}, errors.New("it is a name of kreg's own, so it has no upstream; push or load it")
+	}
+	result, err := p.One(ctx, request.Ref)
+	guessed := request.Guessed && !result.pinned
 	switch {
-	case !isUpstream:
-		if _, err := image.Peek(ctx, image.Stored(p.Kreg, r.Ref.Repository), r.Ref.Identifier()); err == nil || r.FoundAt != "" {
+	case guessed && (errors.Is(err, upstream.ErrNotFound) || errors.Is(err, errNoDigest)):
+		p.Log.Warnf("%s: %s looks like an image, but its registry has none of that name", request.FoundAt, request.Ref)
+		return result, errSkipped
+	case guessed && errors.Is(err, upstream.ErrDenied):
+		p.Log.Warnf("%s: %s looks like an image, but its registry denies it; "+
+			"if it is private, run `docker login` and pull again", request.FoundAt, request.Ref)
+		return result, errSkipped
+	case err != nil && request.FoundAt != "":
+		return result, fmt.Errorf("%w (named in %s)", err, request.FoundAt)
+	}
+	return result, err
+}
+
+// whySkip returns "" for a request that is to be pulled.
+func (p *Puller) whySkip(ctx context.Context, request Request, standIns []string, declared func(string) bool) string {
+	ref := request.Ref
+	inManifest := request.FoundAt != ""
+	host, _, isUpstream := ref.Upstream()
+	if !isUpstream {
+		_, err := p.Kreg.Stored(ref.Repository).Resolve(ctx, ref.Identifier())
+		if err == nil || inManifest {
 			return "it is kreg's own"
 		}
-	case pinned || r.Ref.Digest != "" && r.FoundAt == "":
-	case slices.Contains(standIns, r.Ref.String()):
+		return ""
+	}
+	_, pinned := p.Lock.Lookup(ref)
+	switch {
+	case pinned:
+		return ""
+	case slices.Contains(standIns, ref.String()):
 		return "a pushed image stands in for it"
-	case r.FoundAt == "":
-	case declared(r.Ref.String()):
+	case inManifest && declared(ref.String()):
 		return "kreg.yaml supplies it"
-	case slices.Contains(p.Settings.Direct, host):
+	case inManifest && slices.Contains(p.Settings.Direct, host):
 		return "nodes reach its registry directly"
 	}
 	return ""

@@ -15,15 +15,17 @@ import (
 	"github.com/kreg-dev/kreg/internal/image"
 )
 
-// maxDocument is the size of the largest JSON file that is read.
-const maxDocument = 16 << 20
-
 // ErrNotArchive means that a file or directory is in none of the known layouts.
-var ErrNotArchive = errors.New("it is not an image archive or an OCI layout; make one with docker save, podman save or skopeo copy")
+var ErrNotArchive = errors.New("it is not an image archive or an OCI layout; " +
+	"make one with docker save, podman save or skopeo copy")
 
-// Archive is an open archive. Its images can be read until it is closed.
+// Archive is an open archive or OCI folder. It is an [image.Repository] whose tags
+// are the names of its images, and can be read until it is closed.
 type Archive struct {
-	files files
+	image.Collection
+	files   files
+	images  []Image
+	listErr error
 }
 
 // Image is one image or index in an archive.
@@ -38,32 +40,65 @@ type Image struct {
 	Made bool
 }
 
-// Open opens a directory or a tar file, which may be compressed.
+// Open opens a directory or a tar file, which may be compressed. Whether that
+// holds images is for Images to say.
 func Open(ctx context.Context, path string) (*Archive, error) {
-	f, err := os.Open(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	info, err := f.Stat()
+	info, err := file.Stat()
 	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return nil, errors.Join(err, file.Close())
 	}
-	if info.Mode().IsRegular() && isPlainTar(f) {
-		return openTar(f, nil)
+	if info.Mode().IsRegular() && isPlainTar(file) {
+		return openTar(ctx, file, nil)
 	}
-	defer f.Close()
-	if info.IsDir() {
-		root, err := os.OpenRoot(path)
-		return &Archive{directory{root}}, err
+	defer file.Close()
+	if !info.IsDir() {
+		return Read(ctx, file)
 	}
-	return Read(ctx, f)
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	return newArchive(ctx, directory{root}), nil
+}
+
+func newArchive(ctx context.Context, files files) *Archive {
+	a := &Archive{files: files}
+	a.images, a.listErr = a.list(ctx)
+	return a
 }
 
 // Close releases the archive and any temporary copy of it.
 func (a *Archive) Close() error { return a.files.Close() }
 
 // Images lists the archive's images. There is at least one.
-func (a *Archive) Images(ctx context.Context) ([]Image, error) {
+func (a *Archive) Images() ([]Image, error) { return a.images, a.listErr }
+
+// list finds the images, and adds them to the collection.
+func (a *Archive) list(ctx context.Context) ([]Image, error) {
+	images, err := a.readLayout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(images) == 0 {
+		return nil, errors.New("it lists no image; save it again")
+	}
+	for _, saved := range images {
+		a.Add(saved.Manifest, saved.Names...)
+	}
+	for i := range images {
+		images[i].Referrers, err = image.ReadReferrers(ctx, a, images[i].Manifest)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return images, nil
+}
+
+func (a *Archive) readLayout(ctx context.Context) ([]Image, error) {
 	index, err := a.document("index.json")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -72,23 +107,25 @@ func (a *Archive) Images(ctx context.Context) ([]Image, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var images []Image
 	switch {
 	case bytes.HasPrefix(bytes.TrimSpace(manifest), []byte("[")):
-		images, err = a.dockerImages(ctx, manifest, index)
+		return a.dockerImages(ctx, manifest, index)
 	case index != nil:
-		images, err = a.layoutImages(ctx, index, false)
+		return a.layoutImages(ctx, index, false)
 	case manifest != nil:
 		// podman's docker-dir and skopeo's dir: hold one registry manifest.
-		images = []Image{{}}
-		images[0].Manifest, err = image.Read(ctx, blobs{a}, "manifest.json")
-	default:
-		return nil, ErrNotArchive
+		return a.onlyImage(ctx, "manifest.json")
 	}
-	if err == nil && len(images) == 0 {
-		err = errors.New("it lists no image; save it again")
+	return nil, ErrNotArchive
+}
+
+// onlyImage reads an archive whose one image has its manifest in this file.
+func (a *Archive) onlyImage(ctx context.Context, file string) ([]Image, error) {
+	m, err := image.Read(ctx, blobs{a}, file)
+	if err != nil {
+		return nil, err
 	}
-	return images, err
+	return []Image{{Manifest: m}}, nil
 }
 
 func (a *Archive) document(name string) ([]byte, error) {
@@ -97,8 +134,8 @@ func (a *Archive) document(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer r.Close()
-	if size > maxDocument {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxDocument>>20)
+	if size > image.MaxDocument {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, image.MaxDocument>>20)
 	}
 	return io.ReadAll(r)
 }

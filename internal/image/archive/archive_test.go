@@ -193,7 +193,7 @@ func TestLayouts(t *testing.T) {
 				}
 				a := expect.Must(Open(t.Context(), filepath.Join(dir, form)))
 				defer a.Close()
-				images, err := a.Images(t.Context())
+				images, err := a.Images()
 				if err != nil || len(images) != 1 {
 					t.Fatalf("got %d images, %v", len(images), err)
 				}
@@ -239,7 +239,7 @@ func TestBadArchives(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			a, err := Read(t.Context(), bytes.NewReader(tc.data))
 			if err == nil {
-				_, err = a.Images(t.Context())
+				_, err = a.Images()
 				err = errors.Join(err, a.Close())
 			}
 			if err == nil || !strings.Contains(err.Error(), tc.want) {

@@ -32,34 +32,49 @@ func (a *Archive) dockerImages(ctx context.Context, manifestJSON, indexJSON []by
 	var images []Image
 	if indexJSON != nil {
 		var err error
-		if images, err = a.layoutImages(ctx, indexJSON, len(saved) > 0); err != nil {
+		images, err = a.layoutImages(ctx, indexJSON, len(saved) > 0)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, entry := range saved {
-		data, err := a.document(entry.Config)
+		var err error
+		images, err = a.addSaved(images, entry)
 		if err != nil {
 			return nil, damaged(err)
 		}
-		config := image.BlobOf(types.OCIConfigJSON, data)
-		parsed, err := v1.ParseConfigFile(bytes.NewReader(data))
+	}
+	return images, nil
+}
+
+// addSaved adds an entry of manifest.json to the images so far, or corrects and
+// names the one that is the same image.
+func (a *Archive) addSaved(images []Image, entry savedImage) ([]Image, error) {
+	data, err := a.document(entry.Config)
+	if err != nil {
+		return nil, err
+	}
+	config := image.BlobOf(types.OCIConfigJSON, data)
+	parsed, err := v1.ParseConfigFile(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", entry.Config, err)
+	}
+	at := find(images, config.Digest, entry.RepoTags)
+	if at < 0 {
+		at = len(images)
+		images = append(images, Image{})
+	}
+	saved := &images[at]
+	if saved.Manifest == nil || isMisordered(saved.Manifest, parsed.RootFS.DiffIDs) {
+		saved.Manifest, err = a.makeManifest(config, entry.Layers, parsed.RootFS.DiffIDs)
 		if err != nil {
-			return nil, damaged(fmt.Errorf("%s: %w", entry.Config, err))
+			return nil, err
 		}
-		at := find(images, config.Digest, entry.RepoTags)
-		if at < 0 {
-			at, images = len(images), append(images, Image{})
-		}
-		if img := &images[at]; img.Manifest == nil || isMisordered(img.Manifest, parsed.RootFS.DiffIDs) {
-			if img.Manifest, err = a.makeManifest(config, entry.Layers, parsed.RootFS.DiffIDs); err != nil {
-				return nil, damaged(err)
-			}
-			img.Made = true
-		}
-		for _, name := range entry.RepoTags {
-			if !slices.ContainsFunc(images, func(i Image) bool { return slices.Contains(i.Names, name) }) {
-				images[at].addName(name)
-			}
+		saved.Made = true
+	}
+	for _, name := range entry.RepoTags {
+		if !slices.ContainsFunc(images, func(other Image) bool { return slices.Contains(other.Names, name) }) {
+			saved.addName(name)
 		}
 	}
 	return images, nil
@@ -68,9 +83,9 @@ func (a *Archive) dockerImages(ctx context.Context, manifestJSON, indexJSON []by
 // find returns the image that has this config, preferring one of these names, or -1.
 func find(images []Image, config v1.Hash, names []string) int {
 	found := -1
-	for at, img := range images {
-		named := slices.ContainsFunc(names, func(name string) bool { return slices.Contains(img.Names, name) })
-		for m := range img.Images() {
+	for at, candidate := range images {
+		named := slices.ContainsFunc(names, func(name string) bool { return slices.Contains(candidate.Names, name) })
+		for m := range candidate.Images() {
 			if m.Config.Digest == config && (found < 0 || named) {
 				found = at
 			}
@@ -81,10 +96,10 @@ func find(images []Image, config v1.Hash, names []string) int {
 
 // isMisordered relies on an uncompressed layer's digest being its diff ID.
 func isMisordered(m *image.Manifest, diffIDs []v1.Hash) bool {
-	return m.Config != nil && !slices.EqualFunc(m.Layers, diffIDs, func(layer image.Blob, diffID v1.Hash) bool {
-		plain := layer.MediaType == types.OCIUncompressedLayer || layer.MediaType == types.DockerUncompressedLayer
-		return !plain || layer.Digest == diffID
-	})
+	matches := func(layer image.Blob, diffID v1.Hash) bool {
+		return !layer.IsUncompressed() || layer.Digest == diffID
+	}
+	return m.Config != nil && !slices.EqualFunc(m.Layers, diffIDs, matches)
 }
 
 func (a *Archive) makeManifest(config image.Blob, paths []string, diffIDs []v1.Hash) (*image.Manifest, error) {
@@ -97,10 +112,11 @@ func (a *Archive) makeManifest(config image.Blob, paths []string, diffIDs []v1.H
 		if err != nil {
 			return nil, fmt.Errorf("layer %s: %w", path, err)
 		}
-		layers = append(layers, image.Blob{Descriptor: descriptor, Open: func(context.Context) (io.ReadCloser, error) {
-			r, _, err := a.files.open(path)
-			return r, err
-		}})
+		open := func(context.Context) (io.ReadCloser, error) {
+			content, _, err := a.files.open(path)
+			return content, err
+		}
+		layers = append(layers, image.Blob{Descriptor: descriptor, Open: open})
 	}
 	return image.New(config, layers)
 }
@@ -134,12 +150,16 @@ func (a *Archive) describeLayer(path string, diffID v1.Hash) (v1.Descriptor, err
 	default:
 		return descriptor, fmt.Errorf("containerd cannot unpack %s", kind)
 	}
-	if got, _, err := v1.SHA256(plain); err != nil {
+	got, _, err := v1.SHA256(plain)
+	if err != nil {
 		return descriptor, err
-	} else if got != diffID {
+	}
+	if got != diffID {
 		return descriptor, fmt.Errorf("its content is %s, and the image wants %s", got, diffID)
 	}
-	_, err = io.Copy(io.Discard, stored)
+	if _, err := io.Copy(io.Discard, stored); err != nil {
+		return descriptor, err
+	}
 	descriptor.Digest = v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", hasher.Sum(nil))}
-	return descriptor, err
+	return descriptor, nil
 }

@@ -10,9 +10,12 @@ import (
 	"github.com/kreg-dev/kreg/internal/image"
 )
 
-// EachFile calls visit with the absolute path, the header and the content of each
-// entry of a layer, until visit returns an error. fs.SkipAll ends it without one.
-func EachFile(ctx context.Context, layer image.Blob, visit func(name string, header *tar.Header, content io.Reader) error) error {
+// Visitor is given the absolute path, the header and the content of a tar's entry.
+type Visitor func(name string, header *tar.Header, content io.Reader) error
+
+// EachFile visits each entry of a layer, until visit returns an error. fs.SkipAll
+// ends it without one.
+func EachFile(ctx context.Context, layer image.Blob, visit Visitor) error {
 	stored, err := layer.Open(ctx)
 	if err != nil {
 		return err
@@ -23,16 +26,20 @@ func EachFile(ctx context.Context, layer image.Blob, visit func(name string, hea
 		return err
 	}
 	defer plain.Close()
-	for files := tar.NewReader(plain); ; {
+	files := tar.NewReader(plain)
+	for {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		if err := visit(inside(header.Name), header, files); errors.Is(err, fs.SkipAll) {
+		err = visit(inside(header.Name), header, files)
+		if errors.Is(err, fs.SkipAll) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

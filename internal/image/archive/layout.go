@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/image"
 )
@@ -26,37 +26,35 @@ const (
 // layoutImages reads an OCI layout. With lenient set it leaves out the entries
 // that are not whole, for the caller to find another way.
 func (a *Archive) layoutImages(ctx context.Context, indexJSON []byte, lenient bool) ([]Image, error) {
-	index, err := v1.ParseIndexManifest(bytes.NewReader(indexJSON))
+	index, err := image.Parse(indexJSON, digest.Canonical)
 	if err != nil {
 		return nil, damaged(fmt.Errorf("index.json: %w", err))
 	}
 	if isOneImage(index.Manifests) {
-		m, err := image.Read(ctx, blobs{a}, "index.json")
-		return []Image{{Manifest: m}}, err
+		return a.onlyImage(ctx, "index.json")
 	}
 	var images []Image
-	var referrers []*image.Manifest
 	for _, entry := range index.Manifests {
 		name := entryName(entry)
-		at := slices.IndexFunc(images, func(i Image) bool { return i.Digest == entry.Digest })
-		if at < 0 {
-			m, err := image.Read(ctx, blobs{a}, entry.Digest.String())
-			attached := entry.Annotations[containerdSubject] != ""
-			switch {
-			case errors.Is(err, image.ErrNotFound) && (lenient || attached):
-				continue
-			case err != nil:
-				return nil, damaged(err)
-			case name == "" && (attached || m.Subject != nil):
-				referrers = append(referrers, m)
-				continue
-			}
-			at, images = len(images), append(images, Image{Manifest: m})
+		if at := slices.IndexFunc(images, func(i Image) bool { return i.Digest == entry.Digest }); at >= 0 {
+			images[at].addName(name)
+			continue
 		}
-		images[at].addName(name)
-	}
-	for i := range images {
-		images[i].adopt(referrers)
+		m, err := image.Read(ctx, blobs{a}, entry.Digest.String())
+		attached := entry.Annotations[containerdSubject] != ""
+		if errors.Is(err, image.ErrNotFound) && (lenient || attached) {
+			continue
+		}
+		if err != nil {
+			return nil, damaged(err)
+		}
+		if name == "" && (attached || m.Subject != nil) {
+			a.Add(m)
+			continue
+		}
+		saved := Image{Manifest: m}
+		saved.addName(name)
+		images = append(images, saved)
 	}
 	return images, nil
 }
@@ -100,58 +98,60 @@ func (i *Image) addName(name string) {
 	}
 }
 
-// adopt takes the referrers that are about the image, a platform of it, or each other.
-func (i *Image) adopt(referrers []*image.Manifest) {
-	subjects := append([]*image.Manifest{i.Manifest}, i.Children...)
-	for n := 0; n < len(subjects); n++ {
-		for _, m := range referrers {
-			if m.Subject != nil && m.Subject.Digest == subjects[n].Digest {
-				i.Referrers, subjects = append(i.Referrers, m), append(subjects, m)
-			}
+// blobs is an image.Source that finds an archive's files by digest.
+type blobs struct{ archive *Archive }
+
+// find returns the name and the size of the file that has this digest.
+func (b blobs) find(hash v1.Hash) (string, int64, error) {
+	names := []string{"blobs/" + hash.Algorithm + "/" + hash.Hex, hash.Hex, hash.Hex + ".manifest.json"}
+	for _, name := range names {
+		content, size, err := b.archive.files.open(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
-	}
-}
-
-// blobs finds an archive's files by digest.
-type blobs struct{ *Archive }
-
-func (b blobs) path(digest v1.Hash) (string, int64, error) {
-	for _, name := range []string{"blobs/" + digest.Algorithm + "/" + digest.Hex, digest.Hex, digest.Hex + ".manifest.json"} {
-		if r, size, err := b.files.open(name); err == nil {
-			return name, size, r.Close()
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
 			return "", 0, err
 		}
+		return name, size, content.Close()
 	}
-	return "", 0, fmt.Errorf("%s was %w", digest, image.ErrNotFound)
+	return "", 0, fmt.Errorf("%s was %w", hash, image.ErrNotFound)
 }
 
 // Manifest takes a digest or a file's name.
-func (b blobs) Manifest(_ context.Context, ref string) ([]byte, error) {
-	if digest, err := v1.NewHash(ref); err == nil {
-		if ref, _, err = b.path(digest); err != nil {
+func (b blobs) Manifest(_ context.Context, reference string) (*image.Manifest, error) {
+	name := reference
+	if hash, err := v1.NewHash(reference); err == nil {
+		name, _, err = b.find(hash)
+		if err != nil {
 			return nil, err
 		}
 	}
-	return b.document(ref)
-}
-
-func (b blobs) Has(_ context.Context, blob v1.Descriptor) (bool, error) {
-	_, size, err := b.path(blob.Digest)
-	if errors.Is(err, image.ErrNotFound) {
-		return false, nil
-	}
-	if err == nil && size != blob.Size {
-		err = fmt.Errorf("blob %s has %d bytes instead of %d", blob.Digest, size, blob.Size)
-	}
-	return err == nil, err
-}
-
-func (b blobs) Blob(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
-	name, _, err := b.path(blob.Digest)
+	raw, err := b.archive.document(name)
 	if err != nil {
 		return nil, err
 	}
-	r, _, err := b.files.open(name)
+	return image.ParseAs(raw, reference)
+}
+
+func (b blobs) Has(_ context.Context, blob v1.Descriptor) (bool, error) {
+	_, size, err := b.find(blob.Digest)
+	if errors.Is(err, image.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	if size != blob.Size {
+		return false, fmt.Errorf("blob %s has %d bytes instead of %d", blob.Digest, size, blob.Size)
+	}
+	return true, nil
+}
+
+func (b blobs) Blob(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
+	name, _, err := b.find(blob.Digest)
+	if err != nil {
+		return nil, err
+	}
+	r, _, err := b.archive.files.open(name)
 	return r, err
 }

@@ -27,9 +27,11 @@ func Read(ctx context.Context, r io.Reader) (*Archive, error) {
 	}
 	defer plain.Close()
 	buffered := bufio.NewReaderSize(contextReader{ctx, plain}, 1<<20)
-	if head, err := buffered.Peek(blockSize); err != nil && !errors.Is(err, io.EOF) {
+	head, err := buffered.Peek(blockSize)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, damaged(err)
-	} else if !isTarHeader(head) {
+	}
+	if !isTarHeader(head) {
 		return nil, ErrNotArchive
 	}
 	spool, err := os.CreateTemp("", "kreg-archive-")
@@ -48,7 +50,7 @@ func Read(ctx context.Context, r io.Reader) (*Archive, error) {
 		}
 		return nil, damaged(err)
 	}
-	return openTar(spool, remove)
+	return openTar(ctx, spool, remove)
 }
 
 const blockSize = 512
@@ -76,12 +78,12 @@ type tarEntry struct {
 }
 
 // openTar takes over file, and closes it on failure.
-func openTar(file *os.File, remove func()) (*Archive, error) {
+func openTar(ctx context.Context, file *os.File, remove func()) (*Archive, error) {
 	t := &tarFiles{file: file, remove: remove, entries: map[string]tarEntry{}}
 	if err := t.scan(); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
-	return &Archive{t}, nil
+	return newArchive(ctx, t), nil
 }
 
 func (t *tarFiles) scan() error {
@@ -93,7 +95,8 @@ func (t *tarFiles) scan() error {
 		header, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return damaged(err)
 		}
 		name := inside(header.Name)

@@ -66,11 +66,13 @@ func (h Home) ParseUntagged(name string) (Ref, error) {
 		return Ref{}, fmt.Errorf("%q is not an image name (%w): write it as [HOST/]PATH[:TAG][@DIGEST]", name, err)
 	}
 	var ref Ref
-	switch host, path := reference.Domain(named), reference.Path(named); {
+	host, path := reference.Domain(named), reference.Path(named)
+	switch {
 	case h.Owns(host):
 		ref.Repository = Canonical(path)
 	case strings.HasPrefix(host, "["):
-		return Ref{}, fmt.Errorf("%q names its registry by an IPv6 address, which kreg cannot store: use a host name", name)
+		return Ref{}, fmt.Errorf("%q names its registry by an IPv6 address, which kreg cannot store: "+
+			"use a host name", name)
 	default:
 		ref.Repository = Repository(host, path)
 		if _, _, ok := ref.Upstream(); !ok {

@@ -35,3 +35,10 @@ func IsLoopback(host string) bool {
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
 	return ip.Unmap().IsLoopback() || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
+
+// DigestTag returns a tag that stands for a digest, for places that keep only
+// what has a tag.
+func DigestTag(digest string) string {
+	_, hex, _ := strings.Cut(digest, ":")
+	return "kreg-" + hex[:min(len(hex), 32)]
+}

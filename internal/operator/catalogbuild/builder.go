@@ -9,7 +9,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
-	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/operator/source"
 	"github.com/kreg-dev/kreg/operator/bundle"
@@ -58,7 +57,7 @@ func (b Builder) Build(ctx context.Context, ref imageref.Ref, in Input, aliases 
 		return result, err
 	}
 	names := append([]imageref.Ref{ref}, aliases...)
-	if err := image.Store(ctx, b.Client, m, nil, names...); err != nil {
+	if err := b.Client.Store(ctx, m, nil, names...); err != nil {
 		return result, fmt.Errorf("storing %s: %w", b.Client.Home().Format(ref), err)
 	}
 	return result, nil

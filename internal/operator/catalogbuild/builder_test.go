@@ -78,7 +78,7 @@ func TestSelfServingCatalogHasThePlatformsOfKind(t *testing.T) {
 
 	mock.Stop()
 	var platforms []string
-	for img := range expect.Must(image.Read(t.Context(), image.Stored(builder.Client, ref.Repository), ref.Tag)).Images() {
+	for img := range expect.Must(image.Read(t.Context(), builder.Client.Stored(ref.Repository), ref.Tag)).Images() {
 		platforms = append(platforms, img.Platform.String())
 	}
 	if want := []string{"linux/amd64", "linux/arm64"}; !slices.Equal(platforms, want) {

@@ -86,7 +86,7 @@ func (d *Draft) LogNotes() {
 func (d *Draft) StoreBundles(ctx context.Context) ([]imageref.Ref, error) {
 	refs := slices.SortedFunc(maps.Keys(d.unstored), func(a, b imageref.Ref) int { return cmp.Compare(a.String(), b.String()) })
 	return inParallel(refs, func(ref imageref.Ref) (imageref.Ref, error) {
-		if err := image.Store(ctx, d.builder.Client, d.unstored[ref], nil, ref.WithDigest("")); err != nil {
+		if err := d.builder.Client.Store(ctx, d.unstored[ref], nil, ref.WithDigest("")); err != nil {
 			return ref, fmt.Errorf("storing %s: %w", d.builder.Client.Home().Format(ref), err)
 		}
 		return ref, nil

@@ -100,7 +100,7 @@ func (d *Draft) References(ctx context.Context) ([]string, error) {
 		}
 	}
 	for ref := range pushed {
-		m, err := image.Peek(ctx, image.Stored(c, ref.Repository), ref.Identifier())
+		m, err := c.Stored(ref.Repository).Manifest(ctx, ref.Identifier())
 		if err == nil {
 			references = append(references, d.byDigest(ref.WithDigest(m.Digest.String())))
 		} else if !errors.Is(err, image.ErrNotFound) {

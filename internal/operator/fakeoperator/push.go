@@ -32,7 +32,7 @@ func (o *Operator) Push(ctx context.Context, builder catalogbuild.Builder, base 
 		ref := imageref.Ref{Repository: repository, Tag: r.tag()}
 		img, err := o.image(ctx, base, r)
 		if err == nil {
-			err = image.Store(ctx, builder.Client, img, nil, ref)
+			err = builder.Client.Store(ctx, img, nil, ref)
 		}
 		if err != nil {
 			return pushed, fmt.Errorf("storing %s: %w", home.Format(ref), err)

@@ -34,7 +34,7 @@ func (o Opener) openImage(ctx context.Context, s *Source) error {
 		if down != nil {
 			return down
 		}
-		m, err = image.Read(ctx, image.Through(kreg, ref.Repository), ref.Identifier())
+		m, err = image.Read(ctx, kreg.Through(ref.Repository), ref.Identifier())
 		if errors.Is(err, image.ErrNotFound) {
 			err = fmt.Errorf("%w; `kreg images` lists what is stored", err)
 		}
@@ -43,12 +43,12 @@ func (o Opener) openImage(ctx context.Context, s *Source) error {
 	case imageref.IsLoopback(host):
 		// kreg's container has a localhost of its own, and a developer's tags move.
 		if m, err = o.readDirectly(ctx, ref); err != nil {
-			if stored, missing := image.Read(ctx, image.Stored(kreg, ref.Repository), ref.Identifier()); missing == nil {
+			if stored, missing := image.Read(ctx, kreg.Stored(ref.Repository), ref.Identifier()); missing == nil {
 				m, err = stored, nil
 			}
 		}
 	default:
-		m, err = image.Read(ctx, image.Through(kreg, ref.Repository, client.Recorded), ref.Identifier())
+		m, err = image.Read(ctx, kreg.Through(ref.Repository, client.Recorded), ref.Identifier())
 		if err != nil && !status.Offline && status.Pins == 0 {
 			// The user may have a login, or a route, that the daemon lacks.
 			if direct, failed := o.readDirectly(ctx, ref); failed == nil {
@@ -76,5 +76,5 @@ func (o Opener) readDirectly(ctx context.Context, ref imageref.Ref) (*image.Mani
 		ref.Digest, _ = lock.Lookup(ref)
 	}
 	host, path, _ := ref.Upstream()
-	return image.Read(ctx, image.Upstream(upstreams.Repository(host, path)), ref.Identifier())
+	return image.Read(ctx, upstreams.Repository(host, path).Images(), ref.Identifier())
 }

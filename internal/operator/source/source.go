@@ -142,7 +142,7 @@ func (s *Source) openSaved(ctx context.Context, path string) error {
 		return err
 	}
 	s.close = append(s.close, saved.Close)
-	images, err := saved.Images(ctx)
+	images, err := saved.Images()
 	switch {
 	case errors.Is(err, archive.ErrNotArchive):
 		return nil
