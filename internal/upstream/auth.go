@@ -2,170 +2,223 @@ package upstream
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 )
 
-// Credential is a login, in the forms that Docker's configuration has. It goes
-// to its registry and to the token service that this registry names, only.
-type Credential struct {
-	Username string
-	Password string
-	// IdentityToken is an OAuth refresh token.
-	IdentityToken string
-	// RegistryToken is a bearer token to use as it is.
-	RegistryToken string
-}
+// maxGrants bounds the memory that requests for made-up repositories can take.
+const maxGrants = 1024
 
-// String keeps a login out of logs.
-func (Credential) String() string { return "REDACTED" }
-
-// GoString keeps a login out of logs.
-func (c Credential) GoString() string { return c.String() }
-
-func (c Credential) basic() string {
-	if c.Password == "" {
-		return ""
-	}
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(c.Username+":"+c.Password))
-}
-
-// maxTokens bounds the memory that requests for made-up repositories can take.
-const maxTokens = 1024
-
-// authorizer remembers an endpoint's challenge and its tokens, so that only the
-// first request costs a 401.
+// authorizer holds an endpoint's logins, and what servers have granted for them.
 type authorizer struct {
 	endpoint *endpoint
-	keychain func(context.Context, string) Credential
-	lookup   sync.Once
-	flights  singleflight.Group
-
-	mu         sync.Mutex
+	// credential is the login that was configured. Without one, keychain is asked.
 	credential Credential
-	challenge  challenge
-	tokens     map[string]token // by repository
+	keychain   func(context.Context, string) Credential
+	flights    singleflight.Group
+
+	mu     sync.Mutex
+	found  map[string]Credential // by host, from the keychain
+	grants map[grantKey]grant
+}
+
+// grantKey keeps a grant at the origin that gave it.
+type grantKey struct{ origin, repository string }
+
+// grant is an Authorization header. It is empty if a challenge has no answer.
+type grant struct {
+	header  string
+	expires time.Time
 }
 
 func newAuthorizer(e *endpoint, c Credential, keychain func(context.Context, string) Credential) *authorizer {
-	if c != (Credential{}) {
-		keychain = nil
+	return &authorizer{
+		endpoint:   e,
+		credential: c,
+		keychain:   keychain,
+		found:      map[string]Credential{},
+		grants:     map[grantKey]grant{},
 	}
-	return &authorizer{endpoint: e, credential: c, keychain: keychain, tokens: map[string]token{}}
 }
 
-// learn takes note of a 401, and reports whether asking again can help.
-func (a *authorizer) learn(ctx context.Context, header http.Header) bool {
-	c := parseChallenge(header)
-	if c.scheme == "" {
-		return false
+// authTransport logs in for one repository. It sits below the client that
+// follows redirects, so each host on the way gets its own login and no other.
+type authTransport struct {
+	*authorizer
+	repository string
+}
+
+// RoundTrip answers a challenge once only, since a token can come with no rights.
+func (t authTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	key := grantKey{origin: origin(req.URL), repository: t.repository}
+	header := t.granted(key)
+	resp, err := t.send(req, header)
+	if err != nil {
+		return nil, err
 	}
-	if a.keychain != nil {
-		a.lookup.Do(func() {
-			found := a.keychain(ctx, a.endpoint.base.Host)
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			a.credential = found
-		})
+	if resp.StatusCode != http.StatusUnauthorized {
+		return resp, nil
 	}
+	refusal := statusError(resp, t.secrets()...)
+
+	header, err = t.renew(req.Context(), key, header, challenge{from: req.URL, header: resp.Header})
+	if err != nil {
+		return nil, t.advise(err, req.URL)
+	}
+	if header == "" {
+		return nil, t.advise(refusal, req.URL)
+	}
+	resp, err = t.send(req, header)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		refusal = statusError(resp, t.secrets()...)
+		return nil, t.advise(refusal, req.URL)
+	}
+	return resp, nil
+}
+
+func (a *authorizer) send(req *http.Request, authorization string) (*http.Response, error) {
+	if authorization != "" {
+		req = req.Clone(req.Context())
+		req.Header.Set("Authorization", authorization)
+	}
+	return a.endpoint.roundTrip(req)
+}
+
+// granted returns the Authorization header for key, or "".
+func (a *authorizer) granted(key grantKey) string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.challenge = c
-	return c.scheme == "bearer" || a.credential.basic() != ""
+	g := a.grants[key]
+	if time.Now().After(g.expires) {
+		return ""
+	}
+	return g.header
 }
 
-// header returns the Authorization for a repository, other than a token that
-// the registry has just rejected.
-func (a *authorizer) header(ctx context.Context, repository, rejected string) (string, error) {
-	a.mu.Lock()
-	c, credential := a.challenge, a.credential
-	a.mu.Unlock()
-	switch {
-	case c.scheme == "":
-		return "", nil
-	case c.scheme == "basic":
-		return credential.basic(), nil
-	case credential.RegistryToken != "":
-		return "Bearer " + credential.RegistryToken, nil
-	}
-	// The fetch outlives a caller that gives up, since others may share it.
-	result := a.flights.DoChan(repository+" "+rejected, func() (any, error) {
-		return a.bearer(context.WithoutCancel(ctx), c, credential, repository, rejected)
+// renew returns an Authorization header in place of the one that was rejected.
+// Requests that are rejected together share one token.
+func (a *authorizer) renew(ctx context.Context, key grantKey, rejected string, c challenge) (string, error) {
+	flight := a.flights.DoChan(key.origin+" "+key.repository+" "+rejected, func() (any, error) {
+		if header := a.granted(key); header != "" && header != rejected {
+			return header, nil
+		}
+		// The fetch outlives a caller that gives up, since others may share it.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.endpoint.timeout)
+		defer cancel()
+		g, err := a.answer(ctx, c, key.repository)
+		a.remember(key, g)
+		return g.header, err
 	})
 	select {
-	case r := <-result:
-		header, _ := r.Val.(string)
-		return header, r.Err
+	case result := <-flight:
+		return result.Val.(string), result.Err
 	case <-ctx.Done():
 		return "", fmt.Errorf("waiting for a token: %w", context.Cause(ctx))
 	}
 }
 
-func (a *authorizer) bearer(ctx context.Context, c challenge, credential Credential, repository, rejected string) (string, error) {
-	a.mu.Lock()
-	t := a.tokens[repository]
-	a.mu.Unlock()
-	if t.header != rejected && time.Now().Before(t.expires) {
-		return t.header, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, a.endpoint.timeout/2)
-	defer cancel()
-	t, err := a.endpoint.fetchToken(ctx, c, credential, repository)
-	if errors.Is(err, ErrDenied) && credential != (Credential{}) {
-		// An expired login must not block a public image.
-		if anonymous, anonymousErr := a.endpoint.fetchToken(ctx, c, Credential{}, repository); anonymousErr == nil {
-			t, err = anonymous, nil
-		}
-	}
-	if err != nil {
-		return "", err
-	}
+func (a *authorizer) remember(key grantKey, g grant) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.tokens) >= maxTokens {
-		clear(a.tokens)
+	if len(a.grants) >= maxGrants {
+		clear(a.grants)
 	}
-	a.tokens[repository] = t
-	return t.header, nil
+	a.grants[key] = g
 }
 
+// credentialFor returns the login for the server at u. A host that the registry
+// redirects to gets a login of its own or none, and none in the clear.
+func (a *authorizer) credentialFor(ctx context.Context, u *url.URL) Credential {
+	own := a.isOwn(u)
+	if own && !a.credential.isEmpty() {
+		return a.credential
+	}
+	secure := u.Scheme == "https" || u.Scheme == defaultScheme(u.Host)
+	if a.keychain == nil || (!own && !secure) {
+		return Credential{}
+	}
+	host := u.Host
+	if own {
+		host = a.endpoint.base.Host
+	}
+	found, _, _ := a.flights.Do(host, func() (any, error) { return a.askKeychain(ctx, host), nil })
+	return found.(Credential)
+}
+
+// isOwn reports whether u is at the endpoint's server, perhaps moved up to TLS.
+func (a *authorizer) isOwn(u *url.URL) bool {
+	base := a.endpoint.base
+	return sameOrigin(u, base) || sameOrigin(u, &url.URL{Scheme: "https", Host: base.Host})
+}
+
+// askKeychain asks once for each host, since a credential helper is slow.
+func (a *authorizer) askKeychain(ctx context.Context, host string) Credential {
+	a.mu.Lock()
+	c, asked := a.found[host]
+	a.mu.Unlock()
+	if asked {
+		return c
+	}
+	c = a.keychain(ctx, host)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.found[host] = c
+	return c
+}
+
+// secrets returns what an error must not quote, as it is and as a form has it.
 func (a *authorizer) secrets() []string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return []string{a.credential.Password, a.credential.IdentityToken, a.credential.RegistryToken}
+	var secrets []string
+	add := func(c Credential) {
+		for _, secret := range []string{c.Password, c.IdentityToken, c.RegistryToken} {
+			secrets = append(secrets, secret, url.QueryEscape(secret))
+		}
+	}
+	add(a.credential)
+	for _, c := range a.found {
+		add(c)
+	}
+	return secrets
 }
 
-// advise adds the next step to a refusal.
-func (a *authorizer) advise(err error) error {
+// advise adds the next step to a refusal by the registry at u.
+func (a *authorizer) advise(err error, u *url.URL) error {
 	status, ok := errors.AsType[*StatusError](err)
 	if !ok || !errors.Is(status, ErrDenied) {
 		return err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	advised := *status // The original may be shared with other callers.
-	login := "docker login " + LoginHost(a.endpoint.base.Host)
-	switch {
-	case a.credential != (Credential{}):
-		advised.advice = "the image does not exist or your login does not cover it; check the name, or repeat " + login
-	case a.keychain != nil:
-		advised.advice = "the image does not exist or is private; check the name, or run " + login
-	default:
-		advised.advice = "the image does not exist or is private; check the name, or run " + login + " and then kreg pull"
-	}
+	advised.advice = a.advice(u)
 	return &advised
 }
 
-// LoginHost is the name under which docker login knows a server.
-func LoginHost(host string) string {
-	if host == "registry-1.docker.io" {
-		return "docker.io"
+func (a *authorizer) advice(u *url.URL) string {
+	const (
+		anonymous = "the image does not exist or is private; check the name, or run "
+		loggedIn  = "the image does not exist, or your login has expired or does not cover it; check the name, or repeat "
+	)
+	login := "docker login " + LoginHost(u.Host)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.isOwn(u) && !a.credential.isEmpty():
+		// Only the daemon is given its logins, and it keeps them until it gets others.
+		return loggedIn + login + " and then kreg up"
+	case !a.found[u.Host].isEmpty():
+		return loggedIn + login
+	case a.keychain != nil:
+		return anonymous + login
 	}
-	return host
+	return anonymous + login + " and then kreg pull"
 }

@@ -1,18 +1,21 @@
 package upstream
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/opencontainers/go-digest"
 )
 
 const (
+	// blobTimeoutFactor gives a blob longer to begin than a manifest, since a
+	// proxy registry may fetch all of it before it sends a byte.
+	blobTimeoutFactor = 5
 	// maxStalls is how many connections in a row may bring no new byte.
 	maxStalls = 3
 	// maxResumes ends a download from a server that sends a few bytes at a time.
@@ -23,7 +26,8 @@ const (
 // silent, and checks the digest: Read returns io.EOF only after the right
 // bytes, and ErrDigest after wrong ones. To interrupt it, cancel its context.
 type Blob struct {
-	// Size is the length that the registry announced, or -1.
+	// Size is the length that the caller gave, or else the one that the registry
+	// announced, or else -1. No more is read.
 	Size int64
 
 	ctx      context.Context
@@ -32,15 +36,24 @@ type Blob struct {
 	want     digest.Digest
 	digester digest.Digester // nil if the caller checks the digest
 
-	body            *watchedBody
+	body   *bufio.Reader
+	closer io.Closer
+	// skip is what a server that ignores Range sends again.
+	skip            int64
 	offset          int64
 	stalls, resumes int
 	err             error
 }
 
-// Blob starts a download, and returns once the registry has begun to answer.
-// It sends no HEAD, which some registries refuse for blobs.
+// Blob is SizedBlob for a caller that does not know the size.
 func (r *Repository) Blob(ctx context.Context, d digest.Digest) (*Blob, error) {
+	return r.SizedBlob(ctx, d, -1)
+}
+
+// SizedBlob starts a download, and returns once the registry has begun to send
+// it. size is the manifest's, or -1, and a longer body is cut off there. It
+// sends no HEAD, which some registries refuse for blobs.
+func (r *Repository) SizedBlob(ctx context.Context, d digest.Digest, size int64) (*Blob, error) {
 	if err := d.Validate(); err != nil {
 		return nil, fmt.Errorf("%q: %w", d, err)
 	}
@@ -48,36 +61,75 @@ func (r *Repository) Blob(ctx context.Context, d digest.Digest) (*Blob, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Blob{ctx: ctx, endpoint: r.endpoint, request: req, want: d, digester: d.Algorithm().Digester()}
+	b := &Blob{
+		Size:     max(size, -1),
+		ctx:      ctx,
+		endpoint: r.endpoint,
+		request:  req,
+		want:     d,
+		digester: d.Algorithm().Digester(),
+	}
 	if err := b.connect(); err != nil {
 		return nil, err
 	}
 	return b, nil
 }
 
+// LeaveUnchecked spares a caller that checks the digest itself from hashing twice.
+func (b *Blob) LeaveUnchecked() { b.digester = nil }
+
 func (b *Blob) Read(p []byte) (int, error) {
 	for b.err == nil {
-		n, err := b.body.Read(p)
-		if b.digester != nil {
-			b.digester.Hash().Write(p[:n])
+		n, err := b.readBody(p)
+		ended := b.offset == b.Size || (b.Size < 0 && errors.Is(err, io.EOF))
+		if ended {
+			return b.finish(n)
 		}
-		b.offset += int64(n)
-		if n > 0 {
-			b.stalls = 0
+		if err != nil {
+			b.err = b.resume(err)
 		}
-		switch {
-		case b.offset == b.Size || errors.Is(err, io.EOF) && b.Size < 0:
-			if b.err = b.verdict(); errors.Is(b.err, ErrDigest) {
-				// Without its end, nobody downstream takes the blob for whole.
-				return 0, b.err
-			}
-			return n, b.err
-		case err == nil || n > 0: // A failed body fails again on the next call.
+		if err == nil || n > 0 {
 			return n, nil
 		}
-		b.err = b.resume(err)
 	}
 	return 0, b.err
+}
+
+// readBody reads from the present connection.
+func (b *Blob) readBody(p []byte) (int, error) {
+	if b.skip > 0 {
+		skipped, err := io.CopyN(io.Discard, b.body, b.skip)
+		b.skip -= skipped
+		if err != nil {
+			return 0, err
+		}
+	}
+	if b.Size >= 0 {
+		p = p[:min(int64(len(p)), b.Size-b.offset)]
+	}
+	n, err := b.body.Read(p)
+	if b.digester != nil {
+		b.digester.Hash().Write(p[:n])
+	}
+	b.offset += int64(n)
+	if n > 0 {
+		b.stalls = 0
+	}
+	return n, err
+}
+
+// finish returns the last n bytes only if the digest is right. Without its end,
+// nobody downstream takes a wrong blob for whole.
+func (b *Blob) finish(n int) (int, error) {
+	b.err = io.EOF
+	if b.digester == nil {
+		return n, b.err
+	}
+	if got := b.digester.Digest(); got != b.want {
+		b.err = fmt.Errorf("GET %s: %w: got %s from %d bytes", redact(b.request.url), ErrDigest, got, b.offset)
+		return 0, b.err
+	}
+	return n, b.err
 }
 
 // Close ends the download.
@@ -85,25 +137,12 @@ func (b *Blob) Close() error {
 	if b.err == nil {
 		b.err = http.ErrBodyReadAfterClose
 	}
-	b.body.close()
+	_ = b.closer.Close()
 	return nil
 }
 
-// LeaveUnchecked spares a caller that checks the digest itself from hashing twice.
-func (b *Blob) LeaveUnchecked() { b.digester = nil }
-
-func (b *Blob) verdict() error {
-	if b.digester == nil {
-		return io.EOF
-	}
-	if got := b.digester.Digest(); got != b.want {
-		return fmt.Errorf("GET %s: %w: got %s", redact(b.request.url), ErrDigest, got)
-	}
-	return io.EOF
-}
-
 func (b *Blob) resume(cause error) error {
-	b.body.close()
+	_ = b.closer.Close()
 	b.stalls++
 	b.resumes++
 	if errors.Is(cause, io.EOF) {
@@ -121,72 +160,38 @@ func (b *Blob) resume(cause error) error {
 // connect asks for the bytes from b.offset on. It starts at the registry each
 // time, since a signed URL may have expired.
 func (b *Blob) connect() error {
-	e := b.endpoint
-	ctx, cancel := context.WithCancelCause(b.ctx)
-	deadline := time.AfterFunc(e.timeout, func() { cancel(e.silence(e.timeout)) })
-	defer deadline.Stop()
 	if b.offset > 0 {
 		b.request.header.Set("Range", fmt.Sprintf("bytes=%d-", b.offset))
 	}
-	var resp *http.Response
-	err := e.retry(ctx, func() (err error) {
-		resp, err = e.send(ctx, b.request) //nolint:bodyclose // watchedBody closes it.
-		if err != nil || resp.StatusCode != http.StatusPartialContent {
-			return err
-		}
-		if got := resp.Header.Get("Content-Range"); !strings.HasPrefix(got, fmt.Sprintf("bytes %d-", b.offset)) {
-			_ = resp.Body.Close()
-			b.request.header.Del("Range")
-			return fmt.Errorf("GET %s: asked for the bytes from %d on, got %q", redact(b.request.url), b.offset, got)
-		}
-		return nil
-	})
+	resp, err := b.endpoint.do(b.ctx, b.request, blobTimeoutFactor*b.endpoint.timeout, b.accept)
 	if err != nil {
-		cancel(nil)
 		return err
 	}
-	b.body = &watchedBody{body: resp.Body, cancel: cancel, patience: e.timeout / 2}
-	b.body.timer = time.AfterFunc(e.timeout/2, func() { cancel(e.silence(e.timeout / 2)) })
-	b.body.timer.Stop()
-	if resp.StatusCode != http.StatusPartialContent {
-		b.body.skip = b.offset
+	b.closer = resp.Body
+	b.skip = b.offset
+	if resp.StatusCode == http.StatusPartialContent {
+		b.skip = 0
 	}
-	if b.resumes == 0 {
+	if b.Size < 0 && b.resumes == 0 {
 		b.Size = resp.ContentLength
 	}
 	return nil
 }
 
-// watchedBody gives up on a server that goes silent. The time between reads
-// does not count, so a slow consumer is no fault.
-type watchedBody struct {
-	body     io.ReadCloser
-	cancel   context.CancelCauseFunc
-	timer    *time.Timer
-	patience time.Duration
-	skip     int64 // what a server that ignores Range sends again
-	err      error
-}
-
-func (w *watchedBody) Read(p []byte) (int, error) {
-	for w.skip > 0 && w.err == nil && len(p) > 0 {
-		w.skip -= int64(w.read(p[:min(int64(len(p)), w.skip)]))
+// accept checks a response's headers, and waits for its first byte.
+func (b *Blob) accept(resp *http.Response) error {
+	if resp.StatusCode == http.StatusPartialContent {
+		got := resp.Header.Get("Content-Range")
+		if !strings.HasPrefix(got, fmt.Sprintf("bytes %d-", b.offset)) {
+			b.request.header.Del("Range")
+			return fmt.Errorf("asked for the bytes from %d on, got %q", b.offset, got)
+		}
+	} else if resp.ContentLength >= 0 && resp.ContentLength < b.Size {
+		return fmt.Errorf("%w: it has %d bytes, not %d", ErrDigest, resp.ContentLength, b.Size)
 	}
-	if w.err != nil {
-		return 0, w.err
+	b.body = bufio.NewReader(resp.Body)
+	if _, err := b.body.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+		return err
 	}
-	n := w.read(p)
-	return n, w.err
-}
-
-func (w *watchedBody) read(p []byte) (n int) {
-	w.timer.Reset(w.patience)
-	defer w.timer.Stop()
-	n, w.err = w.body.Read(p)
-	return n
-}
-
-func (w *watchedBody) close() {
-	_ = w.body.Close()
-	w.cancel(nil)
+	return nil
 }

@@ -118,3 +118,31 @@ func TestBlobFromCDN(t *testing.T) {
 		}
 	}
 }
+
+func TestBlobIsCutOffAtItsSize(t *testing.T) {
+	const content = "a layer"
+	endless := strings.Repeat("x", 1<<20)
+	for name, c := range map[string]struct {
+		body, length string
+		want         error
+	}{
+		"more after it":            {content + endless, "", nil},
+		"more after it, announced": {content + "xx", "9", nil},
+		"something longer":         {endless, "", ErrDigest},
+		"something shorter":        {"a", "1", ErrDigest},
+	} {
+		t.Run(name, func(t *testing.T) {
+			mock := mockregistry.Start(t, mockregistry.Options{})
+			mock.Fail(mockregistry.Fault{Status: 200, Body: c.body, Header: map[string]string{"Content-Length": c.length}})
+			var got []byte
+			blob, err := repositoryAt(t, Upstream{URL: mock.URL}).SizedBlob(t.Context(), digest.FromString(content), int64(len(content)))
+			if err == nil {
+				defer blob.Close()
+				got, err = io.ReadAll(blob)
+			}
+			if !errors.Is(err, c.want) || len(got) > len(content) || (string(got) == content) != (c.want == nil) {
+				t.Errorf("got %d bytes and %v, want %v", len(got), err, c.want)
+			}
+		})
+	}
+}

@@ -1,21 +1,23 @@
 // Package upstream reads from the registries that kreg caches. It owns
 // everything between a name and verified bytes: addresses, logins, redirects,
-// retries, time-outs, and the refusal to relay into private networks.
+// retries and time-outs. Its connections are those of package transport.
 package upstream
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/upstream/transport"
 )
 
 // Options configure a Client. The zero value reads public registries
@@ -31,10 +33,15 @@ type Options struct {
 	CAs []byte
 	// Proxy replaces HTTP_PROXY, HTTPS_PROXY and NO_PROXY of the environment.
 	Proxy *httpproxy.Config
-	// Timeout bounds the wait for an answer, with logins and retries. Half of
-	// it bounds one attempt, and one silence within a blob. The default of 20
-	// seconds is well inside the 30 that containerd waits.
+	// Timeout bounds the wait for a manifest or one page of a list, and defaults
+	// to a minute. A blob has five times as long to begin, and may then be
+	// silent for half of it.
 	Timeout time.Duration
+	// OutageMemory is how long requests fail at once for a host that has timed
+	// out, or whose rate limit has outlasted the wait. The default is 30 seconds.
+	OutageMemory time.Duration
+	// Log is told of long waits. It may be nil.
+	Log logrus.FieldLogger
 	// UserAgent defaults to "kreg".
 	UserAgent string
 
@@ -56,13 +63,12 @@ type Upstream struct {
 }
 
 // Client reads from any number of registries. It is safe for concurrent use,
-// and opens no connection until it is asked for something.
+// and cheap to make: it opens no connection until it is asked for something.
 type Client struct {
-	opts    Options
-	trusted *transport
-	guarded *guard
-	named   map[string]*endpoint
-	parent  *endpoint
+	opts   Options
+	pool   *transport.Pool
+	named  map[string]*endpoint
+	parent *endpoint
 
 	mu      sync.Mutex
 	unnamed map[string]*endpoint
@@ -73,38 +79,47 @@ const maxUnnamed = 256
 
 // New checks the options and returns a client.
 func New(opts Options) (*Client, error) {
-	opts.Timeout = cmp.Or(opts.Timeout, 20*time.Second)
-	opts.UserAgent = cmp.Or(opts.UserAgent, "kreg")
-	trusted, err := newTransport(opts)
+	opts = opts.withDefaults()
+	pool, err := transport.New(transport.Options{
+		CAs:              opts.CAs,
+		Proxy:            opts.Proxy,
+		Dial:             opts.Dial,
+		FirstByteTimeout: blobTimeoutFactor * opts.Timeout,
+		StallTimeout:     opts.Timeout / 2,
+	})
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{
-		opts:    opts,
-		trusted: trusted,
-		guarded: newGuard(trusted),
-		named:   map[string]*endpoint{},
-		unnamed: map[string]*endpoint{},
-	}
+	c := &Client{opts: opts, pool: pool, named: map[string]*endpoint{}, unnamed: map[string]*endpoint{}}
 	for host, u := range opts.Upstreams {
 		u.URL = cmp.Or(u.URL, DefaultURL(host))
-		if c.named[host], err = c.newEndpoint(u, trusted); err != nil {
+		c.named[host], err = c.newEndpoint(u, pool.Trusted)
+		if err != nil {
 			return nil, fmt.Errorf("upstream %s: %w", host, err)
 		}
 	}
 	if opts.Parent.URL != "" {
-		if c.parent, err = c.newEndpoint(opts.Parent, trusted); err != nil {
+		c.parent, err = c.newEndpoint(opts.Parent, pool.Trusted)
+		if err != nil {
 			return nil, fmt.Errorf("parent: %w", err)
 		}
+		c.parent.retryWindow = parentRetryWindow
 	}
 	return c, nil
 }
 
-// Close drops idle connections. Reads in progress go on.
-func (c *Client) Close() {
-	c.trusted.CloseIdleConnections()
-	c.guarded.direct.CloseIdleConnections()
+func (o Options) withDefaults() Options {
+	o.Timeout = cmp.Or(o.Timeout, time.Minute)
+	o.OutageMemory = cmp.Or(o.OutageMemory, 30*time.Second)
+	o.UserAgent = cmp.Or(o.UserAgent, "kreg")
+	if o.Log == nil {
+		o.Log = &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
+	}
+	return o
 }
+
+// Close drops idle connections. Reads in progress go on.
+func (c *Client) Close() { c.pool.Close() }
 
 // Repository returns a repository of an upstream, such as "quay.io" and
 // "org/app". If either is malformed, its methods say so.
@@ -144,9 +159,9 @@ func (c *Client) endpoint(host string) (*endpoint, error) {
 	if host == "" || strings.ContainsAny(host, "/@?#\\") {
 		return nil, fmt.Errorf("%q is not a registry host", host)
 	}
-	var via http.RoundTripper = c.guarded
+	via := c.pool.Guarded
 	if c.opts.AllowPrivate {
-		via = c.trusted
+		via = c.pool.Trusted
 	}
 	e, err := c.newEndpoint(Upstream{URL: DefaultURL(host)}, via)
 	if err != nil {

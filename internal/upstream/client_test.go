@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io"
 	"log"
-	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -223,16 +223,54 @@ func TestReferrers(t *testing.T) {
 	}
 }
 
-func TestParseChallenge(t *testing.T) {
-	for header, want := range map[string]challenge{
-		`Bearer scope="repository:a:pull,push",realm="https://a/t",service="s"`: {"bearer", "https://a/t", "s"},
-		`Basic realm="x, Bearer y"`:                        {scheme: "basic"},
-		`bearer Realm = https://a/t , Basic realm="other"`: {"bearer", "https://a/t", ""},
-		`Basic realm="b", Bearer realm="\"q\""`:            {"bearer", `"q"`, ""},
-		`Negotiate`:                                        {},
+func TestFailedHeadKeepsItsReason(t *testing.T) {
+	const body = `{"errors":[{"code":"DENIED","message":"your address is blocked"}]}`
+	for _, status := range []int{400, 401, 403, 429, 503} {
+		mock := mockregistry.Start(t, mockregistry.Options{})
+		mock.Fail(mockregistry.Fault{Status: status, Body: body, Header: map[string]string{"Retry-After": "3600"}})
+		_, err := repositoryAt(t, Upstream{URL: mock.URL}).Head(t.Context(), "1")
+		expect.Error(t, err, strconv.Itoa(status), "your address is blocked")
+		expect.Equal(t, "GETs", mock.Count("GET", ""), 1)
+	}
+}
+
+func TestHeadOfAMissingTagCostsNoGet(t *testing.T) {
+	mock := mockregistry.Start(t, mockregistry.Options{})
+	_, err := repositoryAt(t, Upstream{URL: mock.URL}).Head(t.Context(), "1")
+	if !errors.Is(err, ErrNotFound) || mock.Count("GET", "") != 0 {
+		t.Errorf("got %v after %v", err, mock.Requests())
+	}
+}
+
+func TestHeadThatOnlyGetMayAnswer(t *testing.T) {
+	mock := mockregistry.Start(t, mockregistry.Options{})
+	img := mock.Image("t/app:1")
+	mock.Fail(mockregistry.Fault{Method: "HEAD", Status: 403})
+	got, err := repositoryAt(t, Upstream{URL: mock.URL}).Head(t.Context(), "1")
+	expect.OK(t, err)
+	expect.Equal(t, "the digest", got.Digest, digestOf(img))
+}
+
+func TestTagListIsWholeOrAnError(t *testing.T) {
+	for name, secondPage := range map[string]mockregistry.Fault{
+		"gone":         {Status: 404},
+		"refused":      {Status: 403},
+		"failing":      {Status: 500},
+		"cut":          {CutAfter: 5},
+		"no JSON":      {Status: 200, Body: "<html>"},
+		"error in 200": {Status: 200, Body: `{"errors":[{"code":"UNKNOWN"}]}`},
 	} {
-		if got := parseChallenge(http.Header{"Www-Authenticate": {header}}); got != want {
-			t.Errorf("%s: got %v, want %v", header, got, want)
-		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			mock := mockregistry.Start(t, mockregistry.Options{TagsPerPage: 1})
+			mock.Image("t/app:a")
+			mock.Image("t/app:b")
+			mock.Fail(mockregistry.Fault{Times: 1})
+			mock.Fail(secondPage)
+			tags, err := repositoryAt(t, Upstream{URL: mock.URL}).Tags(t.Context())
+			if tags != nil || err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrDenied) {
+				t.Errorf("got %v and %v, want a failure that cannot pass for an empty list", tags, err)
+			}
+		})
 	}
 }

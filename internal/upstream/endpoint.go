@@ -2,29 +2,37 @@ package upstream
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/time/rate"
 )
 
-const (
-	maxAttempts  = 3
-	maxRedirects = 10
-)
+const maxRedirects = 10
 
-var errRedirects = fmt.Errorf("more than %d redirects", maxRedirects)
+var (
+	errRedirects     = fmt.Errorf("more than %d redirects", maxRedirects)
+	errLoginRedirect = fmt.Errorf("kreg does not send a login on to another host: %w", ErrDenied)
+)
 
 // endpoint is one server with one login.
 type endpoint struct {
-	base      *url.URL
+	base *url.URL
+	// http adds no login.
 	http      *http.Client
-	timeout   time.Duration
 	userAgent string
 	auth      *authorizer
+
+	timeout     time.Duration
+	retryWindow time.Duration
+	outages     *outages
+	log         logrus.FieldLogger
+	// warnings keeps parallel requests from each reporting the same wait.
+	warnings rate.Sometimes
 }
 
 func (c *Client) newEndpoint(u Upstream, via http.RoundTripper) (*endpoint, error) {
@@ -33,29 +41,17 @@ func (c *Client) newEndpoint(u Upstream, via http.RoundTripper) (*endpoint, erro
 		return nil, err
 	}
 	e := &endpoint{
-		base:      base,
-		http:      &http.Client{Transport: via, CheckRedirect: checkRedirect},
-		timeout:   c.opts.Timeout,
-		userAgent: c.opts.UserAgent,
+		base:        base,
+		http:        &http.Client{Transport: via},
+		userAgent:   c.opts.UserAgent,
+		timeout:     c.opts.Timeout,
+		retryWindow: retryWindow,
+		outages:     newOutages(c.opts.OutageMemory),
+		log:         c.opts.Log,
+		warnings:    rate.Sometimes{Interval: 30 * time.Second},
 	}
 	e.auth = newAuthorizer(e, u.Credential, c.opts.Keychain)
 	return e, nil
-}
-
-// checkRedirect keeps secrets at their origin. Go alone would pass
-// Authorization on to a subdomain, another port or plain HTTP.
-func checkRedirect(req *http.Request, via []*http.Request) error {
-	if len(via) > maxRedirects {
-		return errRedirects
-	}
-	req.Header.Del("Referer")
-	if !sameOrigin(req.URL, via[0].URL) {
-		if req.Method == http.MethodPost {
-			return http.ErrUseLastResponse // The body holds a refresh token.
-		}
-		req.Header.Del("Authorization")
-	}
-	return nil
 }
 
 // request is a read from one repository.
@@ -64,6 +60,8 @@ type request struct {
 	url        *url.URL
 	repository string
 	header     http.Header
+	// once forbids retries.
+	once bool
 }
 
 // document is a small response, read whole.
@@ -82,88 +80,73 @@ func (e tooLargeError) Error() string {
 
 // fetch reads a response of at most limit bytes within the time-out.
 func (e *endpoint) fetch(ctx context.Context, r request, limit int64) (document, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, e.timeout, e.silence(e.timeout))
-	defer cancel()
-	var doc document
-	err := e.retry(ctx, func() error {
-		resp, err := e.send(ctx, r)
-		if err != nil {
-			return err
-		}
-		defer resp.Body.Close()
-		doc = document{url: resp.Request.URL, header: resp.Header, size: resp.ContentLength}
-		doc.body, err = io.ReadAll(io.LimitReader(resp.Body, limit+1))
-		if max(doc.size, int64(len(doc.body))) > limit {
-			err = tooLargeError{limit}
-		}
-		if err != nil {
-			return fmt.Errorf("%s %s: %w", r.method, redact(r.url), err)
-		}
-		return nil
+	var body []byte
+	resp, err := e.do(ctx, r, e.timeout, func(resp *http.Response) (err error) {
+		body, err = readBody(resp, limit)
+		return err
 	})
-	return doc, err
+	if err != nil {
+		return document{}, err
+	}
+	defer resp.Body.Close()
+	return document{url: resp.Request.URL, header: resp.Header, size: resp.ContentLength, body: body}, nil
 }
 
-func (e *endpoint) silence(d time.Duration) error {
-	return fmt.Errorf("%s sent nothing for %s: %w", e.base.Host, d, context.DeadlineExceeded)
+func readBody(resp *http.Response, limit int64) ([]byte, error) {
+	if resp.ContentLength > limit {
+		return nil, tooLargeError{limit}
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
+	if int64(len(body)) > limit {
+		return nil, tooLargeError{limit}
+	}
+	return body, err
 }
 
-// send makes one attempt, and returns a successful response or an error. It
-// answers a challenge once only, since a token can come with no rights.
+// send follows redirects and challenges, and returns a successful response or an
+// error.
 func (e *endpoint) send(ctx context.Context, r request) (*http.Response, error) {
-	rejected := ""
-	for challenged := false; ; challenged = true {
-		req, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), nil)
-		if err != nil {
-			return nil, err
-		}
-		if r.header != nil {
-			req.Header = r.header.Clone()
-		}
-		var authorization string
-		if sameOrigin(r.url, e.base) {
-			if authorization, err = e.auth.header(ctx, r.repository, rejected); err != nil {
-				return nil, e.auth.advise(err)
-			}
-		}
-		if authorization != "" {
-			req.Header.Set("Authorization", authorization)
-		}
-		resp, err := e.do(req)
-		if err != nil {
-			return nil, err
-		}
-		if resp.StatusCode < 300 {
-			return resp, nil
-		}
-		status := statusError(resp, e.auth.secrets()...)
-		// Only the registry may say where its login goes, not a host that it
-		// redirects to.
-		if challenged || resp.StatusCode != http.StatusUnauthorized ||
-			!sameOrigin(resp.Request.URL, e.base) || !e.auth.learn(ctx, resp.Header) {
-			return nil, e.auth.advise(status)
-		}
-		rejected = authorization
+	req, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), nil)
+	if err != nil {
+		return nil, err
 	}
+	req.Header = r.header.Clone()
+	client := http.Client{Transport: authTransport{e.auth, r.repository}, CheckRedirect: checkRedirect}
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, failedRequest(r.method, r.url, err)
+	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		status := statusError(resp, e.auth.secrets()...)
+		return nil, e.auth.advise(status, e.base)
+	}
+	return resp, nil
 }
 
-// do is http.Client.Do with errors that quote no signed URL.
-func (e *endpoint) do(req *http.Request) (*http.Response, error) {
+// roundTrip is the way of every request to the registry, its token service and
+// the hosts that they redirect to.
+func (e *endpoint) roundTrip(req *http.Request) (*http.Response, error) {
+	if err := e.outages.check(req.URL.Host); err != nil {
+		return nil, &requestError{method: req.Method, url: req.URL, cause: err}
+	}
+	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", e.userAgent)
-	resp, err := e.http.Do(req)
-	failure, ok := errors.AsType[*url.Error](err)
-	if !ok {
-		return resp, err
+	return e.http.Transport.RoundTrip(req)
+}
+
+// checkRedirect keeps secrets at their origin. Go alone would pass
+// Authorization on to a subdomain, another port or plain HTTP.
+func checkRedirect(req *http.Request, via []*http.Request) error {
+	if len(via) > maxRedirects {
+		return errRedirects
 	}
-	at := req.URL
-	if last, err := req.URL.Parse(failure.URL); err == nil {
-		at = last
+	req.Header.Del("Referer")
+	if sameOrigin(req.URL, via[0].URL) {
+		return nil
 	}
-	advice := ""
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		advice = "; if a private CA signed it, add that to caFiles: in kreg.yaml"
-	} else if errors.Is(err, http.ErrSchemeMismatch) {
-		advice = "; give the upstream a URL that starts with http://"
+	if req.Method == http.MethodPost {
+		return errLoginRedirect // The body holds the login.
 	}
-	return nil, fmt.Errorf("%s %s: %w%s", req.Method, redact(at), failure.Err, advice)
+	req.Header.Del("Authorization")
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -22,23 +23,31 @@ const (
 
 var nextLink = regexp.MustCompile(`<([^>]*)>[^<]*;\s*rel="?next\b`)
 
-// Tags lists all tags, in the registry's order.
+// Tags lists all tags, in the registry's order. It returns the whole list or an
+// error.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	req, err := r.request(http.MethodGet, "tags", "list")
 	if err != nil {
 		return nil, err
 	}
-	var tags []string
-	err = r.eachPage(ctx, req, func(body []byte) error {
-		var page struct{ Tags []string }
-		err := json.Unmarshal(body, &page)
-		tags = append(tags, page.Tags...)
-		return err
-	})
+	pages, err := fetchPages[tagPage](ctx, r.endpoint, req)
 	if err != nil {
 		return nil, err
 	}
+	var tags []string
+	for _, page := range pages {
+		if len(page.Errors) > 0 {
+			return nil, fmt.Errorf("GET %s: the list holds an error in place of tags", redact(req.url))
+		}
+		tags = append(tags, page.Tags...)
+	}
 	return tags, nil
+}
+
+type tagPage struct {
+	Tags []string
+	// Errors come with a 200 from a proxy that has sent its status too early.
+	Errors []json.RawMessage
 }
 
 // Referrers lists the manifests whose subject is d. From a registry without the
@@ -52,54 +61,92 @@ func (r *Repository) Referrers(ctx context.Context, d digest.Digest) ([]v1.Descr
 		return nil, err
 	}
 	req.header.Set("Accept", string(types.OCIImageIndex))
+	pages, err := fetchPages[v1.IndexManifest](ctx, r.endpoint, req)
+	if lacksAPI(err) {
+		return r.referrersByTag(ctx, d)
+	}
+	if err != nil {
+		return nil, err
+	}
 	var referrers []v1.Descriptor
-	add := func(body []byte) error {
-		var index v1.IndexManifest
-		err := json.Unmarshal(body, &index)
-		referrers = append(referrers, index.Manifests...)
-		return err
+	for _, page := range pages {
+		referrers = append(referrers, page.Manifests...)
 	}
-	err = r.eachPage(ctx, req, add)
-	if !lacksAPI(err) {
-		return referrers, err
-	}
-	m, err := r.Manifest(ctx, fmt.Sprintf("%s-%.64s", d.Algorithm(), d.Encoded()))
+	return referrers, nil
+}
+
+func (r *Repository) referrersByTag(ctx context.Context, d digest.Digest) ([]v1.Descriptor, error) {
+	tag := fmt.Sprintf("%s-%.64s", d.Algorithm(), d.Encoded())
+	m, err := r.Manifest(ctx, tag)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
-	if err == nil {
-		err = add(m.Body)
+	if err != nil {
+		return nil, err
 	}
-	return referrers, err
+	var index v1.IndexManifest
+	if err := json.Unmarshal(m.Body, &index); err != nil {
+		return nil, fmt.Errorf("manifest %s of %s: %w", tag, r, err)
+	}
+	return index.Manifests, nil
 }
 
 func lacksAPI(err error) bool {
-	e, ok := errors.AsType[*StatusError](err)
-	return ok && (e.Status == http.StatusNotFound || e.Status == http.StatusBadRequest ||
-		e.Status == http.StatusMethodNotAllowed || e.Status == http.StatusNotAcceptable || e.Status == http.StatusNotImplemented)
+	return hasStatus(err, http.StatusNotFound, http.StatusBadRequest,
+		http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusNotImplemented)
 }
 
-// eachPage follows Link headers as they are given, since registries differ in
-// their parameters.
-func (r *Repository) eachPage(ctx context.Context, req request, read func(body []byte) error) error {
+// fetchPages reads every page of a list. It follows Link headers as they are
+// given, since registries differ in their parameters.
+func fetchPages[Page any](ctx context.Context, e *endpoint, req request) ([]Page, error) {
+	var pages []Page
 	seen := map[string]bool{}
-	for total := 0; !seen[req.url.String()] && len(seen) < maxListPages && total < maxListBytes; {
+	size := 0
+	for req.url != nil {
+		if seen[req.url.String()] || len(pages) >= maxListPages || size >= maxListBytes {
+			return nil, fmt.Errorf("GET %s: the list has not ended after %d pages", redact(req.url), len(pages))
+		}
 		seen[req.url.String()] = true
-		doc, err := r.endpoint.fetch(ctx, req, maxListBytes/2)
+		doc, err := e.fetch(ctx, req, maxListBytes/2)
 		if err != nil {
-			return err
+			return nil, pageError(len(pages)+1, err)
 		}
-		total += len(doc.body)
-		if err := read(doc.body); err != nil {
-			return fmt.Errorf("GET %s: the answer is not a list: %w", redact(req.url), err)
+		var page Page
+		if err := json.Unmarshal(doc.body, &page); err != nil {
+			return nil, fmt.Errorf("GET %s: the answer is not a list: %w", redact(req.url), err)
 		}
-		link := nextLink.FindStringSubmatch(strings.Join(doc.header.Values("Link"), ","))
-		if link == nil {
-			return nil
-		}
-		if req.url, err = doc.url.Parse(link[1]); err != nil {
-			return fmt.Errorf("GET %s: the link to the next page is malformed", redact(doc.url))
+		pages = append(pages, page)
+		size += len(doc.body)
+		req.url, err = doc.nextPage()
+		if err != nil {
+			return nil, err
 		}
 	}
-	return fmt.Errorf("GET %s: the list has not ended after %d pages", redact(req.url), len(seen))
+	return pages, nil
+}
+
+// pageError keeps the refusal of a later page from reading as "there is no such
+// list", which callers take for an empty one.
+func pageError(page int, err error) error {
+	if page == 1 {
+		return err
+	}
+	if lacksAPI(err) || errors.Is(err, ErrDenied) {
+		err = errors.New(err.Error())
+	}
+	return fmt.Errorf("the list broke off at page %d: %w", page, err)
+}
+
+// nextPage returns nil for the last page.
+func (d document) nextPage() (*url.URL, error) {
+	links := strings.Join(d.header.Values("Link"), ",")
+	link := nextLink.FindStringSubmatch(links)
+	if link == nil {
+		return nil, nil
+	}
+	next, err := d.url.Parse(link[1])
+	if err != nil {
+		return nil, fmt.Errorf("GET %s: the link to the next page is malformed", redact(d.url))
+	}
+	return next, nil
 }

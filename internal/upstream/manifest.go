@@ -18,7 +18,7 @@ const maxManifest = 4 << 20
 // acceptManifests is sent whatever kreg's own client accepts: given less,
 // registries answer 404, convert the manifest or pick a platform.
 const acceptManifests = string(types.OCIImageIndex + ", " + types.DockerManifestList + ", " +
-	types.OCIManifestSchema1 + ", " + types.DockerManifestSchema2)
+	types.OCIManifestSchema1 + ", " + types.DockerManifestSchema2 + ", */*")
 
 // Descriptor identifies a manifest.
 type Descriptor struct {
@@ -37,25 +37,64 @@ type Manifest struct {
 // registry's answer to HEAD is too poor to use. The digest is the registry's
 // claim; Manifest checks it.
 func (r *Repository) Head(ctx context.Context, ref string) (Descriptor, error) {
-	doc, err := r.fetchManifest(ctx, http.MethodHead, ref)
-	status, _ := errors.AsType[*StatusError](err)
-	noHead := status != nil && (status.Status == http.StatusMethodNotAllowed || status.Status == http.StatusNotImplemented)
-	if err != nil && !noHead {
+	req, err := r.manifestRequest(http.MethodHead, ref)
+	if err != nil {
 		return Descriptor{}, err
 	}
-	d := Descriptor{MediaType: doc.mediaType(), Digest: digest.Digest(doc.header.Get("Docker-Content-Digest")), Size: doc.size}
-	asked := digest.Digest(ref)
-	if isManifestType(d.MediaType) && d.Size > 0 && d.Digest.Validate() == nil && (asked.Validate() != nil || asked == d.Digest) {
-		return d, nil
+	doc, err := r.endpoint.fetch(ctx, req, maxManifest)
+	if err != nil && !hasStatus(err, http.StatusMethodNotAllowed, http.StatusNotImplemented) {
+		return r.explainHead(ctx, ref, err)
+	}
+	if claimed, ok := doc.descriptor(ref); ok {
+		return claimed, nil
 	}
 	m, err := r.Manifest(ctx, ref)
 	return m.Descriptor, err
 }
 
+// explainHead repeats a refused HEAD as one GET, whose answer has a body to give
+// the reason in. A 404 is too common for that, and speaks for itself.
+func (r *Repository) explainHead(ctx context.Context, ref string, headErr error) (Descriptor, error) {
+	status, answered := errors.AsType[*StatusError](headErr)
+	if !answered || status.Method != http.MethodHead || errors.Is(status, ErrNotFound) {
+		return Descriptor{}, headErr
+	}
+	req, err := r.manifestRequest(http.MethodGet, ref)
+	if err != nil {
+		return Descriptor{}, err
+	}
+	req.once = true
+	m, err := r.fetchManifest(ctx, req, ref)
+	if err == nil {
+		return m.Descriptor, nil
+	}
+	if hasStatus(err, status.Status) && !errors.Is(err, errSkipped) {
+		return Descriptor{}, err
+	}
+	return Descriptor{}, headErr
+}
+
 // Manifest fetches a tag or a digest. The result's digest is computed from the
 // body, and is the one asked for, if any.
 func (r *Repository) Manifest(ctx context.Context, ref string) (Manifest, error) {
-	doc, err := r.fetchManifest(ctx, http.MethodGet, ref)
+	req, err := r.manifestRequest(http.MethodGet, ref)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return r.fetchManifest(ctx, req, ref)
+}
+
+func (r *Repository) manifestRequest(method, ref string) (request, error) {
+	req, err := r.request(method, "manifests", ref)
+	if err != nil {
+		return request{}, err
+	}
+	req.header.Set("Accept", acceptManifests)
+	return req, nil
+}
+
+func (r *Repository) fetchManifest(ctx context.Context, req request, ref string) (Manifest, error) {
+	doc, err := r.endpoint.fetch(ctx, req, maxManifest)
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -66,47 +105,73 @@ func (r *Repository) Manifest(ctx context.Context, ref string) (Manifest, error)
 	return m, nil
 }
 
-func (r *Repository) fetchManifest(ctx context.Context, method, ref string) (document, error) {
-	req, err := r.request(method, "manifests", ref)
-	if err != nil {
-		return document{}, err
+// manifestFields are what tells one kind of manifest from another.
+type manifestFields struct {
+	SchemaVersion int
+	MediaType     string
+	Manifests     json.RawMessage
+}
+
+func (f manifestFields) mediaType() string {
+	switch {
+	case f.MediaType != "":
+		return f.MediaType
+	case f.Manifests != nil:
+		return string(types.OCIImageIndex)
 	}
-	req.header.Set("Accept", acceptManifests)
-	return r.endpoint.fetch(ctx, req, maxManifest)
+	return string(types.OCIManifestSchema1)
 }
 
 func readManifest(doc document, ref string) (Manifest, error) {
-	var fields struct {
-		SchemaVersion int
-		MediaType     string
-		Manifests     json.RawMessage
-	}
-	malformed := json.Unmarshal(doc.body, &fields)
+	var fields manifestFields
+	parseErr := json.Unmarshal(doc.body, &fields)
 	// Before the digest, since that of a signed manifest is not of its bytes.
 	if fields.SchemaVersion == 1 {
 		return Manifest{}, ErrSchema1
 	}
-	sum := digest.FromBytes(doc.body)
-	if asked := digest.Digest(ref); asked.Validate() == nil {
-		if sum = asked.Algorithm().FromBytes(doc.body); sum != asked {
-			return Manifest{}, fmt.Errorf("%w: got %s", ErrDigest, sum)
-		}
+	sum, err := verifiedDigest(doc.body, ref)
+	if err != nil {
+		return Manifest{}, err
 	}
 	mediaType := doc.mediaType()
-	switch {
-	case malformed != nil || fields.SchemaVersion != 2:
-		return Manifest{}, fmt.Errorf("the answer, %d bytes of %q, is not a manifest; a proxy or a login page may be in the way", len(doc.body), mediaType)
-	case isManifestType(mediaType):
-	// Static file servers and CDNs send some general type.
-	case fields.MediaType != "":
-		mediaType = fields.MediaType
-	case fields.Manifests != nil:
-		mediaType = string(types.OCIImageIndex)
-	default:
-		mediaType = string(types.OCIManifestSchema1)
+	if parseErr != nil || fields.SchemaVersion != 2 {
+		const hint = "a proxy or a login page may be in the way"
+		return Manifest{}, fmt.Errorf("the answer, %d bytes of %q, is not a manifest; %s", len(doc.body), mediaType, hint)
 	}
-	return Manifest{Descriptor{MediaType: mediaType, Digest: sum, Size: int64(len(doc.body))}, doc.body}, nil
+	// Static file servers and CDNs send some general type.
+	if !isManifestType(mediaType) {
+		mediaType = fields.mediaType()
+	}
+	descriptor := Descriptor{MediaType: mediaType, Digest: sum, Size: int64(len(doc.body))}
+	return Manifest{Descriptor: descriptor, Body: doc.body}, nil
 }
+
+// verifiedDigest returns the digest of body, which must be ref unless that is a tag.
+func verifiedDigest(body []byte, ref string) (digest.Digest, error) {
+	if !isDigest(ref) {
+		return digest.FromBytes(body), nil
+	}
+	want := digest.Digest(ref)
+	if got := want.Algorithm().FromBytes(body); got != want {
+		return "", fmt.Errorf("%w: got %s", ErrDigest, got)
+	}
+	return want, nil
+}
+
+// descriptor returns what the headers say of ref's manifest, and whether that is
+// enough to go by.
+func (d document) descriptor(ref string) (Descriptor, bool) {
+	claimed := d.header.Get("Docker-Content-Digest")
+	if !isManifestType(d.mediaType()) || d.size <= 0 || !isDigest(claimed) {
+		return Descriptor{}, false
+	}
+	if isDigest(ref) && ref != claimed {
+		return Descriptor{}, false
+	}
+	return Descriptor{MediaType: d.mediaType(), Digest: digest.Digest(claimed), Size: d.size}, true
+}
+
+func isDigest(ref string) bool { return digest.Digest(ref).Validate() == nil }
 
 func (d document) mediaType() string {
 	mediaType, _, _ := mime.ParseMediaType(d.header.Get("Content-Type"))

@@ -8,8 +8,6 @@ import (
 	"net/url"
 	"path"
 	"regexp"
-
-	"github.com/opencontainers/go-digest"
 )
 
 // The grammar of the OCI distribution specification.
@@ -45,7 +43,7 @@ func (r *Repository) request(method, kind, ref string) (request, error) {
 	if r.err != nil {
 		return request{}, r.err
 	}
-	if !tagPattern.MatchString(ref) && digest.Digest(ref).Validate() != nil {
+	if !tagPattern.MatchString(ref) && !isDigest(ref) {
 		return request{}, fmt.Errorf("%q is neither a tag nor a digest", ref)
 	}
 	base := r.endpoint.base
@@ -53,6 +51,6 @@ func (r *Repository) request(method, kind, ref string) (request, error) {
 		method:     method,
 		url:        &url.URL{Scheme: base.Scheme, Host: base.Host, Path: path.Join("/v2", r.path, kind, ref)},
 		repository: r.path,
-		header:     http.Header{},
+		header:     http.Header{"Accept": {"*/*"}, "Accept-Encoding": {"identity"}},
 	}, nil
 }

@@ -3,6 +3,7 @@ package upstream
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"strings"
 
@@ -38,9 +39,11 @@ func ParseURL(s string) (*url.URL, error) {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("%q is not a registry's URL; write it like https://mirror.example.com/prefix", s)
 	}
-	prefix := strings.Trim(strings.TrimPrefix(u.Path+"/", "/v2/"), "/")
+	prefix := strings.TrimPrefix(u.Path+"/", "/v2/")
+	prefix = strings.Trim(prefix, "/")
 	if prefix != "" && !repositoryPattern.MatchString(prefix) {
-		return nil, fmt.Errorf("%q: the path must be a repository prefix of lower-case letters, digits and separators", s)
+		const rule = "the path must be a repository prefix of lower-case letters, digits and separators"
+		return nil, fmt.Errorf("%q: %s", s, rule)
 	}
 	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: prefix}, nil
 }
@@ -54,7 +57,11 @@ func defaultScheme(host string) string {
 
 // sameOrigin reports whether two URLs agree in scheme, host and port.
 func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+	return origin(a) == origin(b)
+}
+
+func origin(u *url.URL) string {
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port(u))
 }
 
 func port(u *url.URL) string {

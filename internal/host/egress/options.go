@@ -23,8 +23,9 @@ func Options(settings api.Settings, logins Logins, home imageref.Home) upstream.
 		UserAgent:    "kreg/" + version.String(),
 		AllowPrivate: true,
 		Keychain:     logins.For,
-		// No containerd is waiting for this answer.
-		Timeout: 40 * time.Second,
+		Log:          logins.Log,
+		// A command pays for a silent host once, however many images it has there.
+		OutageMemory: 15 * time.Minute,
 	}
 	d := &dialer{named: map[string]bool{}}
 	if home.Alias == "" { // Otherwise something else runs the daemon, under a name of its own.

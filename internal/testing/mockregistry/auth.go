@@ -27,40 +27,72 @@ func (m *Registry) RevokeTokens() {
 
 // authorize reports whether a request may go on, and answers it if not.
 func (m *Registry) authorize(w http.ResponseWriter, r *http.Request) bool {
-	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	open := m.opts.Username == "" || m.opts.Public && reads
-	challenge := `Basic realm="mock"`
-	if m.opts.Token {
-		m.mu.Lock()
-		g, known := m.tokens[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
-		m.mu.Unlock()
-		match := repositoryInPath.FindStringSubmatch(r.URL.Path)
-		if known && (open || g.loggedIn) && (match == nil || slices.Contains(g.repositories, match[1])) {
-			return true
-		}
-		scheme := "http"
-		if r.TLS != nil {
-			scheme = "https"
-		}
-		challenge = fmt.Sprintf(`Bearer realm="%s://%s/token",service="mock"`, scheme, r.Host)
-		if match != nil {
-			challenge += fmt.Sprintf(`,scope="repository:%s:pull,push"`, match[1])
-		}
-	} else if open || m.loggedIn(r) {
+	if m.allows(r) {
 		return true
 	}
-	w.Header().Set("Www-Authenticate", challenge)
+	w.Header().Set("Www-Authenticate", m.challenge(r))
 	writeError(w, http.StatusUnauthorized, "UNAUTHORIZED", "authentication required")
 	return false
 }
 
-// loggedIn takes the password as Basic authentication or as a refresh token.
-func (m *Registry) loggedIn(r *http.Request) bool {
-	user, password, _ := r.BasicAuth()
-	if r.URL.Path == "/token" && r.Method == http.MethodPost {
-		user, password = m.opts.Username, r.PostFormValue("refresh_token")
+func (m *Registry) allows(r *http.Request) bool {
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	open := m.opts.Username == "" || (m.opts.Public && reads)
+	if !m.opts.Token {
+		return open || m.loggedIn(r)
 	}
-	return m.opts.Username != "" && user == m.opts.Username && password == m.opts.Password
+	g, known := m.grantFor(r)
+	repository := repositoryOf(r)
+	inScope := repository == "" || slices.Contains(g.repositories, repository)
+	return known && inScope && (open || g.loggedIn)
+}
+
+func (m *Registry) grantFor(r *http.Request) (grant, bool) {
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	g, known := m.tokens[token]
+	return g, known
+}
+
+func (m *Registry) challenge(r *http.Request) string {
+	if !m.opts.Token {
+		return `Basic realm="mock"`
+	}
+	scheme := "http"
+	if r.TLS != nil {
+		scheme = "https"
+	}
+	challenge := fmt.Sprintf(`Bearer realm="%s://%s/token",service="mock"`, scheme, r.Host)
+	if repository := repositoryOf(r); repository != "" {
+		challenge += fmt.Sprintf(`,scope="repository:%s:pull,push"`, repository)
+	}
+	return challenge
+}
+
+// repositoryOf returns "" for a route that is about no repository.
+func repositoryOf(r *http.Request) string {
+	match := repositoryInPath.FindStringSubmatch(r.URL.Path)
+	if match == nil {
+		return ""
+	}
+	return match[1]
+}
+
+// loggedIn takes the password as Basic authentication, or in an OAuth form as a
+// password or a refresh token.
+func (m *Registry) loggedIn(r *http.Request) bool {
+	if m.opts.Username == "" {
+		return false
+	}
+	if r.URL.Path != "/token" || r.Method != http.MethodPost {
+		user, password, _ := r.BasicAuth()
+		return user == m.opts.Username && password == m.opts.Password
+	}
+	if r.PostFormValue("grant_type") == "password" {
+		return r.PostFormValue("username") == m.opts.Username && r.PostFormValue("password") == m.opts.Password
+	}
+	return r.PostFormValue("refresh_token") == m.opts.Password
 }
 
 // serveToken gives an anonymous client a token even if that has no rights, as
@@ -72,7 +104,8 @@ func (m *Registry) serveToken(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_ = r.ParseForm()
-	for _, scope := range strings.Fields(strings.Join(r.Form["scope"], " ")) {
+	scopes := strings.Join(r.Form["scope"], " ")
+	for scope := range strings.FieldsSeq(scopes) {
 		if parts := strings.Split(scope, ":"); len(parts) == 3 {
 			g.repositories = append(g.repositories, parts[1])
 		}

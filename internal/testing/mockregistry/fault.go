@@ -60,7 +60,8 @@ func (m *Registry) takeFault(r *http.Request) (Fault, bool) {
 		if !matches(r.Method, r.URL.Path, f.Method, f.Path) {
 			continue
 		}
-		if f.Times--; f.Times == 0 {
+		f.Times--
+		if f.Times == 0 {
 			m.faults = slices.Delete(m.faults, i, i+1)
 		}
 		return *f, true
@@ -96,8 +97,10 @@ type faultyWriter struct {
 func (w *faultyWriter) WriteHeader(status int) {
 	w.started = true
 	for key, value := range w.fault.Header {
-		if w.Header().Set(key, value); value == "" {
+		if value == "" {
 			w.Header().Del(key)
+		} else {
+			w.Header().Set(key, value)
 		}
 	}
 	w.ResponseWriter.WriteHeader(status)
@@ -107,24 +110,33 @@ func (w *faultyWriter) Write(p []byte) (int, error) {
 	if !w.started {
 		w.WriteHeader(http.StatusOK)
 	}
-	f := w.fault
-	if f.Corrupt && w.sent == 0 && len(p) > 0 {
+	if w.fault.Corrupt && w.sent == 0 && len(p) > 0 {
 		p = append([]byte{^p[0]}, p[1:]...)
 	}
 	for rest := p; len(rest) > 0; {
-		n := len(rest)
-		for _, limit := range []int{f.CutAfter - w.sent, f.StallAfter - w.sent, (f.BytesPerSecond + 19) / 20} {
-			if limit > 0 {
-				n = min(n, limit)
-			}
-		}
+		n := w.chunkSize(len(rest))
 		if _, err := w.ResponseWriter.Write(rest[:n]); err != nil {
 			return len(p) - len(rest), err
 		}
-		rest, w.sent = rest[n:], w.sent+n
+		rest = rest[n:]
+		w.sent += n
 		w.pause(n)
 	}
 	return len(p), nil
+}
+
+// chunkSize says how many of n bytes may be sent before the next pause.
+func (w *faultyWriter) chunkSize(n int) int {
+	const chunksPerSecond = 20
+	untilCut := w.fault.CutAfter - w.sent
+	untilStall := w.fault.StallAfter - w.sent
+	throttled := (w.fault.BytesPerSecond + chunksPerSecond - 1) / chunksPerSecond
+	for _, limit := range []int{untilCut, untilStall, throttled} {
+		if limit > 0 {
+			n = min(n, limit)
+		}
+	}
+	return n
 }
 
 // pause does what is due after n more bytes.

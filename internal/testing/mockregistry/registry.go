@@ -12,6 +12,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -46,6 +47,7 @@ type Options struct {
 type Request struct {
 	Method string
 	Path   string
+	Query  url.Values `json:",omitempty"`
 	Header http.Header
 }
 
@@ -127,8 +129,9 @@ func matches(method, path, wantMethod, part string) bool {
 }
 
 func (m *Registry) observe(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+	request := Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Header: r.Header.Clone()}
 	m.mu.Lock()
-	m.requests = append(m.requests, Request{Method: r.Method, Path: r.URL.Path, Header: r.Header.Clone()})
+	m.requests = append(m.requests, request)
 	m.mu.Unlock()
 	if strings.HasPrefix(r.URL.Path, "/v2") && !m.authorize(w, r) {
 		return
@@ -191,5 +194,9 @@ func lastElement(path string) string { return path[strings.LastIndex(path, "/")+
 func writeError(w http.ResponseWriter, status int, code, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string][]map[string]string{"errors": {{"code": code, "message": message}}})
+	type problem struct {
+		Code    string `json:"code"`
+		Message string `json:"message"`
+	}
+	_ = json.NewEncoder(w).Encode(map[string][]problem{"errors": {{Code: code, Message: message}}})
 }

@@ -28,8 +28,12 @@ type Server struct {
 func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
 	m := New(opts)
-	server := httptest.NewServer(m)
-	s := &Server{Registry: m, URL: server.URL, Host: strings.TrimPrefix(server.URL, "http://"), t: t, server: server}
+	return newServer(t, m, httptest.NewServer(m))
+}
+
+func newServer(t testing.TB, m *Registry, server *httptest.Server) *Server {
+	host := strings.TrimPrefix(server.URL, "http://")
+	s := &Server{Registry: m, URL: server.URL, Host: host, t: t, server: server}
 	t.Cleanup(s.Stop)
 	return s
 }
@@ -57,7 +61,8 @@ func (s *Server) Index(ref string, platforms ...string) v1.ImageIndex {
 	for _, platform := range platforms {
 		p, err := v1.ParsePlatform(platform)
 		s.check(err)
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: s.randomImage(platform), Descriptor: v1.Descriptor{Platform: p}})
+		child := mutate.IndexAddendum{Add: s.randomImage(platform), Descriptor: v1.Descriptor{Platform: p}}
+		index = mutate.AppendManifests(index, child)
 	}
 	s.check(s.Put(ref, index))
 	return index
@@ -71,7 +76,9 @@ func (s *Server) randomImage(platform string) v1.Image {
 	s.check(err)
 	config, err := img.ConfigFile()
 	s.check(err)
-	config.OS, config.Architecture, config.Variant = p.OS, p.Architecture, p.Variant
+	config.OS = p.OS
+	config.Architecture = p.Architecture
+	config.Variant = p.Variant
 	img, err = mutate.ConfigFile(img, config)
 	s.check(err)
 	return img

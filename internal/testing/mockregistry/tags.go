@@ -22,7 +22,8 @@ func (m *Registry) serveTagPage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	from, _ := strconv.Atoi(r.URL.Query().Get("next_page"))
-	list.Tags = list.Tags[min(max(from, 0), len(list.Tags)):]
+	from = min(max(from, 0), len(list.Tags))
+	list.Tags = list.Tags[from:]
 	if n := m.opts.TagsPerPage; len(list.Tags) > n {
 		list.Tags = list.Tags[:n]
 		w.Header().Set("Link", fmt.Sprintf(`<%s?next_page=%d>; rel="next"`, r.URL.Path, from+n))

@@ -1,9 +1,9 @@
-package upstream
+package transport
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"syscall"
@@ -12,22 +12,19 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-// guard is the transport for upstreams that the user has not named. Any pod
-// can make kreg ask for any host, so these, their redirects and their token
-// realms must not lead into the networks around kreg.
+// ErrPrivate is the guard's refusal.
+var ErrPrivate = errors.New("kreg goes there only for an upstream that you name; " +
+	"add its host to upstreams: in kreg.yaml, or use kreg up --upstream HOST=URL")
+
+// guard is the transport for hosts that the user has not named. Any pod can
+// make kreg ask for any host, so these, their redirects and their token
+// services must not lead into the networks around kreg.
 type guard struct {
 	// direct checks each address as it connects, so that a name cannot resolve
 	// to one address for the check and to another for the connection.
-	direct  *transport
-	proxied *transport
+	direct  *lazyTLS
+	proxied *lazyTLS
 	lookup  func(ctx context.Context, network, host string) ([]netip.Addr, error)
-}
-
-func newGuard(trusted *transport) *guard {
-	direct := &transport{Transport: trusted.Clone(), roots: trusted.roots}
-	direct.Proxy = nil
-	direct.DialContext = (&net.Dialer{Timeout: dialTimeout, Control: checkConnection}).DialContext
-	return &guard{direct: direct, proxied: trusted, lookup: net.DefaultResolver.LookupNetIP}
 }
 
 func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -85,7 +82,8 @@ func addressKind(ip netip.Addr) string {
 	within := func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(ip) }
 	switch {
 	case within("64:ff9b::/96"): // NAT64 reaches the IPv4 address in the last four bytes.
-		return addressKind(netip.AddrFrom4([4]byte(ip.AsSlice()[12:])))
+		embedded := [4]byte(ip.AsSlice()[12:])
+		return addressKind(netip.AddrFrom4(embedded))
 	case ip.IsLoopback(), ip.IsUnspecified(), within("0.0.0.0/8"):
 		return "loopback"
 	case ip.IsLinkLocalUnicast():
