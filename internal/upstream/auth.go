@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/kreg-dev/kreg/internal/upstream/transport"
 )
 
 // maxGrants bounds the memory that requests for made-up repositories can take.
@@ -107,21 +109,27 @@ func (a *authorizer) granted(key grantKey) string {
 // renew returns an Authorization header in place of the one that was rejected.
 // Requests that are rejected together share one token.
 func (a *authorizer) renew(ctx context.Context, key grantKey, rejected string, c challenge) (string, error) {
-	flight := a.flights.DoChan(key.origin+" "+key.repository+" "+rejected, func() (any, error) {
+	flightKey := key.origin + " " + key.repository + " " + rejected
+	flight := a.flights.DoChan(flightKey, func() (any, error) {
 		if header := a.granted(key); header != "" && header != rejected {
 			return header, nil
 		}
 		// The fetch outlives a caller that gives up, since others may share it.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.endpoint.timeout)
+		silence := transport.SilenceError{Waited: a.endpoint.timeout}
+		ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), silence.Waited, silence)
 		defer cancel()
 		g, err := a.answer(ctx, c, key.repository)
+		if err != nil {
+			return "", err
+		}
 		a.remember(key, g)
-		return g.header, err
+		return g.header, nil
 	})
 	select {
 	case result := <-flight:
 		return result.Val.(string), result.Err
 	case <-ctx.Done():
+		a.flights.Forget(flightKey) // Its connection may be dead, so a retry starts another.
 		return "", fmt.Errorf("waiting for a token: %w", context.Cause(ctx))
 	}
 }

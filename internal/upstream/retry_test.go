@@ -141,12 +141,14 @@ func TestSlowFirstByteIsWaitedFor(t *testing.T) {
 }
 
 func TestDeadConnectionIsReplaced(t *testing.T) {
-	onFakeClock(t, mockregistry.Options{}, func(t *testing.T, r rig) {
-		r.mock.Fail(mockregistry.Fault{Hang: true, Times: 1})
-		_, err := r.app.Head(t.Context(), "1")
-		expect.OK(t, err)
-		r.wantElapsed(t, 20*time.Second, 21*time.Second)
-	})
+	for _, path := range []string{"/manifests/", "/token"} {
+		onFakeClock(t, mockregistry.Options{Token: true}, func(t *testing.T, r rig) {
+			r.mock.Fail(mockregistry.Fault{Path: path, Hang: true, Times: 1})
+			_, err := r.app.Head(t.Context(), "1")
+			expect.OK(t, err)
+			r.wantElapsed(t, 20*time.Second, 21*time.Second)
+		})
+	}
 }
 
 func TestSilentHostCostsOneTimeout(t *testing.T) {

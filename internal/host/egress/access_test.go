@@ -28,6 +28,7 @@ func load(t *testing.T, files map[string]string) *project.Project {
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("DOCKER_CONFIG", dir)
+	t.Setenv("REGISTRY_AUTH_FILE", filepath.Join(dir, "none"))
 	files["config.json"] = dockerConfig
 	return expect.Must(project.Load(expect.Files(t, dir, files), os.LookupEnv))
 }
@@ -111,7 +112,8 @@ func TestCAFiles(t *testing.T) {
 		key + certificate: certificate,
 		"\ufeff" + strings.ReplaceAll(certificate, "\n", "\r\n"): certificate,
 		string(der): certificate,
-		key:         "",
+		"\xff\xfe" + strings.Join(strings.Split(certificate, ""), "\x00") + "\x00": certificate,
+		key: "",
 	} {
 		got, err := readCAs(load(t, map[string]string{"kreg.yaml": "caFiles: [ca.crt]", "ca.crt": content}))
 		if got != want || (err != nil) != (want == "") {

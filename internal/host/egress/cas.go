@@ -1,12 +1,12 @@
 package egress
 
 import (
-	"bytes"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"os"
 
+	"github.com/kreg-dev/kreg/internal/base/text"
 	"github.com/kreg-dev/kreg/internal/project"
 )
 
@@ -22,19 +22,6 @@ func readCAs(p *project.Project) (string, error) {
 	return all, nil
 }
 
-func pemCertificates(data []byte) (all []byte) {
-	add := func(der []byte) {
-		if _, err := x509.ParseCertificate(der); err == nil {
-			all = append(all, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
-		}
-	}
-	add(data)
-	for block, rest := pem.Decode(bytes.TrimPrefix(data, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
-		add(block.Bytes)
-	}
-	return all
-}
-
 // ReadCertificates returns as PEM the certificates in a PEM or DER file, and not
 // the key that it may hold as well.
 func ReadCertificates(path string) (string, error) {
@@ -42,9 +29,20 @@ func ReadCertificates(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	certificates := pemCertificates(data)
-	if len(certificates) == 0 {
+	certificates := encodeCertificate(data)
+	for block, rest := pem.Decode(text.Decode(data)); block != nil; block, rest = pem.Decode(rest) {
+		certificates += encodeCertificate(block.Bytes)
+	}
+	if certificates == "" {
 		return "", fmt.Errorf("%s holds no certificate; give a PEM or DER file", path)
 	}
-	return string(certificates), nil
+	return certificates, nil
+}
+
+// encodeCertificate returns der as PEM, or "" if it is no certificate.
+func encodeCertificate(der []byte) string {
+	if _, err := x509.ParseCertificate(der); err != nil {
+		return ""
+	}
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 }

@@ -3,14 +3,11 @@ package egress
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/project"
@@ -30,26 +27,29 @@ type Logins struct {
 // For returns the login for the server at host. When there is none to be had it
 // returns the empty one, since a broken helper must not block a public image.
 func (l Logins) For(ctx context.Context, host string) upstream.Credential {
-	login, err := lookup(ctx, host, l.declared(host))
+	login, err := findLogin(ctx, host, l.declared(host))
 	if err != nil {
 		l.Log.Warnf("going on with no login for %s: %v", host, err)
 	}
 	return login
 }
 
+// declared returns the entry of kreg.yaml that names variables for server, if any.
 func (l Logins) declared(server string) project.Upstream {
-	if u := l.Project.Parent; u != nil && u.UsernameEnv != "" && serverOf("", u.URL) == server {
-		return *u
+	parent := l.Project.Parent
+	if parent != nil && parent.UsernameEnv != "" && serverOf("", parent.URL) == server {
+		return *parent
 	}
 	for _, host := range slices.Sorted(maps.Keys(l.Project.Upstreams)) {
-		if u := l.Project.Upstreams[host]; u.UsernameEnv != "" && serverOf(canonicalHost(host), u.URL) == server {
+		u := l.Project.Upstreams[host]
+		if u.UsernameEnv != "" && serverOf(canonicalHost(host), u.URL) == server {
 			return u
 		}
 	}
 	return project.Upstream{}
 }
 
-func lookup(ctx context.Context, host string, declared project.Upstream) (upstream.Credential, error) {
+func findLogin(ctx context.Context, host string, declared project.Upstream) (upstream.Credential, error) {
 	if declared.UsernameEnv != "" {
 		username, password, err := declared.Login(os.LookupEnv)
 		if err != nil {
@@ -57,38 +57,22 @@ func lookup(ctx context.Context, host string, declared project.Upstream) (upstre
 		}
 		return upstream.Credential{Username: username, Password: password}, nil
 	}
-	type answer struct {
+	type result struct {
 		login upstream.Credential
 		err   error
 	}
 	// A helper is run with no context, and may wait for a prompt that nobody sees.
-	done := make(chan answer, 1)
+	done := make(chan result, 1)
 	go func() {
-		login, err := dockerLogin(host)
-		done <- answer{login, err}
+		login, err := storedLogin(upstream.LoginHost(host))
+		done <- result{login, err}
 	}()
 	select {
-	case a := <-done:
-		return a.login, a.err
+	case found := <-done:
+		return found.login, found.err
 	case <-ctx.Done():
 		return upstream.Credential{}, ctx.Err()
 	case <-time.After(helperTimeout):
 		return upstream.Credential{}, errors.New("the credential helper does not answer")
 	}
-}
-
-func dockerLogin(host string) (upstream.Credential, error) {
-	registry, err := name.NewRegistry(upstream.LoginHost(host))
-	if err != nil {
-		return upstream.Credential{}, err
-	}
-	authenticator, err := authn.DefaultKeychain.Resolve(registry)
-	if err != nil {
-		return upstream.Credential{}, fmt.Errorf("reading Docker's credentials: %w", err)
-	}
-	c, err := authenticator.Authorization()
-	if err != nil {
-		return upstream.Credential{}, err
-	}
-	return upstream.Credential{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}, nil
 }

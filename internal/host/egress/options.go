@@ -27,31 +27,41 @@ func Options(settings api.Settings, logins Logins, home imageref.Home) upstream.
 		// A command pays for a silent host once, however many images it has there.
 		OutageMemory: 15 * time.Minute,
 	}
-	d := &dialer{named: map[string]bool{}}
-	if home.Alias == "" { // Otherwise something else runs the daemon, under a name of its own.
-		d.daemon = home.ContainerName()
+	var hostnames []string
+	for host, u := range settings.Upstreams {
+		opts.Upstreams[host] = upstream.Upstream{URL: u.URL}
+		hostnames = append(hostnames, hostnameOf(host, u.URL))
 	}
-	opts.Dial = d.dial
-	name := func(host, address string) {
-		hostname := (&url.URL{Host: serverOf(host, address)}).Hostname()
-		d.named[hostname] = true
+	if settings.Parent != nil {
+		opts.Parent.URL = settings.Parent.URL
+		hostnames = append(hostnames, hostnameOf("", settings.Parent.URL))
+	}
+	for _, hostname := range hostnames {
 		if isContainerName(hostname) {
 			opts.Proxy.NoProxy += "," + hostname
 		}
 	}
-	for host, u := range settings.Upstreams {
-		opts.Upstreams[host] = upstream.Upstream{URL: u.URL}
-		name(host, u.URL)
+	d := &dialer{named: hostnames}
+	if home.Alias == "" { // Otherwise something else runs the daemon, under a name of its own.
+		d.daemon = home.ContainerName()
 	}
-	if settings.Parent != nil {
-		opts.Parent.URL = settings.Parent.URL
-		name("", settings.Parent.URL)
-	}
+	opts.Dial = d.dial
 	return opts
+}
+
+// hostnameOf is serverOf without the port.
+func hostnameOf(host, address string) string {
+	server := url.URL{Host: serverOf(host, address)}
+	return server.Hostname()
 }
 
 // isContainerName reports whether only an engine is likely to know a host name.
 func isContainerName(hostname string) bool {
-	return hostname != "" && hostname != "localhost" && !strings.ContainsAny(hostname, ".:") ||
-		strings.HasSuffix(hostname, ".kind") || hostname == "host.docker.internal" || hostname == "host.containers.internal"
+	switch hostname {
+	case "", "localhost":
+		return false
+	case "host.docker.internal", "host.containers.internal":
+		return true
+	}
+	return !strings.ContainsAny(hostname, ".:") || strings.HasSuffix(hostname, ".kind")
 }

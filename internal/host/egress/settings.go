@@ -24,7 +24,9 @@ import (
 // ends an override. With no project, what the flags do not mention stays.
 //
 // Only upstreams that are named in one of these ways, and the parent, get a login.
-func Settings(ctx context.Context, stored api.Settings, p *project.Project, flags map[string]string, log logrus.FieldLogger) (api.Settings, error) {
+func Settings(
+	ctx context.Context, stored api.Settings, p *project.Project, flags map[string]string, log logrus.FieldLogger,
+) (api.Settings, error) {
 	return merge(stored, p, flags, func(server string, u project.Upstream, known bool) *api.Credentials {
 		return credentials(ctx, server, u, known, log)
 	})
@@ -40,39 +42,55 @@ type loginFinder func(server string, u project.Upstream, known bool) *api.Creden
 
 func merge(stored api.Settings, p *project.Project, flags map[string]string, find loginFinder) (api.Settings, error) {
 	settings := stored
-	settings.Upstreams, settings.Overrides = map[string]api.Upstream{}, map[string]string{}
-	maps.Copy(settings.Overrides, stored.Overrides)
+	settings.Upstreams = map[string]api.Upstream{}
 	var problems []error
 	if p.Found {
 		cas, err := readCAs(p)
-		settings.Parent, settings.Direct, settings.CAs, problems = nil, p.Direct, cas, []error{err}
+		problems = append(problems, err)
+		settings.CAs = cas
+		settings.Direct = p.Direct
+		settings.Parent = nil
 	} else {
 		maps.Copy(settings.Upstreams, stored.Upstreams)
 	}
-	for host, url := range flags {
-		host = canonicalHost(host)
-		if settings.Overrides[host] = url; url == "" {
-			delete(settings.Overrides, host)
-			delete(settings.Upstreams, host)
-		}
-	}
+	applyFlags(&settings, flags)
+
 	named := namedUpstreams(p, settings.Overrides)
 	for _, host := range slices.Sorted(maps.Keys(named)) {
 		_, known := stored.Upstreams[host]
 		u, err := describe(host, named[host], known, find)
-		if settings.Upstreams[host] = u; err != nil {
+		if err != nil {
 			problems = append(problems, fmt.Errorf("upstream %s: %w", host, err))
 		}
+		settings.Upstreams[host] = u
 	}
 	if p.Parent != nil {
 		parent, err := describe("", *p.Parent, stored.Parent != nil, find)
-		if settings.Parent = &parent; err != nil {
+		if err != nil {
 			problems = append(problems, fmt.Errorf("parent: %w", err))
 		}
+		settings.Parent = &parent
 	}
 	return settings, errors.Join(problems...)
 }
 
+// applyFlags gives settings overrides of their own, with the flags' changes.
+func applyFlags(settings *api.Settings, flags map[string]string) {
+	overrides := map[string]string{}
+	maps.Copy(overrides, settings.Overrides)
+	for host, url := range flags {
+		host = canonicalHost(host)
+		if url != "" {
+			overrides[host] = url
+			continue
+		}
+		delete(overrides, host)
+		delete(settings.Upstreams, host)
+	}
+	settings.Overrides = overrides
+}
+
+// namedUpstreams returns the project's upstreams as the overrides change them.
 func namedUpstreams(p *project.Project, overrides map[string]string) map[string]project.Upstream {
 	named := map[string]project.Upstream{}
 	for host, u := range p.Upstreams {
@@ -90,23 +108,28 @@ func namedUpstreams(p *project.Project, overrides map[string]string) map[string]
 	return named
 }
 
+// describe returns an upstream of kreg.yaml as the daemon takes it.
 func describe(host string, u project.Upstream, known bool, find loginFinder) (api.Upstream, error) {
 	base, err := upstream.ParseURL(cmp.Or(u.URL, upstream.DefaultURL(host)))
 	if err != nil {
 		return api.Upstream{}, err
 	}
-	return api.Upstream{URL: u.URL, Credentials: find(base.Host, u, known)}, nil
+	login := find(base.Host, u, known)
+	return api.Upstream{URL: u.URL, Credentials: login}, nil
 }
 
 // credentials lets the daemon keep the login of an upstream that it knows when
 // none is found now, so that kreg up in another shell undoes nothing.
-func credentials(ctx context.Context, server string, u project.Upstream, known bool, log logrus.FieldLogger) *api.Credentials {
-	login, err := lookup(ctx, server, u)
+func credentials(
+	ctx context.Context, server string, u project.Upstream, known bool, log logrus.FieldLogger,
+) *api.Credentials {
+	login, err := findLogin(ctx, server, u)
 	found := login != upstream.Credential{}
 	if err != nil {
 		log.Warnf("found no login for %s: %v", server, err)
 	} else if !found && u.Credentials == project.DockerCredentials {
-		log.Warnf("%s asks for your login to %s, and you have none: run `docker login %[2]s`", project.ConfigFile, upstream.LoginHost(server))
+		host := upstream.LoginHost(server)
+		log.Warnf("%s asks for your login to %s, and you have none: run `docker login %[2]s`", project.ConfigFile, host)
 	}
 	if known && !found {
 		return nil
@@ -115,7 +138,8 @@ func credentials(ctx context.Context, server string, u project.Upstream, known b
 }
 
 func canonicalHost(host string) string {
-	canonical, _, ok := imageref.SplitRepository(imageref.Repository(host, "any/path"))
+	repository := imageref.Repository(host, "any/path")
+	canonical, _, ok := imageref.SplitRepository(repository)
 	if !ok {
 		return strings.ToLower(host)
 	}
