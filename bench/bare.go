@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path"
@@ -50,8 +51,10 @@ func (s *bareServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.read(w, r)
 	case strings.Contains(r.URL.Path, "/manifests/"):
 		err = s.putManifest(w, r)
+	case r.Method == http.MethodPost:
+		err = s.startUpload(w, r)
 	default:
-		err = s.upload(w, r)
+		err = s.continueUpload(w, r)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -67,9 +70,7 @@ func (s *bareServer) read(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	answer := found.(*bareAnswer)
-	for key, values := range answer.header {
-		w.Header()[key] = values
-	}
+	maps.Copy(w.Header(), answer.header)
 	switch {
 	case r.Method == http.MethodHead:
 	case answer.file != "":
@@ -80,7 +81,11 @@ func (s *bareServer) read(w http.ResponseWriter, r *http.Request) {
 }
 
 func bareHeader(mediaType string, d digest.Digest, size int64) http.Header {
-	return http.Header{"Content-Type": {mediaType}, "Docker-Content-Digest": {d.String()}, "Content-Length": {strconv.FormatInt(size, 10)}}
+	return http.Header{
+		"Content-Type":          {mediaType},
+		"Docker-Content-Digest": {d.String()},
+		"Content-Length":        {strconv.FormatInt(size, 10)},
+	}
 }
 
 func (s *bareServer) putManifest(w http.ResponseWriter, r *http.Request) error {
@@ -96,27 +101,29 @@ func (s *bareServer) putManifest(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (s *bareServer) upload(w http.ResponseWriter, r *http.Request) error {
-	if r.Method == http.MethodPost {
-		file, err := os.CreateTemp(s.dir, "")
-		if err != nil {
-			return err
-		}
-		location := r.URL.Path + filepath.Base(file.Name())
-		s.uploads.Store(location, &bareUpload{file: file, hash: sha256.New()})
-		w.Header().Set("Location", location)
-		w.WriteHeader(http.StatusAccepted)
-		return nil
+func (s *bareServer) startUpload(w http.ResponseWriter, r *http.Request) error {
+	file, err := os.CreateTemp(s.dir, "")
+	if err != nil {
+		return err
 	}
+	location := r.URL.Path + filepath.Base(file.Name())
+	s.uploads.Store(location, &bareUpload{file: file, hash: sha256.New()})
+	w.Header().Set("Location", location)
+	w.WriteHeader(http.StatusAccepted)
+	return nil
+}
+
+func (s *bareServer) continueUpload(w http.ResponseWriter, r *http.Request) error {
 	found, ok := s.uploads.Load(r.URL.Path)
 	if !ok {
 		return errors.New("no such upload")
 	}
 	upload := found.(*bareUpload)
 	n, err := io.Copy(io.MultiWriter(upload.file, upload.hash), r.Body)
-	if upload.size += n; err != nil {
+	if err != nil {
 		return err
 	}
+	upload.size += n
 	if r.Method == http.MethodPatch {
 		w.Header().Set("Location", r.URL.Path)
 		w.WriteHeader(http.StatusAccepted)
@@ -124,8 +131,8 @@ func (s *bareServer) upload(w http.ResponseWriter, r *http.Request) error {
 	}
 	s.uploads.Delete(r.URL.Path)
 	d := digest.NewDigest(digest.SHA256, upload.hash)
-	s.answers.Store(path.Join(r.URL.Path, "../..", d.String()),
-		&bareAnswer{header: bareHeader("application/octet-stream", d, upload.size), file: upload.file.Name()})
+	answer := &bareAnswer{header: bareHeader("application/octet-stream", d, upload.size), file: upload.file.Name()}
+	s.answers.Store(path.Join(r.URL.Path, "../..", d.String()), answer)
 	w.WriteHeader(http.StatusCreated)
 	return upload.file.Close()
 }

@@ -16,6 +16,9 @@ import (
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
+// largeBuffer keeps the client from being the limit of a large pull.
+const largeBuffer = 1 << 20
+
 // client sends the requests of docker push, with no library in between.
 type client struct {
 	ctx       context.Context
@@ -24,7 +27,8 @@ type client struct {
 }
 
 func newClient(ctx context.Context, addr string) client {
-	return client{ctx, addr, &http.Transport{MaxIdleConnsPerHost: 16, DisableCompression: true}}
+	transport := &http.Transport{MaxIdleConnsPerHost: 16, DisableCompression: true}
+	return client{ctx: ctx, addr: addr, transport: transport}
 }
 
 type reply struct {
@@ -55,18 +59,25 @@ func (c client) do(method, path string, body io.Reader, size int64, want int) (r
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 500))
 		return reply{}, fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, text)
 	}
+	return readReply(resp, began)
+}
+
+func readReply(resp *http.Response, began time.Time) (reply, error) {
 	var r reply
 	r.location, _ = resp.Location()
-	first, _ := io.CopyN(io.Discard, resp.Body, 1)
+	r.size, _ = io.CopyN(io.Discard, resp.Body, 1)
 	r.firstByte = time.Since(began)
-	var buf []byte
-	if resp.ContentLength > 1<<20 {
-		buf = make([]byte, 1<<20)
-	} else if r.size = first; first == 0 {
+	if r.size == 0 && resp.ContentLength <= largeBuffer {
 		return r, nil
 	}
-	rest, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, resp.Body, buf)
-	r.size = first + rest
+	var buf []byte
+	if resp.ContentLength > largeBuffer {
+		buf = make([]byte, largeBuffer)
+	}
+	// Without its ReadFrom, io.Discard does not read through a small buffer of its own.
+	discard := struct{ io.Writer }{io.Discard}
+	rest, err := io.CopyBuffer(discard, resp.Body, buf)
+	r.size += rest
 	return r, err
 }
 
@@ -87,7 +98,8 @@ func newBlob(size int64) blob {
 func (b blob) reader() io.Reader {
 	var blocks []io.Reader
 	for left := b.size; left > 0; left -= int64(len(b.block)) {
-		blocks = append(blocks, bytes.NewReader(b.block[:min(left, int64(len(b.block)))]))
+		size := min(left, int64(len(b.block)))
+		blocks = append(blocks, bytes.NewReader(b.block[:size]))
 	}
 	if len(blocks) == 1 {
 		return blocks[0]
@@ -95,15 +107,19 @@ func (b blob) reader() io.Reader {
 	return io.MultiReader(blocks...)
 }
 
+// path is where a registry serves b.
+func (b blob) path(repo string) string { return "/v2/" + repo + "/blobs/" + b.digest.String() }
+
 func (c client) pushBlob(repo string, b blob) error {
-	if _, err := c.do(http.MethodHead, "/v2/"+repo+"/blobs/"+b.digest.String(), nil, 0, http.StatusNotFound); err != nil {
+	if _, err := c.do(http.MethodHead, b.path(repo), nil, 0, http.StatusNotFound); err != nil {
 		return err
 	}
 	r, err := c.do(http.MethodPost, "/v2/"+repo+"/blobs/uploads/", nil, 0, http.StatusAccepted)
 	if err != nil {
 		return err
 	}
-	if r, err = c.do(http.MethodPatch, r.location.RequestURI(), b.reader(), b.size, http.StatusAccepted); err != nil {
+	r, err = c.do(http.MethodPatch, r.location.RequestURI(), b.reader(), b.size, http.StatusAccepted)
+	if err != nil {
 		return err
 	}
 	query := r.location.Query()
@@ -125,27 +141,36 @@ func newImage(sizes ...int64) (blobs image) {
 func newSmallImage() image { return newImage(1<<10, 16<<10, 64<<10) }
 
 func (c client) pushImage(repo, tag string, blobs image) error {
-	manifest := v1.Manifest{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: v1.MediaTypeImageManifest}
+	var descriptors []v1.Descriptor
 	for _, b := range blobs {
 		if err := c.pushBlob(repo, b); err != nil {
 			return err
 		}
-		manifest.Layers = append(manifest.Layers, v1.Descriptor{MediaType: v1.MediaTypeImageLayerGzip, Digest: b.digest, Size: b.size})
+		layer := v1.Descriptor{MediaType: v1.MediaTypeImageLayerGzip, Digest: b.digest, Size: b.size}
+		descriptors = append(descriptors, layer)
 	}
-	manifest.Config, manifest.Layers = manifest.Layers[0], manifest.Layers[1:]
-	manifest.Config.MediaType = v1.MediaTypeImageConfig
-	body, err := json.Marshal(manifest)
+	descriptors[0].MediaType = v1.MediaTypeImageConfig
+	body, err := json.Marshal(v1.Manifest{
+		Versioned: specs.Versioned{SchemaVersion: 2},
+		MediaType: v1.MediaTypeImageManifest,
+		Config:    descriptors[0],
+		Layers:    descriptors[1:],
+	})
 	if err != nil {
 		return err
 	}
-	_, err = c.do(http.MethodPut, "/v2/"+repo+"/manifests/"+tag, bytes.NewReader(body), int64(len(body)), http.StatusCreated)
+	path := "/v2/" + repo + "/manifests/" + tag
+	_, err = c.do(http.MethodPut, path, bytes.NewReader(body), int64(len(body)), http.StatusCreated)
 	return err
 }
 
 func (c client) pullBlob(path string, b blob) (reply, error) {
 	r, err := c.do(http.MethodGet, path, nil, 0, http.StatusOK)
-	if err == nil && r.size != b.size {
-		err = fmt.Errorf("GET %s gave %d bytes of %d", path, r.size, b.size)
+	if err != nil {
+		return reply{}, err
 	}
-	return r, err
+	if r.size != b.size {
+		return reply{}, fmt.Errorf("GET %s gave %d bytes of %d", path, r.size, b.size)
+	}
+	return r, nil
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -36,11 +35,12 @@ func main() {
 	}
 }
 
-func run(ctx context.Context) (err error) {
+func run(ctx context.Context) error {
 	var b bench
 	flag.StringVar(&b.kreg, "kreg", "bin/kreg", "the kreg `program`")
 	flag.StringVar(&b.stock, "stock", "bin/peers/registry", "distribution's registry `program`")
-	flag.StringVar(&b.crane, "crane", "", "the crane `program`; empty leaves it out (it needs about four times -mib of memory)")
+	flag.StringVar(&b.crane, "crane", "",
+		"the crane `program`; empty leaves it out (it needs about four times -mib of memory)")
 	flag.IntVar(&b.rounds, "rounds", 5, "how often each server takes its turn")
 	flag.DurationVar(&b.burst, "burst", time.Second, "how long each request rate is measured")
 	flag.IntVar(&b.manyImages, "images", 10000, "the larger number of images in the scale part")
@@ -53,16 +53,24 @@ func run(ctx context.Context) (err error) {
 	}
 	b.largeSize = *mib << 20
 
-	if b.dir, err = os.MkdirTemp("", "kreg-bench"); err != nil {
+	dir, err := os.MkdirTemp("", "kreg-bench")
+	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(b.dir)
+	defer os.RemoveAll(dir)
+	b.dir = dir
+	return b.measure(ctx, strings.Split(*only, ","))
+}
+
+// measure runs the parts with these names, and prints their figures.
+func (b *bench) measure(ctx context.Context, names []string) error {
 	parts := map[string]func(context.Context) error{
 		"reads": b.reads, "small": b.smallPushes, "large": b.largeBlob, "cold": b.coldPull, "scale": b.scale,
 	}
-	names := strings.Split(*only, ",")
-	if i := slices.IndexFunc(names, func(name string) bool { return parts[name] == nil }); i >= 0 {
-		return fmt.Errorf("there is no part %q", names[i])
+	for _, name := range names {
+		if parts[name] == nil {
+			return fmt.Errorf("there is no part %q", name)
+		}
 	}
 	for _, name := range names {
 		fmt.Fprintln(os.Stderr, "measuring", name)
@@ -91,11 +99,12 @@ func (b *bench) interleave(ctx context.Context, kinds []kind, upstream string, m
 	return nil
 }
 
+// withFresh runs a server with an empty store, while use runs.
 func (b *bench) withFresh(ctx context.Context, k kind, upstream string, use func(*process) error) error {
 	dir, err := os.MkdirTemp(b.dir, string(k))
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	return b.with(ctx, k, dir, upstream, use)
+	return b.withServer(ctx, k, dir, upstream, use)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,14 +39,12 @@ type process struct {
 	startup time.Duration
 }
 
-// with runs a server on dir, while use runs. kreg and stockProxy are caches of upstream.
-func (b *bench) with(ctx context.Context, k kind, dir, upstream string, use func(*process) error) error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+// withServer runs a server on dir, while use runs. kreg and stockProxy are caches of upstream.
+func (b *bench) withServer(ctx context.Context, k kind, dir, upstream string, use func(*process) error) error {
+	addr, err := freeAddress()
 	if err != nil {
 		return err
 	}
-	addr := listener.Addr().String()
-	listener.Close()
 	args, err := b.command(k, addr, dir, upstream)
 	if err != nil {
 		return err
@@ -79,6 +78,15 @@ func (b *bench) with(ctx context.Context, k kind, dir, upstream string, use func
 	return nil
 }
 
+func freeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	return listener.Addr().String(), nil
+}
+
 // stockConfig is the part of distribution's config.yml that is set. The YAML
 // library writes its keys in lower case, as that file has them.
 type stockConfig struct {
@@ -108,11 +116,17 @@ func (b *bench) command(k kind, addr, dir, upstream string) ([]string, error) {
 		self, err := os.Executable()
 		return []string{self, "-bare", addr, dir}, err
 	}
-	// Stock runs at its fastest: no access log, no debug log and no trace export.
+	return b.stockCommand(k, addr, dir, upstream)
+}
+
+// stockCommand runs stock at its fastest: no access log, no debug log and no trace export.
+func (b *bench) stockCommand(k kind, addr, dir, upstream string) ([]string, error) {
 	config := stockConfig{Version: "0.1"}
-	config.Log.Level, config.Log.AccessLog.Disabled = "error", true
+	config.Log.Level = "error"
+	config.Log.AccessLog.Disabled = true
 	config.Storage.Filesystem.RootDirectory = dir
-	config.HTTP.Addr, config.HTTP.Secret = addr, "bench"
+	config.HTTP.Addr = addr
+	config.HTTP.Secret = "bench"
 	if k == stockProxy {
 		config.Proxy.RemoteURL = upstream
 	}
@@ -121,7 +135,10 @@ func (b *bench) command(k kind, addr, dir, upstream string) ([]string, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, "config.yml")
-	return []string{b.stock, "serve", path}, os.WriteFile(path, data, 0o600)
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		return nil, err
+	}
+	return []string{b.stock, "serve", path}, nil
 }
 
 // peakMiB returns the most memory that was ever resident, or 0 outside Linux.
@@ -136,13 +153,15 @@ func (p *process) peakMiB() float64 {
 // cpu returns the processor time used so far, or 0 outside Linux.
 func (p *process) cpu() time.Duration {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.pid))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
+	fields := strings.Fields(string(afterName))
 	if len(fields) < 13 {
 		return 0
 	}
-	var user, system time.Duration
-	_, _ = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	return (user + system) * 10 * time.Millisecond
+	const tick = 10 * time.Millisecond
+	user, _ := strconv.Atoi(fields[11])
+	system, _ := strconv.Atoi(fields[12])
+	return time.Duration(user+system) * tick
 }
 
 func (p *process) get(path string) error {

@@ -23,7 +23,8 @@ const (
 // reads measures request rates. The peers serve the cached rows from a pushed
 // image, which is faster than stock's proxy mode.
 func (b *bench) reads(ctx context.Context) error {
-	pushed, cached := newSmallImage(), newSmallImage()
+	pushed := newSmallImage()
+	cached := newSmallImage()
 	return b.withFresh(ctx, bare, "", func(origin *process) error {
 		if err := origin.pushImage("cached", "1", cached); err != nil {
 			return err
@@ -47,62 +48,82 @@ func (b *bench) reads(ctx context.Context) error {
 }
 
 func (b *bench) rates(p *process, repo, query string, layer blob) error {
-	manifestPath, blobPath := "/v2/"+repo+"/manifests/1"+query, "/v2/"+repo+"/blobs/"+layer.digest.String()+query
-	if err := errors.Join(p.get(manifestPath), p.get(blobPath)); err != nil {
-		return err
+	manifestPath := "/v2/" + repo + "/manifests/1" + query
+	blobPath := layer.path(repo) + query
+	for _, path := range []string{manifestPath, blobPath} {
+		if err := p.get(path); err != nil {
+			return err
+		}
 	}
 	for _, read := range []struct{ name, method, path string }{
 		{"manifest GET", http.MethodGet, manifestPath},
 		{"manifest HEAD", http.MethodHead, manifestPath},
 		{"blob HEAD", http.MethodHead, blobPath},
 	} {
-		cpu := p.cpu()
-		count, took, err := p.hammer(read.method, read.path, b.burst)
+		cpuBefore := p.cpu()
+		count, took, err := p.flood(read.method, read.path, b.burst)
 		if err != nil {
 			return err
 		}
 		b.table.add(row{read.name + ", " + repo, "k/s", higher}, p.kind, count/took.Seconds()/1000)
 		if read.method == http.MethodGet {
-			b.table.add(row{"server CPU per manifest GET, " + repo, "µs", lower}, p.kind, float64((p.cpu()-cpu).Microseconds())/count)
+			cpu := p.cpu() - cpuBefore
+			perRequest := float64(cpu.Microseconds()) / count
+			b.table.add(row{"server CPU per manifest GET, " + repo, "µs", lower}, p.kind, perRequest)
 		}
 	}
 	return nil
 }
 
-// hammer repeats a request on plain connections, since an http.Client would
+// flood repeats a request on plain connections, since an http.Client would
 // take more of the shared processors than the servers do.
-func (p *process) hammer(method, path string, duration time.Duration) (count float64, took time.Duration, err error) {
-	request := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\nAccept: %s\r\n\r\n", method, path, p.addr, v1.MediaTypeImageManifest)
+func (p *process) flood(method, path string, duration time.Duration) (count float64, took time.Duration, err error) {
 	var answers atomic.Int64
 	var group errgroup.Group
 	began := time.Now()
 	for range connections {
 		group.Go(func() error {
-			conn, err := net.Dial("tcp", p.addr)
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			reader, sent := bufio.NewReader(conn), &http.Request{Method: method}
-			for ; time.Since(began) < duration; answers.Add(1) {
-				if _, err := conn.Write(request); err != nil {
-					return err
-				}
-				resp, err := http.ReadResponse(reader, sent)
-				if err != nil {
-					return err
-				}
-				_, err = io.Copy(io.Discard, resp.Body)
-				if err = errors.Join(err, resp.Body.Close()); err != nil {
-					return err
-				}
-				if resp.StatusCode != http.StatusOK {
-					return fmt.Errorf("%s %s: %s", method, path, resp.Status)
-				}
-			}
-			return nil
+			n, err := p.repeat(method, path, began.Add(duration))
+			answers.Add(n)
+			return err
 		})
 	}
 	err = group.Wait()
 	return float64(answers.Load()), time.Since(began), err
+}
+
+// repeat sends a request on one connection until the deadline, and counts the answers.
+func (p *process) repeat(method, path string, deadline time.Time) (answers int64, err error) {
+	const format = "%s %s HTTP/1.1\r\nHost: %s\r\nAccept: %s\r\n\r\n"
+	request := fmt.Appendf(nil, format, method, path, p.addr, v1.MediaTypeImageManifest)
+	conn, err := net.Dial("tcp", p.addr)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	reader := bufio.NewReader(conn)
+	sent := &http.Request{Method: method}
+	for time.Until(deadline) > 0 {
+		if _, err := conn.Write(request); err != nil {
+			return answers, err
+		}
+		if err := discardResponse(reader, sent); err != nil {
+			return answers, fmt.Errorf("%s %s: %w", method, path, err)
+		}
+		answers++
+	}
+	return answers, nil
+}
+
+func discardResponse(reader *bufio.Reader, sent *http.Request) error {
+	resp, err := http.ReadResponse(reader, sent)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return errors.New(resp.Status)
+	}
+	_, err = io.Copy(io.Discard, resp.Body)
+	return err
 }

@@ -36,7 +36,8 @@ func (t *table) add(r row, k kind, figure float64) {
 		t.figures = map[row]map[kind][]float64{}
 	}
 	if t.figures[r] == nil {
-		t.rows, t.figures[r] = append(t.rows, r), map[kind][]float64{}
+		t.rows = append(t.rows, r)
+		t.figures[r] = map[kind][]float64{}
 	}
 	t.figures[r][k] = append(t.figures[r][k], figure)
 }
@@ -46,7 +47,8 @@ func (t *table) addScale(name string, column int, figure float64) {
 		t.scaleFigures = map[string]map[int][]float64{}
 	}
 	if t.scaleFigures[name] == nil {
-		t.scaleRows, t.scaleFigures[name] = append(t.scaleRows, name), map[int][]float64{}
+		t.scaleRows = append(t.scaleRows, name)
+		t.scaleFigures[name] = map[int][]float64{}
 	}
 	t.scaleFigures[name][column] = append(t.scaleFigures[name][column], figure)
 }
@@ -59,37 +61,53 @@ func (t *table) notePeak(k kind, mib float64) {
 }
 
 func (t *table) print(w io.Writer) {
-	line := func(cells ...string) { fmt.Fprintln(w, "| "+strings.Join(cells, " | ")+" |") }
-	line("Work", "kreg", "stock", "crane", "bare", "kreg's speed against stock", "against bare")
-	line(slices.Repeat([]string{"---"}, 7)...)
+	t.printComparison(w)
+	if len(t.scaleRows) > 0 {
+		fmt.Fprintln(w)
+		t.printScale(w)
+	}
+}
+
+func (t *table) printComparison(w io.Writer) {
+	printHeading(w, "Work", "kreg", "stock", "crane", "bare", "kreg's speed against stock", "against bare")
 	for _, r := range t.rows {
 		f := t.figures[r]
-		line(r.name+", "+r.unit, median(f[kreg]), median(f[stock]), median(f[crane]), median(f[bare]),
+		printRow(w, r.name+", "+r.unit, median(f[kreg]), median(f[stock]), median(f[crane]), median(f[bare]),
 			ratio(f[kreg], f[stock], r.better), ratio(f[kreg], f[bare], r.better))
 	}
 	peak := func(k kind) string { return format(t.peaks[k]) }
-	line("peak memory in all parts, MiB", peak(kreg), peak(stock), peak(crane), peak(bare), "", "")
-	if len(t.scaleRows) == 0 {
-		return
-	}
-	fmt.Fprintln(w)
-	line("kreg with this many images", "0", fmt.Sprint(t.sizes[1]), fmt.Sprint(t.sizes[2]), "growth for ten times the images")
-	line(slices.Repeat([]string{"---"}, 5)...)
+	printRow(w, "peak memory in all parts, MiB", peak(kreg), peak(stock), peak(crane), peak(bare), "", "")
+}
+
+func (t *table) printScale(w io.Writer) {
+	tenth, all := fmt.Sprint(t.sizes[1]), fmt.Sprint(t.sizes[2])
+	printHeading(w, "kreg with this many images", "0", tenth, all, "growth for ten times the images")
 	for _, name := range t.scaleRows {
 		f := t.scaleFigures[name]
-		line(name, median(f[0]), median(f[1]), median(f[2]), ratio(f[2], f[1], higher))
+		printRow(w, name, median(f[0]), median(f[1]), median(f[2]), ratio(f[2], f[1], higher))
 	}
+}
+
+func printHeading(w io.Writer, cells ...string) {
+	printRow(w, cells...)
+	printRow(w, slices.Repeat([]string{"---"}, len(cells))...)
+}
+
+func printRow(w io.Writer, cells ...string) {
+	fmt.Fprintln(w, "| "+strings.Join(cells, " | ")+" |")
 }
 
 // ratio is the median of the rounds' own ratios, which cancels the drift between rounds.
 func ratio(ours, theirs []float64, b better) string {
 	var ratios []float64
 	for i := range min(len(ours), len(theirs)) {
-		if a, z := ours[i], theirs[i]; a > 0 && z > 0 {
-			if b == lower {
-				a, z = z, a
-			}
-			ratios = append(ratios, a/z)
+		if ours[i] <= 0 || theirs[i] <= 0 {
+			continue
+		}
+		if b == higher {
+			ratios = append(ratios, ours[i]/theirs[i])
+		} else {
+			ratios = append(ratios, theirs[i]/ours[i])
 		}
 	}
 	if len(ratios) == 0 {
@@ -103,7 +121,9 @@ func median(figures []float64) string {
 		return ""
 	}
 	sorted := slices.Sorted(slices.Values(figures))
-	return format((sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2)
+	below := sorted[(len(sorted)-1)/2]
+	above := sorted[len(sorted)/2]
+	return format((below + above) / 2)
 }
 
 func format(figure float64) string {

@@ -43,15 +43,16 @@ func (b *bench) smallPushes(ctx context.Context) error {
 
 func (b *bench) largeBlob(ctx context.Context) error {
 	large := newBlob(b.largeSize)
+	size := fmt.Sprintf("%d MiB", large.size>>20)
 	return b.interleave(ctx, allKinds(), "", func(p *process) error {
-		err := b.timed(fmt.Sprintf("%d MiB push by PATCH", large.size>>20), p, func() error { return p.pushBlob("large", large) })
+		err := b.timed(size+" push by PATCH", p, func() error { return p.pushBlob("large", large) })
 		if err != nil {
 			return err
 		}
 		// One pull is over too soon to give a steady figure.
 		for range 7 {
-			err := b.timed(fmt.Sprintf("%d MiB pull", large.size>>20), p, func() error {
-				_, err := p.pullBlob("/v2/large/blobs/"+large.digest.String(), large)
+			err := b.timed(size+" pull", p, func() error {
+				_, err := p.pullBlob(large.path("large"), large)
 				return err
 			})
 			if err != nil {
@@ -67,7 +68,7 @@ func (b *bench) coldPull(ctx context.Context) error {
 	large := newBlob(b.largeSize)
 	pull := func(p *process) error {
 		return b.timed(fmt.Sprintf("cold %d MiB pull through the cache", large.size>>20), p, func() error {
-			r, err := p.pullBlob("/v2/large/blobs/"+large.digest.String()+"?ns="+upstreamHost, large)
+			r, err := p.pullBlob(large.path("large")+"?ns="+upstreamHost, large)
 			b.table.add(row{"first byte of that pull", "ms", lower}, p.kind, milliseconds(r.firstByte))
 			return err
 		})

@@ -12,9 +12,31 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// unchangedBuild measures kreg build on 20 images that are up to date. Each has 20
-// files of 50 kB, on a base that the project also builds.
+// unchangedBuild measures kreg build on 20 images that are up to date.
 func (b *bench) unchangedBuild(ctx context.Context) error {
+	if err := b.writeProject(); err != nil {
+		return err
+	}
+	var builds, starts []time.Duration
+	for range 1 + 5*b.rounds {
+		start := time.Now()
+		if err := b.Run(ctx, b.Kreg, "build", "--project", "project"); err != nil {
+			return err
+		}
+		built := time.Now()
+		if err := b.Run(ctx, b.Kreg, "version"); err != nil {
+			return err
+		}
+		builds = append(builds, built.Sub(start))
+		starts = append(starts, time.Since(built))
+	}
+	fmt.Printf("kreg build, 20 images: %d ms at first, %d ms with nothing changed (kreg version: %d ms)\n",
+		builds[0].Milliseconds(), median(builds[1:]).Milliseconds(), median(starts).Milliseconds())
+	return nil
+}
+
+// writeProject gives each image 20 files of 50 kB, on a base that the project also builds.
+func (b *bench) writeProject() error {
 	type image struct {
 		Name  string            `json:"name"`
 		Base  string            `json:"base,omitempty"`
@@ -37,22 +59,5 @@ func (b *bench) unchangedBuild(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(b.Dir, "project", "kreg.yaml"), text, 0o644); err != nil {
-		return err
-	}
-	var builds, starts []time.Duration
-	for range 1 + 5*b.rounds {
-		start := time.Now()
-		if err := b.Run(ctx, b.Kreg, "build", "--project", "project"); err != nil {
-			return err
-		}
-		built := time.Now()
-		if err := b.Run(ctx, b.Kreg, "version"); err != nil {
-			return err
-		}
-		builds, starts = append(builds, built.Sub(start)), append(starts, time.Since(built))
-	}
-	fmt.Printf("kreg build, 20 images: %d ms at first, %d ms with nothing changed (kreg version: %d ms)\n",
-		builds[0].Milliseconds(), median(builds[1:]).Milliseconds(), median(starts).Milliseconds())
-	return nil
+	return os.WriteFile(filepath.Join(b.Dir, "project", "kreg.yaml"), text, 0o644)
 }

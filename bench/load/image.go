@@ -27,8 +27,9 @@ func (b *bench) writeRandom(name string, size int64) error {
 	}
 	var seed [32]byte
 	_, _ = rand.Read(seed[:]) // It never fails.
-	_, err = io.CopyN(f, mathrand.NewChaCha8(seed), size)
-	return errors.Join(err, f.Close())
+	_, writeErr := io.CopyN(f, mathrand.NewChaCha8(seed), size)
+	closeErr := f.Close()
+	return errors.Join(writeErr, closeErr)
 }
 
 // addLayer builds tag in the engine: parent, and one new layer of this size.
@@ -50,5 +51,6 @@ func (b *bench) addLayer(ctx context.Context, tag, parent string, size int64) er
 
 // removeImages removes what addLayer built.
 func (b *bench) removeImages() error {
-	return b.Run(context.Background(), "docker", "image", "prune", "--all", "--force", "--filter", "label=dev.kreg.bench="+b.name)
+	filter := "label=dev.kreg.bench=" + b.name
+	return b.Run(context.Background(), "docker", "image", "prune", "--all", "--force", "--filter", filter)
 }

@@ -46,15 +46,23 @@ func main() {
 }
 
 func (b *bench) measure(ctx context.Context, parts []string) (err error) {
-	if b.Shell, err = shell.New(ctx, b.Kreg, b.Port); err != nil {
+	b.Shell, err = shell.New(ctx, b.Kreg, b.Port)
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.Dir)
 	if err := b.Run(ctx, b.Kreg, "up"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, b.Run(context.Background(), b.Kreg, "down", "--purge")) }()
-	known := map[string]func(context.Context) error{"build": b.unchangedBuild, "ready": b.timeToReady, "memory": b.memory}
+	defer func() {
+		downErr := b.Run(context.Background(), b.Kreg, "down", "--purge")
+		err = errors.Join(err, downErr)
+	}()
+	known := map[string]func(context.Context) error{
+		"build":  b.unchangedBuild,
+		"ready":  b.timeToReady,
+		"memory": b.memory,
+	}
 	for _, part := range parts {
 		if known[part] == nil {
 			return fmt.Errorf("there is no part %q", part)

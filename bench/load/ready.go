@@ -35,20 +35,17 @@ func (b *bench) timeToReady(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() {
-		err = errors.Join(err, b.Run(context.Background(), b.Kreg, "cluster", "delete", "--name", b.name), b.removeImages())
+		deleteErr := b.Run(context.Background(), b.Kreg, "cluster", "delete", "--name", b.name)
+		removeErr := b.removeImages()
+		err = errors.Join(err, deleteErr, removeErr)
 	}()
-	for _, condition := range [][]string{{"--for=condition=Ready", "nodes", "--all"}, {"--for=create", "serviceaccount/default"}} {
-		if err := b.Run(ctx, append([]string{"kubectl", "wait", "--timeout=5m"}, condition...)...); err != nil {
-			return err
-		}
+	err = b.RunAll(ctx,
+		[]string{"kubectl", "wait", "--timeout=5m", "--for=condition=Ready", "nodes", "--all"},
+		[]string{"kubectl", "wait", "--timeout=5m", "--for=create", "serviceaccount/default"})
+	if err != nil {
+		return err
 	}
-	kind := &method{name: "kind load docker-image", image: b.name + ":kind", command: []string{"kind", "load", "docker-image", "--name", b.name}, policy: corev1.PullIfNotPresent}
-	push := &method{name: "docker push", image: fmt.Sprintf("localhost:%d/%s:push", b.Port, b.name), command: []string{"docker", "push"}, policy: corev1.PullAlways}
-	methods := []*method{
-		kind, push,
-		{name: "kreg load", image: b.name + ":kreg", command: []string{b.Kreg, "load"}, policy: corev1.PullIfNotPresent},
-		{name: "kreg load, by docker save", image: b.name + ":save", command: []string{"env", "KREG_ALWAYS_SAVE=1", b.Kreg, "load"}, policy: corev1.PullIfNotPresent},
-	}
+	methods := b.methods()
 	for range b.rounds {
 		for _, m := range methods {
 			if err := b.round(ctx, m); err != nil {
@@ -56,14 +53,50 @@ func (b *bench) timeToReady(ctx context.Context) (err error) {
 			}
 		}
 	}
+	return printMethods(methods)
+}
+
+// methods returns the two peers, kind and push, and then kreg's.
+func (b *bench) methods() []*method {
+	return []*method{{
+		name:    "kind load docker-image",
+		image:   b.name + ":kind",
+		command: []string{"kind", "load", "docker-image", "--name", b.name},
+		policy:  corev1.PullIfNotPresent,
+	}, {
+		name:    "docker push",
+		image:   fmt.Sprintf("localhost:%d/%s:push", b.Port, b.name),
+		command: []string{"docker", "push"},
+		policy:  corev1.PullAlways,
+	}, {
+		name:    "kreg load",
+		image:   b.name + ":kreg",
+		command: []string{b.Kreg, "load"},
+		policy:  corev1.PullIfNotPresent,
+	}, {
+		name:    "kreg load, by docker save",
+		image:   b.name + ":save",
+		command: []string{"env", "KREG_ALWAYS_SAVE=1", b.Kreg, "load"},
+		policy:  corev1.PullIfNotPresent,
+	}}
+}
+
+func printMethods(methods []*method) error {
+	kind, push := methods[0], methods[1]
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "200 MB base, 20 MB top; medians\tfirst load\tspeed vs push\trebuilt top\tspeed vs push\tspeed vs kind\n")
+	fmt.Fprintln(table, "200 MB base, 20 MB top; medians\tfirst load\tspeed vs push\t"+
+		"rebuilt top\tspeed vs push\tspeed vs kind")
 	for _, m := range methods {
-		first, rebuilt := median(m.first).Seconds(), median(m.rebuilt).Seconds()
 		fmt.Fprintf(table, "%s\t%.2f s\t%.2fx\t%.2f s\t%.2fx\t%.2fx\n", m.name,
-			first, median(push.first).Seconds()/first, rebuilt, median(push.rebuilt).Seconds()/rebuilt, median(kind.rebuilt).Seconds()/rebuilt)
+			median(m.first).Seconds(), speed(m.first, push.first),
+			median(m.rebuilt).Seconds(), speed(m.rebuilt, push.rebuilt), speed(m.rebuilt, kind.rebuilt))
 	}
 	return table.Flush()
+}
+
+// speed says how many times faster than its peer a method is.
+func speed(times, peer []time.Duration) float64 {
+	return median(peer).Seconds() / median(times).Seconds()
 }
 
 // round loads a new image, and then three rebuilds of its top layer.
@@ -90,7 +123,8 @@ func (b *bench) round(ctx context.Context, m *method) error {
 		} else {
 			m.rebuilt = append(m.rebuilt, took)
 		}
-		fmt.Fprintf(os.Stderr, "%s, build %d: sent after %.2f s, Ready after %.2f s\n", m.name, n+1, sent.Seconds(), took.Seconds())
+		fmt.Fprintf(os.Stderr, "%s, build %d: sent after %.2f s, Ready after %.2f s\n",
+			m.name, n+1, sent.Seconds(), took.Seconds())
 		if err := b.Run(ctx, "kubectl", "delete", "pods", "--all"); err != nil {
 			return err
 		}
@@ -99,6 +133,12 @@ func (b *bench) round(ctx context.Context, m *method) error {
 }
 
 func (b *bench) runPods(ctx context.Context, m *method) error {
+	container := corev1.Container{
+		Name:            "main",
+		Image:           m.image,
+		ImagePullPolicy: m.policy,
+		Command:         []string{"sleep", "600"},
+	}
 	var pods bytes.Buffer
 	for _, node := range []string{b.name + "-control-plane", b.name + "-worker"} {
 		err := json.NewEncoder(&pods).Encode(corev1.Pod{
@@ -107,7 +147,7 @@ func (b *bench) runPods(ctx context.Context, m *method) error {
 			Spec: corev1.PodSpec{
 				NodeName:                      node,
 				TerminationGracePeriodSeconds: new(int64(1)),
-				Containers:                    []corev1.Container{{Name: "main", Image: m.image, ImagePullPolicy: m.policy, Command: []string{"sleep", "600"}}},
+				Containers:                    []corev1.Container{container},
 			},
 		})
 		if err != nil {

@@ -19,10 +19,10 @@ import (
 
 const name = "kreg-bench-startup"
 
-// trial is one thing to time, with what comes before and after it.
+// trial is one command to time, with those that come before and after it, if any.
 type trial struct {
 	label                  string
-	before, timed, cleanup [][]string
+	before, timed, cleanup []string
 }
 
 func main() {
@@ -45,30 +45,48 @@ func measure(ctx context.Context, kreg, nodeImage string, port, rounds int) (err
 		return err
 	}
 	defer os.RemoveAll(sh.Dir)
-	up, down := []string{sh.Kreg, "up"}, []string{sh.Kreg, "down", "--purge"}
-	deleteCluster := []string{"kind", "delete", "cluster", "--name", name}
-	defer func() { err = errors.Join(err, sh.RunAll(context.Background(), deleteCluster, down)) }()
+	defer func() {
+		cleanupErr := sh.RunAll(context.Background(), deleteCluster(), []string{sh.Kreg, "down", "--purge"})
+		err = errors.Join(err, cleanupErr)
+	}()
+	if err := compareUp(ctx, sh, rounds); err != nil {
+		return err
+	}
+	return compareCreate(ctx, sh, nodeImage, rounds)
+}
+
+func deleteCluster() []string { return []string{"kind", "delete", "cluster", "--name", name} }
+
+// compareUp leaves the registry running.
+func compareUp(ctx context.Context, sh shell.Shell, rounds int) error {
+	up := []string{sh.Kreg, "up"}
+	down := []string{sh.Kreg, "down", "--purge"}
 	if err := sh.Run(ctx, up...); err != nil {
 		return err
 	}
-	image, err := shell.Output(sh.Command(ctx, "docker", "inspect", "--format", "{{.Config.Image}}", fmt.Sprint("kreg-", port)))
+	inspect := sh.Command(ctx, "docker", "inspect", "--format", "{{.Config.Image}}", fmt.Sprint("kreg-", sh.Port))
+	image, err := shell.Output(inspect)
 	if err != nil {
 		return err
 	}
-
 	// The peer starts the same container, and does not wait for it to answer.
-	dockerRun := []string{"docker", "run", "-d", "--name", name, "--network", "kind", "-p", fmt.Sprintf("127.0.0.1:%d:5001", port), image, "serve", "--data-dir", "/data"}
-	if err := compare(ctx, sh, rounds,
-		trial{"docker run -d", [][]string{down}, [][]string{dockerRun}, [][]string{{"docker", "rm", "-f", name}}},
-		trial{"kreg up, image present", nil, [][]string{up}, [][]string{down}},
-		trial{"kreg up, image absent", [][]string{{"docker", "rmi", image}}, [][]string{up}, nil},
-	); err != nil {
-		return err
+	dockerRun := []string{
+		"docker", "run", "-d", "--name", name, "--network", "kind", "-p", fmt.Sprintf("127.0.0.1:%d:5001", sh.Port),
+		image, "serve", "--data-dir", "/data",
 	}
-	flags := []string{"--name", name, "--image", nodeImage}
 	return compare(ctx, sh, rounds,
-		trial{"kind create cluster", nil, [][]string{append([]string{"kind", "create", "cluster"}, flags...)}, [][]string{deleteCluster}},
-		trial{"kreg cluster create", nil, [][]string{append([]string{sh.Kreg, "cluster", "create"}, flags...)}, [][]string{deleteCluster}},
+		trial{label: "docker run -d", before: down, timed: dockerRun, cleanup: []string{"docker", "rm", "-f", name}},
+		trial{label: "kreg up, image present", timed: up, cleanup: down},
+		trial{label: "kreg up, image absent", before: []string{"docker", "rmi", image}, timed: up},
+	)
+}
+
+func compareCreate(ctx context.Context, sh shell.Shell, nodeImage string, rounds int) error {
+	byKind := []string{"kind", "create", "cluster", "--name", name, "--image", nodeImage}
+	byKreg := []string{sh.Kreg, "cluster", "create", "--name", name, "--image", nodeImage}
+	return compare(ctx, sh, rounds,
+		trial{label: "kind create cluster", timed: byKind, cleanup: deleteCluster()},
+		trial{label: "kreg cluster create", timed: byKreg, cleanup: deleteCluster()},
 	)
 }
 
@@ -77,23 +95,38 @@ func compare(ctx context.Context, sh shell.Shell, rounds int, trials ...trial) e
 	seconds := make([][]float64, len(trials))
 	for range rounds {
 		for i, t := range trials {
-			if err := sh.RunAll(ctx, t.before...); err != nil {
+			took, err := t.run(ctx, sh)
+			if err != nil {
 				return err
 			}
-			start := time.Now()
-			if err := sh.RunAll(ctx, t.timed...); err != nil {
-				return err
-			}
-			seconds[i] = append(seconds[i], time.Since(start).Seconds())
-			if err := sh.RunAll(ctx, t.cleanup...); err != nil {
-				return err
-			}
+			seconds[i] = append(seconds[i], took.Seconds())
 		}
 	}
 	for i, t := range trials {
 		slices.Sort(seconds[i])
-		median, peer := seconds[i][rounds/2], seconds[0][rounds/2]
-		fmt.Printf("%-24s %6.2f s (%.2f to %.2f)  %.2f× and %+.2f s against %s\n", t.label, median, seconds[i][0], seconds[i][rounds-1], median/peer, median-peer, trials[0].label)
+		median := seconds[i][rounds/2]
+		peer := seconds[0][rounds/2]
+		fmt.Printf("%-24s %6.2f s (%.2f to %.2f)  %.2f× and %+.2f s against %s\n",
+			t.label, median, seconds[i][0], seconds[i][rounds-1], median/peer, median-peer, trials[0].label)
 	}
 	return nil
+}
+
+func (t trial) run(ctx context.Context, sh shell.Shell) (time.Duration, error) {
+	if t.before != nil {
+		if err := sh.Run(ctx, t.before...); err != nil {
+			return 0, err
+		}
+	}
+	start := time.Now()
+	if err := sh.Run(ctx, t.timed...); err != nil {
+		return 0, err
+	}
+	took := time.Since(start)
+	if t.cleanup != nil {
+		if err := sh.Run(ctx, t.cleanup...); err != nil {
+			return 0, err
+		}
+	}
+	return took, nil
 }

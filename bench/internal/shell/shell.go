@@ -20,17 +20,20 @@ type Shell struct {
 
 // New refuses a port that has a registry, since a benchmark purges its own.
 // The caller removes Dir.
-func New(ctx context.Context, kreg string, port int) (sh Shell, err error) {
-	sh.Port = port
-	if sh.Kreg, err = filepath.Abs(kreg); err != nil {
-		return sh, err
+func New(ctx context.Context, kreg string, port int) (Shell, error) {
+	program, err := filepath.Abs(kreg)
+	if err != nil {
+		return Shell{}, err
 	}
-	if sh.Dir, err = os.MkdirTemp("", "kreg-bench-"); err != nil {
-		return sh, err
+	dir, err := os.MkdirTemp("", "kreg-bench-")
+	if err != nil {
+		return Shell{}, err
 	}
+	sh := Shell{Dir: dir, Kreg: program, Port: port}
 	if sh.Run(ctx, sh.Kreg, "status") == nil {
 		_ = os.RemoveAll(sh.Dir)
-		return sh, fmt.Errorf("a registry already runs on port %d, and the benchmark would purge it; choose another with -port", port)
+		const advice = "choose another with -port"
+		return Shell{}, fmt.Errorf("a registry already runs on port %d, and the benchmark would purge it; %s", port, advice)
 	}
 	return sh, nil
 }
