@@ -1,8 +1,6 @@
 package kube
 
 import (
-	"strings"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/internal/base/brief"
@@ -31,10 +29,10 @@ func (c Condition) String() string {
 
 // failing guesses at polarity, which Kubernetes leaves to a condition's name.
 func (c Condition) failing() bool {
-	for _, bad := range []string{"Fail", "Error", "Degraded", "Unhealthy", "Missing", "Terminating", "Remaining", "NonStructural"} {
-		if strings.Contains(c.Type, bad) {
-			return c.Status == "True"
-		}
+	trueIsBad := containsAny(c.Type,
+		"Fail", "Error", "Degraded", "Unhealthy", "Missing", "Terminating", "Remaining", "NonStructural")
+	if trueIsBad {
+		return c.Status == "True"
 	}
 	return c.Type != "" && c.Status != "True"
 }

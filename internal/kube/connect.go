@@ -31,7 +31,7 @@ type Options struct {
 	Refused func(ctx context.Context, image string) string
 	// Waiting is told each time that the reason for a wait changes.
 	Waiting func(what, reason string)
-	// Interval is the time between two looks at the cluster: 250 ms if zero.
+	// Interval is the time between two polls of the cluster: 250 ms if zero.
 	Interval time.Duration
 }
 
@@ -77,7 +77,9 @@ func Connect(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("context %q: %w", name, err)
 	}
-	c.Context, c.Namespace, c.kubeconfig = name, namespace, file
+	c.Context = name
+	c.Namespace = namespace
+	c.kubeconfig = file
 	return c, nil
 }
 
@@ -110,17 +112,22 @@ func chooseContext(file *clientcmdapi.Config, named string) (string, error) {
 	if len(names) == 0 {
 		return "", errors.New("the kubeconfig has no contexts: run `kreg cluster create`, or pass --kubeconfig")
 	}
-	known := strings.Join(names, ", ")
-	switch current := file.CurrentContext; {
-	case named != "" && file.Contexts[named] == nil:
-		return "", fmt.Errorf("the kubeconfig has no context %q: pass --context with one of %s", named, known)
-	case named != "":
+	advice := "pass --context with one of " + strings.Join(names, ", ")
+	if named != "" {
+		if file.Contexts[named] == nil {
+			return "", fmt.Errorf("the kubeconfig has no context %q: %s", named, advice)
+		}
 		return named, nil
-	case file.Contexts[current] == nil:
-		return "", fmt.Errorf("the kubeconfig has no current context: pass --context with one of %s", known)
-	case !strings.HasPrefix(current, "kind-") || !strings.HasPrefix(file.Contexts[current].Cluster, "kind-"):
-		return "", fmt.Errorf("the current context, %q, is not a kind cluster, and kreg uses such a cluster only when it is named: pass --context with one of %s", current, known)
-	default:
-		return current, nil
 	}
+
+	current := file.CurrentContext
+	if file.Contexts[current] == nil {
+		return "", fmt.Errorf("the kubeconfig has no current context: %s", advice)
+	}
+	isKind := strings.HasPrefix(current, "kind-") && strings.HasPrefix(file.Contexts[current].Cluster, "kind-")
+	if !isKind {
+		return "", fmt.Errorf("the current context, %q, is not a kind cluster, "+
+			"and kreg uses such a cluster only when it is named: %s", current, advice)
+	}
+	return current, nil
 }

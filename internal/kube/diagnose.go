@@ -43,25 +43,35 @@ func (c *Client) Diagnose(ctx context.Context, refs ...Ref) string {
 }
 
 func (c *Client) evidence(ctx context.Context, obj *unstructured.Unstructured) []string {
-	var lines, containers []string
-	if pod, err := As[corev1.Pod](obj); obj.GetKind() == kindPod && err == nil {
-		containers = c.containerEvidence(ctx, pod)
-	}
-	// A pod has several conditions that say the same as Ready.
-	for _, condition := range Conditions(obj) {
-		if condition.failing() && (len(containers) == 0 || condition.Type == string(corev1.PodReady)) {
-			lines = append(lines, "condition "+condition.String())
+	var conditions, containers []string
+	if obj.GetKind() == kindPod {
+		if pod, err := As[corev1.Pod](obj); err == nil {
+			containers = c.containerEvidence(ctx, pod)
 		}
 	}
-	events, _ := c.Events(ctx, obj.GetNamespace())
+	for _, condition := range Conditions(obj) {
+		// A pod has several conditions that say the same as Ready.
+		redundant := len(containers) > 0 && condition.Type != string(corev1.PodReady)
+		if condition.failing() && !redundant {
+			conditions = append(conditions, "condition "+condition.String())
+		}
+	}
+	return slices.Concat(conditions, c.lastWarnings(ctx, obj), containers)
+}
+
+func (c *Client) lastWarnings(ctx context.Context, obj *unstructured.Unstructured) []string {
+	events, _ := c.Events(ctx, obj.GetNamespace()) // They only add to a diagnosis.
 	var warnings []string
 	for _, event := range events {
+		if event.InvolvedObject.UID != obj.GetUID() || event.Type != corev1.EventTypeWarning {
+			continue
+		}
 		line := "event " + event.Reason + ": " + brief.Line(event.Message)
-		if event.InvolvedObject.UID == obj.GetUID() && event.Type == corev1.EventTypeWarning && !slices.Contains(warnings, line) {
+		if !slices.Contains(warnings, line) {
 			warnings = append(warnings, line)
 		}
 	}
-	return slices.Concat(lines, warnings[max(0, len(warnings)-shownEvents):], containers)
+	return warnings[max(0, len(warnings)-shownEvents):]
 }
 
 func (c *Client) containerEvidence(ctx context.Context, pod *corev1.Pod) []string {
@@ -71,11 +81,11 @@ func (c *Client) containerEvidence(ctx context.Context, pod *corev1.Pod) []strin
 		statuses = pod.Status.ContainerStatuses
 	}
 	for _, status := range statuses {
-		trouble := "is ready"
+		problem := "is ready"
 		if !status.Ready {
-			trouble, _ = c.containerTrouble(ctx, status)
+			problem, _ = c.containerProblem(ctx, status)
 		}
-		lines = append(lines, "container "+status.Name+" "+trouble)
+		lines = append(lines, "container "+status.Name+" "+problem)
 		opts := LogOptions{Container: status.Name, Lines: shownLogLines}
 		log, _ := c.Logs(ctx, PodRef(pod), opts)
 		if log == "" && status.RestartCount > 0 {

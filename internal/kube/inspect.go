@@ -21,10 +21,11 @@ const (
 
 // IsWorkload reports whether ref is a pod or something that runs pods.
 func IsWorkload(ref Ref) bool {
-	return slices.Contains([]string{kindPod, kindDeployment, kindStatefulSet, kindDaemonSet, kindJob}, ref.GroupKind().String())
+	workloads := []string{kindPod, kindDeployment, kindStatefulSet, kindDaemonSet, kindJob}
+	return slices.Contains(workloads, ref.GroupKind().String())
 }
 
-// Inspect takes one look at an object. Workloads, CRDs, APIServices and webhook
+// Inspect reads the state of an object. Workloads, CRDs, APIServices and webhook
 // configurations are judged as Wait judges them; anything else is ready if it exists.
 func (c *Client) Inspect(ctx context.Context, ref Ref) (State, error) {
 	obj, err := c.Get(ctx, ref)

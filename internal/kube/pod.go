@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +23,9 @@ func PodRef(pod *corev1.Pod) Ref {
 
 func (c *Client) inspectPod(ctx context.Context, pod *corev1.Pod) (State, error) {
 	state := c.podState(ctx, pod)
-	state.Hopeless = state.Hopeless || pod.Status.Phase == corev1.PodFailed
+	if pod.Status.Phase == corev1.PodFailed {
+		state.Permanent = true
+	}
 	return state, nil
 }
 
@@ -40,38 +43,45 @@ func (c *Client) podState(ctx context.Context, pod *corev1.Pod) State {
 		}
 	}
 	for i, status := range unreadyContainers(pod) {
-		reason, hopeless := c.containerTrouble(ctx, status)
-		if i == 0 || hopeless && !state.Hopeless {
-			state.Reason, state.Hopeless = "container "+status.Name+" "+reason, hopeless
+		reason, permanent := c.containerProblem(ctx, status)
+		if i == 0 || (permanent && !state.Permanent) {
+			state.Reason = "container " + status.Name + " " + reason
+			state.Permanent = permanent
 		}
 	}
 	return state
 }
 
 func unreadyContainers(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.DeleteFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(status corev1.ContainerStatus) bool {
+	return slices.DeleteFunc(ContainerStatuses(pod), func(status corev1.ContainerStatus) bool {
 		finished := status.State.Terminated != nil && status.State.Terminated.ExitCode == 0 && status.RestartCount == 0
 		return status.Ready || finished
 	})
 }
 
-// containerTrouble completes the sentence "container NAME ...".
-func (c *Client) containerTrouble(ctx context.Context, status corev1.ContainerStatus) (reason string, hopeless bool) {
-	exit := status.State.Terminated
-	if exit == nil {
-		exit = status.LastTerminationState.Terminated
-	}
+// ContainerStatuses returns the statuses of a pod's init containers, and then of its others.
+func ContainerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// containerProblem completes the sentence "container NAME ...".
+func (c *Client) containerProblem(ctx context.Context, status corev1.ContainerStatus) (reason string, permanent bool) {
+	exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	waiting := status.State.Waiting
 	switch {
 	case waiting != nil && containsAny(waiting.Reason, "ErrImage", "ImagePull", "InvalidImageName"):
-		return c.pullTrouble(ctx, status.Image, waiting)
+		return c.pullProblem(ctx, status)
 	case exit != nil && exit.Reason == "StartError":
-		return "cannot start: " + brief.Line(exit.Message), containsAny(exit.Message, "no such file", "not found in $PATH", "permission denied")
+		permanent = containsAny(exit.Message, "no such file", "not found in $PATH", "permission denied")
+		return "cannot start: " + brief.Line(exit.Message), permanent
 	case waiting != nil && strings.HasPrefix(waiting.Reason, "CreateContainer"):
-		return "cannot be created: " + brief.Line(waiting.Message), containsAny(waiting.Message, "no command specified", "runAsNonRoot")
+		permanent = containsAny(waiting.Message, "no command specified", "runAsNonRoot")
+		return "cannot be created: " + brief.Line(waiting.Message), permanent
 	case exit != nil && status.RestartCount > 0:
-		reason = fmt.Sprintf("keeps crashing: exit code %d (%s), restart count %d", exit.ExitCode, exit.Reason, status.RestartCount)
-		return reason, status.RestartCount >= crashLimit && status.State.Running == nil
+		restarts := status.RestartCount
+		reason = fmt.Sprintf("keeps crashing: exit code %d (%s), restart count %d", exit.ExitCode, exit.Reason, restarts)
+		permanent = restarts >= crashLimit && status.State.Running == nil
+		return reason, permanent
 	case exit != nil:
 		return fmt.Sprintf("crashed with exit code %d (%s)", exit.ExitCode, exit.Reason), false
 	case waiting != nil:
@@ -81,16 +91,17 @@ func (c *Client) containerTrouble(ctx context.Context, status corev1.ContainerSt
 	}
 }
 
-func (c *Client) pullTrouble(ctx context.Context, image string, waiting *corev1.ContainerStateWaiting) (reason string, hopeless bool) {
-	reason = "cannot pull " + image + ": "
+func (c *Client) pullProblem(ctx context.Context, status corev1.ContainerStatus) (reason string, permanent bool) {
+	reason = "cannot pull " + status.Image + ": "
 	if c.opts.Refused != nil {
-		if why := c.opts.Refused(ctx, image); why != "" {
+		if why := c.opts.Refused(ctx, status.Image); why != "" {
 			return reason + "kreg refused it: " + why, true
 		}
 	}
-	hopeless = waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" ||
-		containsAny(waiting.Message, ": not found", "no match for platform")
-	return reason + brief.Line(waiting.Message), hopeless
+	waiting := status.State.Waiting
+	neverPulled := waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull"
+	missing := containsAny(waiting.Message, ": not found", "no match for platform")
+	return reason + brief.Line(waiting.Message), neverPulled || missing
 }
 
 func containsAny(text string, parts ...string) bool {

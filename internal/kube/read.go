@@ -29,7 +29,8 @@ func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstruc
 		return nil, err
 	}
 	var objs []*unstructured.Unstructured
-	for opts := (metav1.ListOptions{LabelSelector: selector, Limit: 500}); ; {
+	opts := metav1.ListOptions{LabelSelector: selector, Limit: 500}
+	for {
 		page, err := resource.List(ctx, opts)
 		if err != nil {
 			return nil, err
@@ -37,7 +38,8 @@ func (c *Client) List(ctx context.Context, ref Ref, selector string) ([]*unstruc
 		for i := range page.Items {
 			objs = append(objs, &page.Items[i])
 		}
-		if opts.Continue = page.GetContinue(); opts.Continue == "" {
+		opts.Continue = page.GetContinue()
+		if opts.Continue == "" {
 			return objs, nil
 		}
 	}
@@ -69,7 +71,8 @@ func ListAs[T any](ctx context.Context, c *Client, ref Ref, selector string) ([]
 	}
 	typed := make([]*T, len(objs))
 	for i, obj := range objs {
-		if typed[i], err = As[T](obj); err != nil {
+		typed[i], err = As[T](obj)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -87,7 +90,8 @@ const maxLogBytes = 8 << 20
 
 // Logs reads up to 8 MiB of a container's output.
 func (c *Client) Logs(ctx context.Context, pod Ref, opts LogOptions) (string, error) {
-	request := c.rest.Get().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("log").
+	request := c.rest.Get().AbsPath("/api/v1").
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("log").
 		Param("container", opts.Container).
 		Param("previous", strconv.FormatBool(opts.Previous)).
 		Param("limitBytes", strconv.Itoa(maxLogBytes))
@@ -104,12 +108,16 @@ func (c *Client) Logs(ctx context.Context, pod Ref, opts LogOptions) (string, er
 // Version returns the version of Kubernetes, such as v1.34.3.
 func (c *Client) Version(ctx context.Context) (string, error) {
 	var info version.Info
-	body, err := c.rest.Get().AbsPath("/version").DoRaw(ctx)
-	if err == nil {
-		err = json.Unmarshal(body, &info)
-	}
-	if err != nil {
+	if err := c.getJSON(ctx, &info, "/version"); err != nil {
 		return "", fmt.Errorf("asking the cluster for its version: %w", err)
 	}
 	return info.GitVersion, nil
+}
+
+func (c *Client) getJSON(ctx context.Context, into any, path ...string) error {
+	body, err := c.rest.Get().AbsPath(path...).DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -39,6 +38,21 @@ func RefsOf(objs []*unstructured.Unstructured) []Ref {
 // CRD names a CustomResourceDefinition.
 func CRD(name string) Ref {
 	return Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: name}
+}
+
+// Namespace names a Namespace.
+func Namespace(name string) Ref {
+	return Ref{APIVersion: "v1", Kind: "Namespace", Name: name}
+}
+
+// NewObject returns an object that has only the type and the name of r.
+func (r Ref) NewObject() *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetAPIVersion(r.APIVersion)
+	obj.SetKind(r.Kind)
+	obj.SetNamespace(r.Namespace)
+	obj.SetName(r.Name)
+	return obj
 }
 
 // GroupKind is the object's type, whatever its version.
@@ -80,10 +94,7 @@ func (c *Client) discover(ctx context.Context, ref Ref) (metav1.APIResource, err
 		root = "/apis"
 	}
 	var list metav1.APIResourceList
-	body, err := c.rest.Get().AbsPath(root, ref.APIVersion).DoRaw(ctx)
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
+	err := c.getJSON(ctx, &list, root, ref.APIVersion)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return metav1.APIResource{}, fmt.Errorf("asking the cluster about %s: %w", ref.APIVersion, err)
 	}

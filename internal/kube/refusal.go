@@ -16,12 +16,15 @@ import (
 func (c *Client) blameRefusal(ctx context.Context, state State, workload metav1.Object, spec *corev1.PodSpec) State {
 	events, _ := c.Events(ctx, workload.GetNamespace()) // Without them the wait runs to its limit.
 	for _, event := range slices.Backward(events) {
-		switch {
-		case event.InvolvedObject.UID != workload.GetUID():
-		case event.Reason == "SuccessfulCreate":
+		if event.InvolvedObject.UID != workload.GetUID() {
+			continue
+		}
+		switch event.Reason {
+		case "SuccessfulCreate":
 			return state
-		case event.Reason == "FailedCreate":
-			return State{Reason: brief.Line(event.Message), Hopeless: c.neverAdmitted(ctx, workload.GetNamespace(), spec, event.Message)}
+		case "FailedCreate":
+			permanent := c.neverAdmitted(ctx, workload.GetNamespace(), spec, event.Message)
+			return State{Reason: brief.Line(event.Message), Permanent: permanent}
 		}
 	}
 	return state
@@ -30,7 +33,8 @@ func (c *Client) blameRefusal(ctx context.Context, state State, workload metav1.
 // neverAdmitted reports whether the refusal of a workload's pods is final.
 func (c *Client) neverAdmitted(ctx context.Context, namespace string, spec *corev1.PodSpec, refusal string) bool {
 	// A namespace's default account appears by itself.
-	if account := spec.ServiceAccountName; account != "" && account != "default" && strings.Contains(refusal, "serviceaccount") {
+	account := spec.ServiceAccountName
+	if account != "" && account != "default" && strings.Contains(refusal, "serviceaccount") {
 		_, err := c.Get(ctx, Ref{"v1", "ServiceAccount", namespace, account})
 		return IsAbsent(err)
 	}

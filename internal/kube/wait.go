@@ -10,13 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// State is what one look at something showed.
+// State is what one poll of something showed.
 type State struct {
 	Ready bool
 	// Reason says, in one line, why it is not ready.
 	Reason string
-	// Hopeless is set when more waiting will not help.
-	Hopeless bool
+	// Permanent is set when more waiting will not help.
+	Permanent bool
 	// Suspects are the objects whose conditions, events and logs explain Reason.
 	Suspects []Ref
 }
@@ -31,41 +31,47 @@ type WaitError struct {
 
 func (e *WaitError) Error() string {
 	verdict := "timed out after " + e.Waited.Round(time.Second).String() + " waiting for"
-	if e.State.Hopeless {
+	if e.State.Permanent {
 		verdict = "gave up on"
 	}
 	return strings.TrimSpace(fmt.Sprintf("%s %s: %s\n%s", verdict, e.What, e.State.Reason, e.Diagnosis))
 }
 
-// hopelessLooks is how many looks in a row must be hopeless. Controllers act on
-// stale caches, so a single one may show something that is already cured.
-const hopelessLooks = 12
+// permanentPolls is how many polls in a row must show a permanent failure.
+// Controllers act on stale caches, so a single one may show something that is already fixed.
+const permanentPolls = 12
 
-// Until calls look until it is ready. When ctx's deadline passes, or the state
-// stays hopeless, it returns a *WaitError with the diagnosis of the suspects.
-// An error from look counts as a reason to go on waiting.
-func (c *Client) Until(ctx context.Context, what string, look func(context.Context) (State, error)) error {
+// diagnosisTimeout bounds the search for evidence, which starts once the wait's own time is up.
+const diagnosisTimeout = 20 * time.Second
+
+// Until calls poll until its state is ready. When ctx's deadline passes, or a
+// failure stays permanent, it returns a *WaitError with the diagnosis of the
+// suspects. An error from poll counts as a reason to go on waiting.
+func (c *Client) Until(ctx context.Context, what string, poll func(context.Context) (State, error)) error {
 	start := time.Now()
 	last := State{Reason: "no answer came in time"}
-	for hopeless := 0; hopeless < hopelessLooks && ctx.Err() == nil; {
-		state, err := look(ctx)
+	permanent := 0
+	for permanent < permanentPolls && ctx.Err() == nil {
+		state, err := poll(ctx)
 		if err == nil && state.Ready {
 			return nil
 		}
 		if expired(ctx) {
 			<-ctx.Done()
-			break // The look was cut short, so the one before it says more.
+			break // The poll was cut short, so the one before it says more.
 		}
 		if err != nil {
-			state = State{Reason: err.Error(), Hopeless: apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)}
+			denied := apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
+			state = State{Reason: err.Error(), Permanent: denied}
 		}
 		if state.Reason != last.Reason && c.opts.Waiting != nil {
 			c.opts.Waiting(what, state.Reason)
 		}
-		if last = state; state.Hopeless {
-			hopeless++
+		last = state
+		if state.Permanent {
+			permanent++
 		} else {
-			hopeless = 0
+			permanent = 0
 		}
 		select {
 		case <-ctx.Done():
@@ -75,17 +81,21 @@ func (c *Client) Until(ctx context.Context, what string, look func(context.Conte
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
 	}
-	waited := time.Since(start)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
+	failure := &WaitError{What: what, State: last, Waited: time.Since(start)}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), diagnosisTimeout)
 	defer cancel()
-	return &WaitError{What: what, State: last, Waited: waited, Diagnosis: c.Diagnose(ctx, last.Suspects...)}
+	failure.Diagnosis = c.Diagnose(ctx, last.Suspects...)
+	return failure
 }
 
 // expired also covers the instant after the deadline, when a request has
 // failed on it but the context's own timer has not yet fired.
 func expired(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return true
+	}
 	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && !time.Now().Before(deadline)
+	return ok && !time.Now().Before(deadline)
 }
 
 // Wait waits until every workload among refs has rolled out, every CRD is
@@ -112,18 +122,23 @@ func (c *Client) Wait(ctx context.Context, refs ...Ref) error {
 	return err
 }
 
-// worst finds the unready object that best explains the others. A hopeless one
+// worst finds the unready object that best explains the others. A permanent failure
 // comes first, then a workload, since a webhook is down whenever its pod is.
 func (c *Client) worst(ctx context.Context, refs []Ref) (Ref, State, error) {
 	var blamed Ref
 	worst := State{Ready: true}
 	for _, ref := range refs {
 		state, err := c.Inspect(ctx, ref)
-		if err != nil || state.Hopeless {
-			return ref, state, err
+		if err != nil {
+			return ref, State{}, err
 		}
-		if !state.Ready && (worst.Ready || IsWorkload(ref) && !IsWorkload(blamed)) {
-			blamed, worst = ref, state
+		if state.Permanent {
+			return ref, state, nil
+		}
+		explainsMore := worst.Ready || (IsWorkload(ref) && !IsWorkload(blamed))
+		if !state.Ready && explainsMore {
+			blamed = ref
+			worst = state
 		}
 	}
 	return blamed, worst, nil
@@ -132,23 +147,25 @@ func (c *Client) worst(ctx context.Context, refs []Ref) (Ref, State, error) {
 // WaitGone waits until none of refs exists, and names the finalizers that hold one.
 func (c *Client) WaitGone(ctx context.Context, refs ...Ref) error {
 	for _, ref := range refs {
-		err := c.Until(ctx, "the deletion of "+ref.String(), func(ctx context.Context) (State, error) {
-			obj, err := c.Get(ctx, ref)
-			if IsAbsent(err) {
-				return State{Ready: true}, nil
-			}
-			if err != nil {
-				return State{}, err
-			}
-			state := State{Reason: "it still exists", Suspects: []Ref{ref}}
-			if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
-				state.Reason = "it is held by the finalizer " + strings.Join(finalizers, ", ")
-			}
-			return state, nil
-		})
-		if err != nil {
+		poll := func(ctx context.Context) (State, error) { return c.inspectDeletion(ctx, ref) }
+		if err := c.Until(ctx, "the deletion of "+ref.String(), poll); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *Client) inspectDeletion(ctx context.Context, ref Ref) (State, error) {
+	obj, err := c.Get(ctx, ref)
+	if IsAbsent(err) {
+		return State{Ready: true}, nil
+	}
+	if err != nil {
+		return State{}, err
+	}
+	state := State{Reason: "it still exists", Suspects: []Ref{ref}}
+	if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
+		state.Reason = "it is held by the finalizer " + strings.Join(finalizers, ", ")
+	}
+	return state, nil
 }

@@ -126,20 +126,20 @@ func TestInspect(t *testing.T) {
 		{"first crash", []string{deployment(rollingOut), pod("op-new", strings.Replace(crashLoop, "3", "1", 1))}, "waiting: container manager keeps crashing"},
 		{"account came late", []string{deployment(noAccount), "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: ns}}"}, "waiting: serviceaccount"},
 		{"slow registry", []string{deployment(rollingOut), pod("op-new", "state: {waiting: {reason: ErrImagePull, message: i/o timeout}}")}, "waiting: container manager cannot pull"},
-		{"StatefulSet", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "", ""), pod("a", crashLoop)}, "hopeless: container manager keeps crashing"},
+		{"StatefulSet", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "", ""), pod("a", crashLoop)}, "permanent: container manager keeps crashing"},
 		{"partitioned StatefulSet", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}", "updatedReplicas: 1, readyReplicas: 2")}, "ready"},
 		{"DaemonSet", []string{fmt.Sprintf(app, "apps/v1", "DaemonSet", "", "desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 2")}, "waiting: 1 of 2 pods"},
-		{"StatefulSet with no account", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "template: {spec: {serviceAccountName: robot}}", ""), noRobot}, `hopeless: serviceaccount "robot"`},
-		{"refused DaemonSet", []string{fmt.Sprintf(app, "apps/v1", "DaemonSet", "", "desiredNumberScheduled: 1"), refusal}, "hopeless: violates PodSecurity"},
-		{"refused Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), refusal}, "hopeless: violates PodSecurity"},
+		{"StatefulSet with no account", []string{fmt.Sprintf(app, "apps/v1", "StatefulSet", "template: {spec: {serviceAccountName: robot}}", ""), noRobot}, `permanent: serviceaccount "robot"`},
+		{"refused DaemonSet", []string{fmt.Sprintf(app, "apps/v1", "DaemonSet", "", "desiredNumberScheduled: 1"), refusal}, "permanent: violates PodSecurity"},
+		{"refused Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), refusal}, "permanent: violates PodSecurity"},
 		{"Job over its quota", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), warning("a", "FailedCreate", "exceeded quota")}, "waiting: exceeded quota"},
 		{"Job admitted since", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), refusal, warning("a", "SuccessfulCreate", "")}, "waiting: the job has not completed"},
 		{"another's refusal", []string{fmt.Sprintf(app, "batch/v1", "Job", "", ""), warning("b", "FailedCreate", "violates PodSecurity")}, "waiting: the job has not completed"},
-		{"failed Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", "conditions: [{type: Failed, status: 'True', message: too many tries}]")}, "hopeless: the job failed: too many tries"},
+		{"failed Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", "conditions: [{type: Failed, status: 'True', message: too many tries}]")}, "permanent: the job failed: too many tries"},
 		{"complete Job", []string{fmt.Sprintf(app, "batch/v1", "Job", "", "conditions: [{type: Complete, status: 'True'}]")}, "ready"},
 		{"new CRD", []string{fmt.Sprintf(crd, "", "")}, "waiting: CRD c is not established"},
 		{"established CRD", []string{fmt.Sprintf(crd, "", established)}, "ready"},
-		{"clashing CRD", []string{fmt.Sprintf(crd, "", "{type: NamesAccepted, status: 'False', message: in use}")}, "hopeless: its names were refused: in use"},
+		{"clashing CRD", []string{fmt.Sprintf(crd, "", "{type: NamesAccepted, status: 'False', message: in use}")}, "permanent: its names were refused: in use"},
 		{"conversion gone", []string{fmt.Sprintf(crd, "conversion: {webhook: {clientConfig: {service: {name: s, namespace: ns}}}}", established)}, "waiting: the conversion webhook calls Service ns/s, which does not exist"},
 		{"no CA", []string{fmt.Sprintf(hook, "", "up"), fmt.Sprintf(service, "up")}, "waiting: webhook h has no CA bundle"},
 		{"webhook down", []string{fmt.Sprintf(hook, "Y2E=", "down"), fmt.Sprintf(service, "down")}, "waiting: webhook h does not answer"},
@@ -154,8 +154,8 @@ func TestInspect(t *testing.T) {
 			got := "waiting: " + state.Reason
 			if state.Ready {
 				got = "ready"
-			} else if state.Hopeless {
-				got = "hopeless: " + state.Reason
+			} else if state.Permanent {
+				got = "permanent: " + state.Reason
 			}
 			if err != nil || !strings.HasPrefix(got, tc.want) {
 				t.Errorf("got %q, %v; want %q", got, err, tc.want)

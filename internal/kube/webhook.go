@@ -18,7 +18,7 @@ func (c *Client) inspectCRD(ctx context.Context, crd *apiextensionsv1.CustomReso
 	for _, condition := range crd.Status.Conditions {
 		switch {
 		case condition.Type == apiextensionsv1.NamesAccepted && condition.Status == apiextensionsv1.ConditionFalse:
-			return State{Reason: "its names were refused: " + condition.Message, Hopeless: true}, nil
+			return State{Reason: "its names were refused: " + condition.Message, Permanent: true}, nil
 		case condition.Type == apiextensionsv1.Established:
 			established = condition.Status == apiextensionsv1.ConditionTrue
 		}
@@ -27,10 +27,13 @@ func (c *Client) inspectCRD(ctx context.Context, crd *apiextensionsv1.CustomReso
 		return State{Reason: "CRD " + crd.Name + " is not established"}, nil
 	}
 	conversion := crd.Spec.Conversion
-	if conversion == nil || conversion.Webhook == nil || conversion.Webhook.ClientConfig == nil || conversion.Webhook.ClientConfig.Service == nil {
+	if conversion == nil || conversion.Webhook == nil {
 		return State{Ready: true}, nil
 	}
 	config := conversion.Webhook.ClientConfig
+	if config == nil || config.Service == nil {
+		return State{Ready: true}, nil
+	}
 	return c.probeWebhook(ctx, "the conversion webhook", admissionv1.ServiceReference(*config.Service), config.CABundle)
 }
 
@@ -48,8 +51,11 @@ func (c *Client) inspectWebhooks(ctx context.Context, config *webhookConfigurati
 			continue
 		}
 		state, err := c.probeWebhook(ctx, "webhook "+hook.Name, *hook.ClientConfig.Service, hook.ClientConfig.CABundle)
-		if err != nil || !state.Ready {
-			return state, err
+		if err != nil {
+			return State{}, err
+		}
+		if !state.Ready {
+			return state, nil
 		}
 	}
 	return State{Ready: true}, nil
@@ -57,7 +63,9 @@ func (c *Client) inspectWebhooks(ctx context.Context, config *webhookConfigurati
 
 // probeWebhook asks through the API server's proxy whether anything listens.
 // A pod is often ready well before its webhook server is.
-func (c *Client) probeWebhook(ctx context.Context, what string, target admissionv1.ServiceReference, caBundle []byte) (State, error) {
+func (c *Client) probeWebhook(
+	ctx context.Context, what string, target admissionv1.ServiceReference, caBundle []byte,
+) (State, error) {
 	ref := Ref{"v1", "Service", target.Namespace, target.Name}
 	service, err := GetAs[corev1.Service](ctx, c, ref)
 	if IsAbsent(err) {

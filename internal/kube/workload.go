@@ -19,97 +19,136 @@ const (
 	unobserved         = "its controller has not seen the latest change"
 )
 
-func (c *Client) inspectDeployment(ctx context.Context, d *appsv1.Deployment) (State, error) {
-	if d.Status.ObservedGeneration < d.Generation {
+func (c *Client) inspectDeployment(ctx context.Context, deployment *appsv1.Deployment) (State, error) {
+	status := deployment.Status
+	if status.ObservedGeneration < deployment.Generation {
 		return State{Reason: unobserved}, nil
 	}
-	pods, err := c.selectPods(ctx, d.Namespace, d.Spec.Selector)
+	pods, err := c.selectPods(ctx, deployment.Namespace, deployment.Spec.Selector)
 	if err != nil {
 		return State{}, err
 	}
-	want, status := replicas(d.Spec.Replicas), d.Status
-	if status.UpdatedReplicas >= want && status.Replicas == status.UpdatedReplicas && status.AvailableReplicas >= want {
+	want := replicas(deployment.Spec.Replicas)
+	updated, available := status.UpdatedReplicas, status.AvailableReplicas
+	if updated >= want && status.Replicas == updated && available >= want {
 		return settled(pods), nil
 	}
-	sets, err := ListAs[appsv1.ReplicaSet](ctx, c, Ref{APIVersion: "apps/v1", Kind: "ReplicaSet", Namespace: d.Namespace}, metav1.FormatLabelSelector(d.Spec.Selector))
+
+	// Only the newest pods count: the rollout may be the fix for the old ones.
+	sets, err := c.newestReplicaSets(ctx, deployment)
 	if err != nil {
 		return State{}, err
 	}
-	state := State{Reason: fmt.Sprintf("%d of %d replicas are up to date, and %d are available", status.UpdatedReplicas, want, status.AvailableReplicas)}
-	// Only the newest pods count: the rollout may be the cure for the old ones.
+	state := State{Reason: fmt.Sprintf("%d of %d replicas are up to date, and %d are available", updated, want, available)}
 	for _, set := range sets {
-		if metav1.IsControlledBy(set, d) && set.Annotations[revisionAnnotation] == d.Annotations[revisionAnnotation] {
-			state.Suspects = append(state.Suspects, Ref{"apps/v1", "ReplicaSet", set.Namespace, set.Name})
-			state = c.blamePods(ctx, state, pods, func(pod *corev1.Pod) bool { return metav1.IsControlledBy(pod, set) })
-		}
+		inSet := func(pod *corev1.Pod) bool { return metav1.IsControlledBy(pod, set) }
+		state.Suspects = append(state.Suspects, Ref{"apps/v1", "ReplicaSet", set.Namespace, set.Name})
+		state = c.blamePods(ctx, state, pods, inSet)
 	}
 	for _, condition := range status.Conditions {
 		switch {
 		case condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue:
 			state.Reason = brief.Line(condition.Message)
-			state.Hopeless = c.neverAdmitted(ctx, d.Namespace, &d.Spec.Template.Spec, condition.Message)
+			state.Permanent = c.neverAdmitted(ctx, deployment.Namespace, &deployment.Spec.Template.Spec, condition.Message)
 		case condition.Reason == "ProgressDeadlineExceeded":
-			state.Hopeless = true
+			state.Permanent = true
 		}
 	}
 	return state, nil
 }
 
-func (c *Client) inspectStatefulSet(ctx context.Context, s *appsv1.StatefulSet) (State, error) {
-	if s.Status.ObservedGeneration < s.Generation {
-		return State{Reason: unobserved}, nil
+func (c *Client) newestReplicaSets(ctx context.Context, deployment *appsv1.Deployment) ([]*appsv1.ReplicaSet, error) {
+	collection := Ref{APIVersion: "apps/v1", Kind: "ReplicaSet", Namespace: deployment.Namespace}
+	sets, err := ListAs[appsv1.ReplicaSet](ctx, c, collection, metav1.FormatLabelSelector(deployment.Spec.Selector))
+	if err != nil {
+		return nil, err
 	}
-	want := replicas(s.Spec.Replicas)
-	updated := want
-	if strategy := s.Spec.UpdateStrategy; strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-		updated = 0
-	} else if strategy.RollingUpdate != nil && strategy.RollingUpdate.Partition != nil {
-		updated -= *strategy.RollingUpdate.Partition
-	}
-	if s.Status.UpdatedReplicas >= updated && s.Status.ReadyReplicas >= want {
-		return State{Ready: true}, nil
-	}
-	pods, err := c.selectPods(ctx, s.Namespace, s.Spec.Selector)
-	state := State{Reason: fmt.Sprintf("%d of %d replicas are up to date, and %d are ready", s.Status.UpdatedReplicas, want, s.Status.ReadyReplicas)}
-	return c.blamePods(ctx, c.blameRefusal(ctx, state, s, &s.Spec.Template.Spec), pods, func(pod *corev1.Pod) bool {
-		return pod.Labels[appsv1.StatefulSetRevisionLabel] == s.Status.UpdateRevision
-	}), err
+	revision := deployment.Annotations[revisionAnnotation]
+	return slices.DeleteFunc(sets, func(set *appsv1.ReplicaSet) bool {
+		return !metav1.IsControlledBy(set, deployment) || set.Annotations[revisionAnnotation] != revision
+	}), nil
 }
 
-func (c *Client) inspectDaemonSet(ctx context.Context, d *appsv1.DaemonSet) (State, error) {
-	if d.Status.ObservedGeneration < d.Generation {
+func (c *Client) inspectStatefulSet(ctx context.Context, set *appsv1.StatefulSet) (State, error) {
+	if set.Status.ObservedGeneration < set.Generation {
 		return State{Reason: unobserved}, nil
 	}
-	want := d.Status.DesiredNumberScheduled
-	updated := d.Status.UpdatedNumberScheduled >= want || d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
-	if updated && d.Status.NumberAvailable >= want {
+	want := replicas(set.Spec.Replicas)
+	updated, ready := set.Status.UpdatedReplicas, set.Status.ReadyReplicas
+	if updated >= replicasToUpdate(set) && ready >= want {
 		return State{Ready: true}, nil
 	}
-	pods, err := c.selectPods(ctx, d.Namespace, d.Spec.Selector)
-	state := State{Reason: fmt.Sprintf("%d of %d pods are up to date, and %d are available", d.Status.UpdatedNumberScheduled, want, d.Status.NumberAvailable)}
-	return c.blamePods(ctx, c.blameRefusal(ctx, state, d, &d.Spec.Template.Spec), pods, func(pod *corev1.Pod) bool {
-		return pod.Labels["pod-template-generation"] == d.Annotations[appsv1.DeprecatedTemplateGeneration]
-	}), err
+	pods, err := c.selectPods(ctx, set.Namespace, set.Spec.Selector)
+	if err != nil {
+		return State{}, err
+	}
+	isCurrent := func(pod *corev1.Pod) bool {
+		return pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
+	}
+	state := State{Reason: fmt.Sprintf("%d of %d replicas are up to date, and %d are ready", updated, want, ready)}
+	state = c.blameRefusal(ctx, state, set, &set.Spec.Template.Spec)
+	return c.blamePods(ctx, state, pods, isCurrent), nil
+}
+
+// replicasToUpdate is how many pods the controller replaces by itself.
+func replicasToUpdate(set *appsv1.StatefulSet) int32 {
+	strategy := set.Spec.UpdateStrategy
+	if strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		return 0
+	}
+	if strategy.RollingUpdate != nil && strategy.RollingUpdate.Partition != nil {
+		return replicas(set.Spec.Replicas) - *strategy.RollingUpdate.Partition
+	}
+	return replicas(set.Spec.Replicas)
+}
+
+func (c *Client) inspectDaemonSet(ctx context.Context, set *appsv1.DaemonSet) (State, error) {
+	if set.Status.ObservedGeneration < set.Generation {
+		return State{Reason: unobserved}, nil
+	}
+	want := set.Status.DesiredNumberScheduled
+	updated, available := set.Status.UpdatedNumberScheduled, set.Status.NumberAvailable
+	onDelete := set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+	if (updated >= want || onDelete) && available >= want {
+		return State{Ready: true}, nil
+	}
+	pods, err := c.selectPods(ctx, set.Namespace, set.Spec.Selector)
+	if err != nil {
+		return State{}, err
+	}
+	isCurrent := func(pod *corev1.Pod) bool {
+		return pod.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
+	}
+	state := State{Reason: fmt.Sprintf("%d of %d pods are up to date, and %d are available", updated, want, available)}
+	state = c.blameRefusal(ctx, state, set, &set.Spec.Template.Spec)
+	return c.blamePods(ctx, state, pods, isCurrent), nil
 }
 
 func (c *Client) inspectJob(ctx context.Context, job *batchv1.Job) (State, error) {
 	var failure string
 	for _, condition := range job.Status.Conditions {
-		switch {
-		case condition.Status != corev1.ConditionTrue:
-		case condition.Type == batchv1.JobComplete:
+		if condition.Status != corev1.ConditionTrue {
+			continue
+		}
+		switch condition.Type {
+		case batchv1.JobComplete:
 			return State{Ready: true}, nil
-		case condition.Type == batchv1.JobFailed:
+		case batchv1.JobFailed:
 			failure = "the job failed: " + brief.Line(condition.Message)
 		}
 	}
 	pods, err := c.selectPods(ctx, job.Namespace, job.Spec.Selector)
-	state := c.blameRefusal(ctx, State{Reason: "the job has not completed"}, job, &job.Spec.Template.Spec)
+	if err != nil {
+		return State{}, err
+	}
+	state := State{Reason: "the job has not completed"}
+	state = c.blameRefusal(ctx, state, job, &job.Spec.Template.Spec)
 	state = c.blamePods(ctx, state, pods, func(*corev1.Pod) bool { return true })
 	if failure != "" {
-		state.Reason, state.Hopeless = failure, true
+		state.Reason = failure
+		state.Permanent = true
 	}
-	return state, err
+	return state, nil
 }
 
 // settled holds a finished rollout back while an old pod is still stopping,
@@ -131,7 +170,8 @@ func (c *Client) blamePods(ctx context.Context, state State, pods []*corev1.Pod,
 			continue
 		}
 		podState := c.podState(ctx, pod)
-		if !podState.Ready && (worst.Reason == "" || podState.Hopeless && !worst.Hopeless) {
+		worse := worst.Reason == "" || (podState.Permanent && !worst.Permanent)
+		if !podState.Ready && worse {
 			worst = podState
 		}
 	}
@@ -160,11 +200,18 @@ func (c *Client) Pods(ctx context.Context, ref Ref) ([]*corev1.Pod, error) {
 	return c.selectPods(ctx, ref.Namespace, selector)
 }
 
-func (c *Client) selectPods(ctx context.Context, namespace string, selector *metav1.LabelSelector) ([]*corev1.Pod, error) {
-	if selector == nil {
+func (c *Client) selectPods(
+	ctx context.Context, namespace string, labels *metav1.LabelSelector,
+) ([]*corev1.Pod, error) {
+	if labels == nil {
 		return nil, nil
 	}
-	return ListAs[corev1.Pod](ctx, c, Ref{APIVersion: "v1", Kind: kindPod, Namespace: namespace}, metav1.FormatLabelSelector(selector))
+	return c.ListPods(ctx, namespace, metav1.FormatLabelSelector(labels))
+}
+
+// ListPods returns the pods of a namespace that match a label selector, which may be empty.
+func (c *Client) ListPods(ctx context.Context, namespace, selector string) ([]*corev1.Pod, error) {
+	return ListAs[corev1.Pod](ctx, c, Ref{APIVersion: "v1", Kind: kindPod, Namespace: namespace}, selector)
 }
 
 func replicas(field *int32) int32 {

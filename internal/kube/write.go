@@ -21,12 +21,14 @@ const fieldManager = "kreg"
 // fields, and returns them as stored, in the order applied: namespaces and CRDs
 // first, webhooks last. Namespaced objects that name no namespace go to
 // namespace. An unknown field is an error.
-func (c *Client) Apply(ctx context.Context, namespace string, objs ...*unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+func (c *Client) Apply(
+	ctx context.Context, namespace string, objs ...*unstructured.Unstructured,
+) ([]*unstructured.Unstructured, error) {
 	objs = slices.Clone(objs)
 	slices.SortStableFunc(objs, func(a, b *unstructured.Unstructured) int { return cmp.Compare(rank(a), rank(b)) })
 	var applied []*unstructured.Unstructured
 	for _, obj := range objs {
-		stored, err := c.applyPatiently(ctx, cmp.Or(namespace, c.Namespace), obj)
+		stored, err := c.applyWithRetry(ctx, cmp.Or(namespace, c.Namespace), obj)
 		if err != nil {
 			return applied, fmt.Errorf("applying %s: %w", RefOf(obj), err)
 		}
@@ -57,11 +59,14 @@ const (
 	webhookLag = 120
 )
 
-func (c *Client) applyPatiently(ctx context.Context, namespace string, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (c *Client) applyWithRetry(
+	ctx context.Context, namespace string, obj *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	for attempt := 0; ; attempt++ {
 		stored, err := c.apply(ctx, namespace, obj)
-		lagging := errors.Is(err, ErrNotServed) && attempt < kindLag || IsWebhookDown(err) && attempt < webhookLag
-		if !lagging {
+		kindLags := errors.Is(err, ErrNotServed) && attempt < kindLag
+		webhookLags := IsWebhookDown(err) && attempt < webhookLag
+		if !kindLags && !webhookLags {
 			return stored, err
 		}
 		select {
@@ -75,11 +80,18 @@ func (c *Client) applyPatiently(ctx context.Context, namespace string, obj *unst
 // IsWebhookDown reports whether the API server could not call an admission or
 // conversion webhook, as opposed to being refused by one.
 func IsWebhookDown(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "failed calling webhook") ||
-		strings.Contains(err.Error(), "conversion webhook for") && strings.Contains(err.Error(), "failed: Post"))
+	if err == nil {
+		return false
+	}
+	text := err.Error()
+	admission := strings.Contains(text, "failed calling webhook")
+	conversion := strings.Contains(text, "conversion webhook for") && strings.Contains(text, "failed: Post")
+	return admission || conversion
 }
 
-func (c *Client) apply(ctx context.Context, namespace string, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (c *Client) apply(
+	ctx context.Context, namespace string, obj *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	namespaced, err := c.Namespaced(ctx, RefOf(obj))
 	if err != nil {
 		return nil, err
@@ -100,30 +112,31 @@ func (c *Client) apply(ctx context.Context, namespace string, obj *unstructured.
 	if err != nil {
 		return nil, err
 	}
-	return resource.Patch(ctx, obj.GetName(), types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)})
+	options := metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)}
+	return resource.Patch(ctx, obj.GetName(), types.ApplyPatchType, body, options)
 }
 
 // EnsureNamespace creates a namespace unless it exists, and reports whether it did.
 func (c *Client) EnsureNamespace(ctx context.Context, name string) (created bool, err error) {
-	ref := Ref{APIVersion: "v1", Kind: "Namespace", Name: name}
-	if _, err := c.Get(ctx, ref); !apierrors.IsNotFound(err) {
+	ref := Namespace(name)
+	_, err = c.Get(ctx, ref)
+	if !apierrors.IsNotFound(err) {
 		return false, err
 	}
-	obj := &unstructured.Unstructured{}
-	obj.SetAPIVersion(ref.APIVersion)
-	obj.SetKind(ref.Kind)
-	obj.SetName(name)
-	_, err = c.Apply(ctx, "", obj)
-	return err == nil, err
+	if _, err := c.Apply(ctx, "", ref.NewObject()); err != nil {
+		return false, err
+	}
+	return true, nil
 }
 
-// Merge changes an object by a JSON merge patch.
-func (c *Client) Merge(ctx context.Context, ref Ref, patch []byte) error {
+// Merge changes an object, or one of its subresources, by a JSON merge patch.
+func (c *Client) Merge(ctx context.Context, ref Ref, patch []byte, subresources ...string) error {
 	resource, err := c.Resource(ctx, ref)
-	if err == nil {
-		_, err = resource.Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-	}
 	if err != nil {
+		return fmt.Errorf("patching %s: %w", ref, err)
+	}
+	options := metav1.PatchOptions{FieldManager: fieldManager}
+	if _, err := resource.Patch(ctx, ref.Name, types.MergePatchType, patch, options, subresources...); err != nil {
 		return fmt.Errorf("patching %s: %w", ref, err)
 	}
 	return nil
@@ -133,13 +146,18 @@ func (c *Client) Merge(ctx context.Context, ref Ref, patch []byte) error {
 func (c *Client) Delete(ctx context.Context, refs ...Ref) error {
 	var errs []error
 	for _, ref := range refs {
-		resource, err := c.Resource(ctx, ref)
-		if err == nil {
-			err = resource.Delete(ctx, ref.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-		}
-		if err != nil && !IsAbsent(err) {
+		if err := c.delete(ctx, ref); err != nil && !IsAbsent(err) {
 			errs = append(errs, fmt.Errorf("deleting %s: %w", ref, err))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (c *Client) delete(ctx context.Context, ref Ref) error {
+	resource, err := c.Resource(ctx, ref)
+	if err != nil {
+		return err
+	}
+	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	return resource.Delete(ctx, ref.Name, options)
 }

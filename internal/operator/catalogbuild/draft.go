@@ -34,20 +34,30 @@ type Draft struct {
 }
 
 func (b Builder) newDraft(ref imageref.Ref, in Input) *Draft {
-	return &Draft{Content: &catalog.Catalog{}, builder: b, ref: ref, input: in, unstored: map[imageref.Ref]*image.Manifest{}}
+	return &Draft{
+		Content:  &catalog.Catalog{},
+		builder:  b,
+		ref:      ref,
+		input:    in,
+		unstored: map[imageref.Ref]*image.Manifest{},
+	}
 }
 
 func (d *Draft) read(ctx context.Context) error {
-	parts, err := inParallel(d.input.Sources, func(name string) (part, error) { return d.open(ctx, d.builder.Opener, name) })
+	open := func(name string) (part, error) { return d.open(ctx, d.builder.Opener, name) }
+	parts, err := inParallel(d.input.Sources, open)
 	if err != nil {
 		return err
 	}
-	members, err := inParallel(d.input.Bundles, func(b *bundle.Bundle) (catalog.Source, error) { return d.build(ctx, b) })
+	build := func(b *bundle.Bundle) (catalog.Source, error) { return d.build(ctx, b) }
+	members, err := inParallel(d.input.Bundles, build)
 	if err != nil {
 		return err
 	}
-	for _, p := range append(parts, part{content: d.input.Extra}) {
-		if members = append(members, p.bundles...); p.content != nil {
+	parts = append(parts, part{content: d.input.Extra})
+	for _, p := range parts {
+		members = append(members, p.bundles...)
+		if p.content != nil {
 			d.Content.Merge(p.content)
 		}
 	}
@@ -56,13 +66,19 @@ func (d *Draft) read(ctx context.Context) error {
 			return err
 		}
 	}
-	if d.notes, err = d.Content.Add(members...); err != nil {
+	d.notes, err = d.Content.Add(members...)
+	if err != nil {
 		return err
 	}
-	if c := d.Content; len(c.Packages)+len(c.Channels)+len(c.Bundles)+len(c.Deprecations) == 0 {
-		return errors.New("the sources hold no package and no bundle; name a bundle, a catalog's directory, or a template's own file")
+	if isEmpty(d.Content) {
+		return errors.New("the sources hold no package and no bundle; " +
+			"name a bundle, a catalog's directory, or a template's own file")
 	}
 	return nil
+}
+
+func isEmpty(c *catalog.Catalog) bool {
+	return len(c.Packages)+len(c.Channels)+len(c.Bundles)+len(c.Deprecations) == 0
 }
 
 func (d *Draft) warnf(format string, args ...any) {
@@ -84,7 +100,8 @@ func (d *Draft) LogNotes() {
 
 // StoreBundles stores the bundles that are named beside the catalog.
 func (d *Draft) StoreBundles(ctx context.Context) ([]imageref.Ref, error) {
-	refs := slices.SortedFunc(maps.Keys(d.unstored), func(a, b imageref.Ref) int { return cmp.Compare(a.String(), b.String()) })
+	byName := func(a, b imageref.Ref) int { return cmp.Compare(a.String(), b.String()) }
+	refs := slices.SortedFunc(maps.Keys(d.unstored), byName)
 	return inParallel(refs, func(ref imageref.Ref) (imageref.Ref, error) {
 		if err := d.builder.Client.Store(ctx, d.unstored[ref], nil, ref.WithDigest("")); err != nil {
 			return ref, fmt.Errorf("storing %s: %w", d.builder.Client.Home().Format(ref), err)

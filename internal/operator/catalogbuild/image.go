@@ -50,14 +50,15 @@ func (d *Draft) selfServing(ctx context.Context) (*image.Manifest, error) {
 	}
 	defer base.Close()
 	if base.Ref.Digest == "" {
-		return nil, fmt.Errorf("the opm image %s is a path; name an image in a registry, after `kreg load %[1]s` if need be", base.Name)
+		return nil, fmt.Errorf("the opm image %s is a path; "+
+			"name an image in a registry, after `kreg load %[1]s` if need be", base.Name)
 	}
 	if !base.Manifest.MediaType.IsIndex() {
 		return d.image(ctx, base.Image)
 	}
 	var images []*image.Manifest
 	for child := range base.Manifest.Images() {
-		if p := child.Platform; p == nil || p.OS != "linux" || p.Architecture != "amd64" && p.Architecture != "arm64" {
+		if !runsKind(child.Platform) {
 			continue
 		}
 		platform, err := d.builder.Opener.Open(ctx, d.byDigest(base.Ref.WithDigest(child.Digest.String())))
@@ -69,12 +70,21 @@ func (d *Draft) selfServing(ctx context.Context) (*image.Manifest, error) {
 		if err != nil {
 			return nil, err
 		}
-		m.Platform, images = child.Platform, append(images, m)
+		m.Platform = child.Platform
+		images = append(images, m)
 	}
 	if len(images) == 0 {
-		return nil, fmt.Errorf("the opm image %s has neither linux/amd64 nor linux/arm64; name one of its platforms by digest", base.Name)
+		return nil, fmt.Errorf("the opm image %s has neither linux/amd64 nor linux/arm64; "+
+			"name one of its platforms by digest", base.Name)
 	}
 	return image.Index(images...)
+}
+
+func runsKind(platform *v1.Platform) bool {
+	if platform == nil || platform.OS != "linux" {
+		return false
+	}
+	return platform.Architecture == "amd64" || platform.Architecture == "arm64"
 }
 
 // References returns, as name@digest, the bundles and those of their related
@@ -116,6 +126,6 @@ func wasPushed(ref imageref.Ref, standIns []string) bool {
 	}
 	prefix := imageref.Ref{Repository: ref.Repository}.String() + ":"
 	return slices.ContainsFunc(standIns, func(name string) bool {
-		return name == ref.String() || ref.Digest != "" && strings.HasPrefix(name, prefix)
+		return name == ref.String() || (ref.Digest != "" && strings.HasPrefix(name, prefix))
 	})
 }

@@ -16,35 +16,50 @@ func Needs(dir, name string) []string {
 	if _, err := os.Stat(path); err != nil {
 		return []string{name}
 	}
-	var names []string
-	content := &catalog.Catalog{}
-	files := os.DirFS(path)
 	if isText {
-		r, err := os.Open(path)
-		if err != nil {
-			return nil
-		}
-		defer r.Close()
-		content, _ = catalog.Read(r, name, func(images []string) ([]catalog.Source, error) {
-			for _, image := range images {
-				if _, nested := catalogFile(filepath.Dir(path), image); !nested {
-					names = append(names, Needs(filepath.Dir(path), image)...)
-				}
-			}
-			return nil, errors.ErrUnsupported
-		})
-	} else if dirs := bundleDirs(files); len(dirs) == 0 {
-		content, _ = catalog.Load(files)
-	} else {
-		for _, dir := range dirs {
-			if b, err := loadBundle(files, dir); err == nil {
-				_, _ = content.Add(catalog.Source{Bundle: b})
-			}
+		return fileNeeds(path)
+	}
+	files := os.DirFS(path)
+	dirs := bundleDirs(files)
+	if len(dirs) == 0 {
+		content, _ := catalog.Load(files)
+		return imagesOf(content)
+	}
+	content := &catalog.Catalog{}
+	for _, dir := range dirs {
+		if b, err := loadBundle(files, dir); err == nil {
+			_, _ = content.Add(catalog.Source{Bundle: b})
 		}
 	}
+	return imagesOf(content)
+}
+
+// fileNeeds is Needs for a catalog's file or a template.
+func fileNeeds(path string) []string {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	dir := filepath.Dir(path)
+	var names []string
+	content, _ := catalog.Read(file, path, func(images []string) ([]catalog.Source, error) {
+		for _, image := range images {
+			if _, nested := catalogFile(dir, image); !nested {
+				names = append(names, Needs(dir, image)...)
+			}
+		}
+		return nil, errors.ErrUnsupported
+	})
+	return append(names, imagesOf(content)...)
+}
+
+// imagesOf lists the bundles and related images of a catalog, which may be nil.
+func imagesOf(content *catalog.Catalog) []string {
 	if content == nil {
-		return names
+		return nil
 	}
+	var names []string
 	for _, b := range content.Bundles {
 		if b.Image != "" {
 			names = append(names, b.Image)

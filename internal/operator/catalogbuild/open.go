@@ -63,11 +63,15 @@ func (d *Draft) open(ctx context.Context, opener source.Opener, name string) (pa
 // catalogFile returns the path of a source that is text: a file named as YAML
 // or JSON, or a pipe such as a shell's <(...).
 func catalogFile(dir, name string) (file string, ok bool) {
-	if file = name; !filepath.IsAbs(file) {
+	file = name
+	if !filepath.IsAbs(file) {
 		file = filepath.Join(dir, name)
 	}
 	info, err := os.Stat(file)
-	return file, err == nil && !info.IsDir() && (kubeyaml.HasExtension(name) || !info.Mode().IsRegular())
+	if err != nil || info.IsDir() {
+		return file, false
+	}
+	return file, kubeyaml.HasExtension(name) || !info.Mode().IsRegular()
 }
 
 // openStream reads blobs or a template, whose images may also be paths.
@@ -118,9 +122,11 @@ func bundleDirs(files fs.FS) []string {
 	var dirs []string
 	entries, _ := fs.ReadDir(files, ".") // Reading it as a catalog reports the error.
 	for _, entry := range entries {
-		_, noManifests := fs.Stat(files, path.Join(entry.Name(), "manifests"))
-		_, noMetadata := fs.Stat(files, path.Join(entry.Name(), "metadata"))
-		if errors.Join(noManifests, noMetadata) == nil && !kubeyaml.Ignored(entry.Name()) {
+		has := func(name string) bool {
+			_, err := fs.Stat(files, path.Join(entry.Name(), name))
+			return err == nil
+		}
+		if has("manifests") && has("metadata") && !kubeyaml.Ignored(entry.Name()) {
 			dirs = append(dirs, entry.Name())
 		}
 	}

@@ -46,7 +46,8 @@ func (d *Draft) build(ctx context.Context, b *bundle.Bundle) (catalog.Source, er
 func (d *Draft) place(s *source.Source, pkg, version string) (string, error) {
 	host, _, _ := s.Ref.Upstream()
 	catalogHost, _, _ := d.ref.Upstream()
-	if !isLocal(s.Ref) || host == "" && catalogHost == "" {
+	bothInKreg := host == "" && catalogHost == ""
+	if !isLocal(s.Ref) || bothInKreg {
 		return d.byDigest(s.Ref), nil
 	}
 	return d.beside(s.Manifest, pkg, version)
@@ -64,7 +65,8 @@ func (d *Draft) beside(m *image.Manifest, pkg, version string) (string, error) {
 	dir, _ := path.Split(home.Format(imageref.Ref{Repository: d.ref.Repository}))
 	ref, err := home.Parse(dir + pkg + "-bundle:v" + strings.ReplaceAll(version, "+", "_"))
 	if err != nil {
-		return "", fmt.Errorf("the package %q cannot be part of an image's name; use lower-case letters, digits and dashes", pkg)
+		return "", fmt.Errorf("the package %q cannot be part of an image's name; "+
+			"use lower-case letters, digits and dashes", pkg)
 	}
 	ref.Digest = m.Digest.String()
 	d.mu.Lock()
@@ -91,8 +93,10 @@ func (d *Draft) pinBundles(ctx context.Context) error {
 	var local []*catalog.Bundle
 	var tagged []string
 	for i, b := range d.Content.Bundles {
-		switch ref, err := home.Parse(b.Image); {
+		ref, err := home.Parse(b.Image)
+		switch {
 		case err != nil || d.isUnstored(ref):
+			continue
 		case isLocal(ref) || slices.Contains(status.StandIns, ref.String()):
 			local = append(local, &d.Content.Bundles[i])
 		case ref.Digest == "":
@@ -100,19 +104,21 @@ func (d *Draft) pinBundles(ctx context.Context) error {
 		}
 	}
 	if len(tagged) > 0 {
-		d.warnf("bundles named by tag: %d, such as %s; OLM misses a bundle that is pushed again under its tag, so prefer digests or a template", len(tagged), slices.Min(tagged))
+		d.warnf("bundles named by tag: %d, such as %s; OLM misses a bundle that is pushed again under its tag, "+
+			"so prefer digests or a template", len(tagged), slices.Min(tagged))
 	}
 	if len(local) == 0 {
 		return nil
 	}
-	versions := map[[2]string]string{}
-	for _, g := range d.Content.Graphs() {
-		for _, node := range g.Nodes {
-			versions[[2]string{g.Package, node.Name}] = node.Version
+	type bundleID struct{ pkg, name string }
+	versions := map[bundleID]string{}
+	for _, graph := range d.Content.Graphs() {
+		for _, node := range graph.Nodes {
+			versions[bundleID{graph.Package, node.Name}] = node.Version
 		}
 	}
 	_, err := inParallel(local, func(b *catalog.Bundle) (struct{}, error) {
-		return struct{}{}, d.pinBundle(ctx, b, versions[[2]string{b.Package, b.Name}])
+		return struct{}{}, d.pinBundle(ctx, b, versions[bundleID{b.Package, b.Name}])
 	})
 	return err
 }
@@ -132,7 +138,9 @@ func (d *Draft) isUnstored(ref imageref.Ref) bool {
 func (d *Draft) pinBundle(ctx context.Context, b *catalog.Bundle, version string) error {
 	s, err := d.builder.Opener.Open(ctx, b.Image)
 	if err != nil {
-		d.warnf("the image of %s stays as it is written, since it cannot be read: %v; OLM cannot install it until it is stored, as `kreg catalog build` does with the bundle directories that it is given", b.Name, err)
+		d.warnf("the image of %s stays as it is written, since it cannot be read: %v; "+
+			"OLM cannot install it until it is stored, "+
+			"as `kreg catalog build` does with the bundle directories that it is given", b.Name, err)
 		return ctx.Err()
 	}
 	defer s.Close()

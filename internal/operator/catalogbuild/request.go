@@ -19,7 +19,8 @@ func Request(ctx context.Context, opener source.Opener, name string) (olm.Reques
 	}
 	defer s.Close()
 	if s.Ref.Digest == "" {
-		return olm.Request{}, fmt.Errorf("%s is a path, and a cluster needs an image; make one with `kreg catalog build %[1]s --tag NAME`", name)
+		return olm.Request{}, fmt.Errorf("%s is a path, and a cluster needs an image; "+
+			"make one with `kreg catalog build %[1]s --tag NAME`", name)
 	}
 	content, err := catalog.FromImage(s.Image)
 	if err != nil {

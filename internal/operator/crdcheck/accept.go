@@ -46,7 +46,8 @@ func ReadAccept(path string) (*AcceptFile, error) {
 	var a AcceptFile
 	file.Decode(&a)
 	for i := range a.Accept {
-		entry, at := &a.Accept[i], fmt.Sprintf("accept[%d]", i)
+		entry := &a.Accept[i]
+		at := fmt.Sprintf("accept[%d]", i)
 		entry.place = place{path, file.At(at, "").Line}
 		entry.Reason = brief.Line(entry.Reason)
 		if entry.CRD == "" {
@@ -98,6 +99,8 @@ func (e acceptance) covers(f crd.Finding) bool {
 	if path != "." {
 		path = strings.TrimPrefix(path, ".")
 	}
-	return e.CRD == f.CRD && e.Check == f.Check && agrees(e.Version, f.Version) && agrees(e.Object, f.Object) &&
-		agrees(path, f.Path) && (agrees(e.New, f.New) || `"`+e.New+`"` == f.New)
+	sameCheck := e.CRD == f.CRD && e.Check == f.Check
+	samePlace := agrees(e.Version, f.Version) && agrees(e.Object, f.Object) && agrees(path, f.Path)
+	sameValue := agrees(e.New, f.New) || `"`+e.New+`"` == f.New
+	return sameCheck && samePlace && sameValue
 }

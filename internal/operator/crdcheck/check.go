@@ -96,17 +96,19 @@ func judge(ctx context.Context, releases []*release, objects []*unstructured.Uns
 	}
 	findings := crd.Compare(chain...)
 
-	// An object's problem is told at the upgrade that brings it about.
-	told := map[[4]string]bool{}
-	key := func(f crd.Finding) [4]string { return [4]string{f.CRD, f.Object, f.Path, f.Check} }
+	// An object's problem is reported at the upgrade that causes it.
+	type problem struct{ crd, object, path, check string }
+	key := func(f crd.Finding) problem { return problem{f.CRD, f.Object, f.Path, f.Check} }
+	reported := map[problem]bool{}
+	repeated := func(f crd.Finding) bool { return f.Severity == crd.Warning && reported[key(f)] }
 	for i := 1; i < len(releases); i++ {
 		problems, err := crd.CheckObjects(ctx, chain[i-1], chain[i], objects)
 		if err != nil {
 			return nil, err
 		}
-		problems = slices.DeleteFunc(problems, func(f crd.Finding) bool { return f.Severity == crd.Warning && told[key(f)] })
+		problems = slices.DeleteFunc(problems, repeated)
 		for _, f := range problems {
-			told[key(f)] = true
+			reported[key(f)] = true
 		}
 		findings = slices.Concat(findings, leftBehindByHelm(releases[i-1], releases[i]), problems)
 	}

@@ -38,8 +38,8 @@ func groupsOf(releases []*release) map[string]bool {
 
 // readCluster returns a cluster's CRDs of the given API groups, or all of them
 // if there are no groups.
-func (o *reader) readCluster(ctx context.Context, arg string, groups map[string]bool) (*release, error) {
-	opts := o.Cluster
+func (in *reader) readCluster(ctx context.Context, arg string, groups map[string]bool) (*release, error) {
+	opts := in.Cluster
 	if name, _ := clusterContext(arg); name != "" {
 		opts.Context = name
 	}
@@ -51,11 +51,17 @@ func (o *reader) readCluster(ctx context.Context, arg string, groups map[string]
 	if err != nil {
 		return nil, fmt.Errorf("listing the CRDs of %s: %w", client.Context, err)
 	}
-	installed = slices.DeleteFunc(installed, func(d *definition) bool { return len(groups) > 0 && !groups[d.Spec.Group] })
-	if len(installed) == 0 {
-		o.Log.Warnf("%s has none of these CRDs installed", client.Context)
+	if len(groups) > 0 {
+		installed = slices.DeleteFunc(installed, func(d *definition) bool { return !groups[d.Spec.Group] })
 	}
-	return &release{Release: crd.Release{Name: "cluster:" + client.Context, CRDs: installed}, kind: liveCluster, cluster: client}, nil
+	if len(installed) == 0 {
+		in.Log.Warnf("%s has none of these CRDs installed", client.Context)
+	}
+	return &release{
+		Release: crd.Release{Name: "cluster:" + client.Context, CRDs: installed},
+		kind:    liveCluster,
+		cluster: client,
+	}, nil
 }
 
 // liveObjects returns a cluster's objects of each of its CRDs.
@@ -79,18 +85,27 @@ func (r *release) liveObjects(ctx context.Context, next *release) ([]*unstructur
 // release, which may be nil, still serves, and then the one they are stored in.
 // It is "" if none is served.
 func ReadingVersion(d, next *definition) string {
-	best, bestRank := "", 0
-	for _, v := range d.Spec.Versions {
+	var best string
+	var bestRank int
+	for _, version := range d.Spec.Versions {
+		if !version.Served {
+			continue
+		}
 		rank := 1
-		if v.Storage {
+		if version.Storage {
 			rank++
 		}
-		if next != nil && slices.ContainsFunc(next.Spec.Versions, func(n apiVersion) bool { return n.Served && n.Name == v.Name }) {
+		if next != nil && serves(next, version.Name) {
 			rank += 2
 		}
-		if v.Served && rank > bestRank {
-			best, bestRank = v.Name, rank
+		if rank > bestRank {
+			best = version.Name
+			bestRank = rank
 		}
 	}
 	return best
+}
+
+func serves(d *definition, version string) bool {
+	return slices.ContainsFunc(d.Spec.Versions, func(v apiVersion) bool { return v.Served && v.Name == version })
 }

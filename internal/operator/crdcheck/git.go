@@ -25,7 +25,7 @@ func isRevision(ctx context.Context, revision string) bool {
 
 // openRevision reads a path as it was at a revision. As in git, the path is
 // from the top of the repository unless it starts with "./" or "../".
-func (o *reader) openRevision(ctx context.Context, revision, name string) (source, error) {
+func (in *reader) openRevision(ctx context.Context, revision, name string) (source, error) {
 	tree, err := treeOf(ctx, revision)
 	if err != nil {
 		return source{}, fmt.Errorf("%q is not a git revision here; if it is a tag or a branch, fetch it: %w", revision, err)
@@ -52,7 +52,7 @@ func (o *reader) openRevision(ctx context.Context, revision, name string) (sourc
 	}
 
 	label := strings.NewReplacer(files, revision+":")
-	s, err := o.openPath(ctx, filepath.Join(files, name))
+	s, err := in.openPath(ctx, filepath.Join(files, name))
 	if err != nil {
 		return source{}, errors.New(label.Replace(err.Error()))
 	}
@@ -67,8 +67,14 @@ func (o *reader) openRevision(ctx context.Context, revision, name string) (sourc
 // that are marked export-ignore.
 func checkOut(ctx context.Context, top, index, dest, tree, name string) error {
 	git := func(stdin string, args ...string) (string, error) {
-		args = append([]string{"--literal-pathspecs", "-c", "core.splitIndex=false"}, args...)
-		out, err := program.Command{Name: "git", Args: args, Dir: top, Env: []string{"GIT_INDEX_FILE=" + index}, Stdin: stdin}.Output(ctx)
+		command := program.Command{
+			Name:  "git",
+			Args:  append([]string{"--literal-pathspecs", "-c", "core.splitIndex=false"}, args...),
+			Dir:   top,
+			Env:   []string{"GIT_INDEX_FILE=" + index},
+			Stdin: stdin,
+		}
+		out, err := command.Output(ctx)
 		return string(out), err
 	}
 	if _, err := git("", "read-tree", tree); err != nil {
@@ -85,7 +91,8 @@ func checkOut(ctx context.Context, top, index, dest, tree, name string) error {
 	var names strings.Builder
 	for entry := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
 		_, file, _ := strings.Cut(entry, "\t")
-		if isLink := strings.HasPrefix(entry, "120000 "); isLink {
+		isLink := strings.HasPrefix(entry, "120000 ")
+		if isLink {
 			// Charts often link to the CRDs elsewhere in the repository.
 			_, err := git("", "checkout-index", "--all", "--prefix="+dest)
 			return err

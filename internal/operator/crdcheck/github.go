@@ -69,11 +69,16 @@ func schemaPath(field string) string {
 	return path
 }
 
+// inWorkspace returns a file's path from the top of the checkout, or as it is if it lies outside.
 func inWorkspace(workspace, file string) string {
 	top, topErr := filepath.Abs(cmp.Or(workspace, "."))
 	whole, fileErr := filepath.Abs(file)
-	if relative, err := filepath.Rel(top, whole); cmp.Or(topErr, fileErr, err) == nil && filepath.IsLocal(relative) {
-		file = relative
+	if topErr != nil || fileErr != nil {
+		return filepath.ToSlash(file)
 	}
-	return filepath.ToSlash(file)
+	relative, err := filepath.Rel(top, whole)
+	if err != nil || !filepath.IsLocal(relative) {
+		return filepath.ToSlash(file)
+	}
+	return filepath.ToSlash(relative)
 }

@@ -16,48 +16,66 @@ import (
 )
 
 // renderChart has the user's helm render CHART or CHART@VERSION.
-func (o *reader) renderChart(ctx context.Context, name string) (source, error) {
-	args := []string{"template", "--include-crds"}
-	chart, dir := name, ""
-	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		dir = name
-	} else if at := strings.LastIndex(name, "@"); err != nil && at > 0 && !strings.ContainsAny(name[at:], ":/") {
-		chart, args = name[:at], append(args, "--version="+name[at+1:])
-	}
-	args = append(args, program.HelmTransport(chart)...)
-	for _, file := range o.HelmValues {
+func (in *reader) renderChart(ctx context.Context, name string) (source, error) {
+	chart, versionFlags := splitVersion(name)
+	args := slices.Concat([]string{"template", "--include-crds"}, versionFlags, program.HelmTransport(chart))
+	for _, file := range in.HelmValues {
 		args = append(args, program.HelmValues(file))
 	}
-	for _, value := range o.HelmSet {
+	for _, value := range in.HelmSet {
 		args = append(args, "--set="+value)
 	}
-	out, err := program.Output(ctx, "helm", append(args, "--", "release", chart)...)
+	args = append(args, "--", "release", chart)
+	out, err := program.Output(ctx, "helm", args...)
 	if err != nil {
 		return source{}, fmt.Errorf("rendering the chart %s: %w", name, err)
 	}
+	objects, err := parseRendered(out, name)
+	if err != nil {
+		return source{}, err
+	}
+	return source{kind: chartSource, objects: objects}, nil
+}
+
+// splitVersion turns the @VERSION of a name that is no path into helm's flag for it.
+func splitVersion(name string) (chart string, flags []string) {
+	if _, err := os.Stat(name); err == nil {
+		return name, nil
+	}
+	at := strings.LastIndex(name, "@")
+	if at <= 0 || strings.ContainsAny(name[at:], ":/") {
+		return name, nil
+	}
+	return name[:at], []string{"--version=" + name[at+1:]}
+}
+
+// parseRendered reads the output of `helm template`, and gives each object the file of the chart that it came from.
+func parseRendered(out []byte, chart string) ([]kubeyaml.Object, error) {
+	info, err := os.Stat(chart)
+	isDir := err == nil && info.IsDir()
 
 	// helm starts each file with this line. Before the first, it may tell of a download.
-	s := source{kind: chartSource}
-	for _, part := range bytes.Split(append([]byte("\n"), out...), []byte("\n---\n# Source: "))[1:] {
+	parts := bytes.Split(append([]byte("\n"), out...), []byte("\n---\n# Source: "))
+	var all []kubeyaml.Object
+	for _, part := range parts[1:] {
 		header, body, _ := bytes.Cut(part, []byte("\n"))
-		_, file, _ := strings.Cut(string(header), "/")
-		if dir != "" {
-			file = filepath.Join(dir, file)
-		} else {
-			file = name + "/" + file
+		_, inChart, _ := strings.Cut(string(header), "/")
+		file := chart + "/" + inChart
+		if isDir {
+			file = filepath.Join(chart, inChart)
 		}
 		objects, err := kubeyaml.Parse(body, file)
 		if err != nil {
-			return source{}, err
+			return nil, err
 		}
 		if slices.Contains(strings.Split(string(header), "/"), "templates") {
 			for i := range objects {
 				objects[i].Line = 0 // A rendered line is not a line of the template.
 			}
 		}
-		s.objects = append(s.objects, objects...)
+		all = append(all, objects...)
 	}
-	return s, nil
+	return all, nil
 }
 
 // leftBehindByHelm warns of changes under a chart's crds/, which helm installs
@@ -69,7 +87,9 @@ func leftBehindByHelm(from, to *release) []crd.Finding {
 	var findings []crd.Finding
 	for _, d := range to.CRDs {
 		f := crd.Finding{Severity: crd.Warning, Check: "helm-crds", CRD: d.Name, From: from.Name, To: to.Name}
-		switch before, templated := from.find(d.Name), to.read[d.Name].Line == 0; {
+		before := from.find(d.Name)
+		templated := to.read[d.Name].Line == 0
+		switch {
 		case templated:
 			continue
 		case before == nil:

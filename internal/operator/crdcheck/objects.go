@@ -12,7 +12,7 @@ import (
 )
 
 // readObjects returns the objects to try: those of the releases' kinds.
-func (o *reader) readObjects(ctx context.Context, releases []*release) ([]*unstructured.Unstructured, error) {
+func (in *reader) readObjects(ctx context.Context, releases []*release) ([]*unstructured.Unstructured, error) {
 	kinds := map[schema.GroupKind]bool{}
 	for _, r := range releases {
 		for _, d := range r.CRDs {
@@ -26,9 +26,9 @@ func (o *reader) readObjects(ctx context.Context, releases []*release) ([]*unstr
 	if releases[0].kind == liveCluster {
 		clusters = append(clusters, releases[0])
 	}
-	for _, arg := range o.Objects {
+	for _, arg := range in.Objects {
 		if _, live := clusterContext(arg); live {
-			cluster, err := o.readCluster(ctx, arg, groupsOf(releases))
+			cluster, err := in.readCluster(ctx, arg, groupsOf(releases))
 			if err != nil {
 				return nil, err
 			}
@@ -37,13 +37,14 @@ func (o *reader) readObjects(ctx context.Context, releases []*release) ([]*unstr
 			}
 			continue
 		}
-		source, err := o.open(ctx, arg)
+		source, err := in.open(ctx, arg)
 		if err != nil {
 			return nil, fmt.Errorf("--objects: %w", err)
 		}
 		objects := slices.DeleteFunc(kubeyaml.Unstructured(source.objects), foreign)
 		if len(objects) == 0 {
-			return nil, fmt.Errorf("--objects: %s holds no object of these CRDs; check the path, and each object's apiVersion and kind", arg)
+			return nil, fmt.Errorf("--objects: %s holds no object of these CRDs; "+
+				"check the path, and each object's apiVersion and kind", arg)
 		}
 		all = append(all, objects...)
 	}

@@ -8,9 +8,9 @@ import (
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/kreg-dev/kreg/internal/base/parallel"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/crdv1"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
@@ -52,76 +52,90 @@ func (r *release) find(name string) *definition {
 }
 
 // readReleases reads all releases, and reports every one that is at fault.
-func (o *reader) readReleases(ctx context.Context) ([]*release, error) {
-	releases := make([]*release, len(o.Releases))
-	faults := make([]error, len(o.Releases))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, arg := range o.Releases {
-		if _, live := clusterContext(arg); !live {
-			group.Go(func() error {
-				releases[i], faults[i] = o.readRelease(ctx, arg, i == 0)
-				return nil
-			})
-		}
+func (in *reader) readReleases(ctx context.Context) ([]*release, error) {
+	positions := make([]int, len(in.Releases))
+	for i := range positions {
+		positions[i] = i
 	}
-	if err := errors.Join(append([]error{group.Wait()}, faults...)...); err != nil {
+	releases, errs := parallel.Map(runtime.GOMAXPROCS(0), positions, func(i int) (*release, error) {
+		if _, live := clusterContext(in.Releases[i]); live {
+			return nil, nil
+		}
+		return in.readRelease(ctx, in.Releases[i], i == 0)
+	})
+	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
 
 	// A cluster holds other operators' CRDs too, so the other releases say which count.
 	groups := groupsOf(releases)
-	for i, arg := range o.Releases {
+	for i, arg := range in.Releases {
 		if releases[i] != nil {
 			continue
 		}
-		var err error
-		if releases[i], err = o.readCluster(ctx, arg, groups); err != nil {
+		installed, err := in.readCluster(ctx, arg, groups)
+		if err != nil {
 			return nil, err
 		}
+		releases[i] = installed
 	}
 	return releases, nil
 }
 
-func (o *reader) readRelease(ctx context.Context, arg string, first bool) (*release, error) {
-	source, err := o.open(ctx, arg)
+func (in *reader) readRelease(ctx context.Context, arg string, first bool) (*release, error) {
+	source, err := in.open(ctx, arg)
 	if err != nil {
 		return nil, err
 	}
-	r := &release{Release: crd.Release{Name: arg, CRDs: source.crds}, kind: source.kind, read: map[string]kubeyaml.Object{}}
-	var faults []error
-	var patches []kubeyaml.Object
-	for _, object := range source.objects {
-		switch {
-		case object.GetKind() == "ClusterServiceVersion" && r.kind == plainFiles:
-			r.kind = bundleSource
-		case !crdv1.Is(object.Unstructured):
-		case isPatch(object):
-			patches = append(patches, object)
-		default:
-			faults = append(faults, r.add(object))
-		}
+	r := &release{
+		Release: crd.Release{Name: arg, CRDs: source.crds},
+		kind:    source.kind,
+		read:    map[string]kubeyaml.Object{},
 	}
-	for _, patch := range patches {
-		if r.find(patch.GetName()) == nil {
-			faults = append(faults, r.add(patch))
-			continue
-		}
-		o.Log.Warnf("%s is a patch and is not applied; to include it, check the output of `kustomize build`", patch.Position())
+	if err := in.addObjects(r, source.objects); err != nil {
+		return nil, err
 	}
-	if err := errors.Join(faults...); err != nil || len(r.CRDs) > 0 {
-		return r, err
+	if len(r.CRDs) > 0 {
+		return r, nil
 	}
 
 	switch {
 	case r.kind == chartSource:
-		o.Log.Warnf("%s holds no CRDs; if a value turns them on, pass it with --set or --values", arg)
+		in.Log.Warnf("%s holds no CRDs; if a value turns them on, pass it with --set or --values", arg)
 	case r.kind == plainFiles && first:
 		return nil, fmt.Errorf("%s holds no CRDs, so there is nothing to check; name the files that have them", arg)
 	default:
-		o.Log.Warnf("%s holds no CRDs", arg)
+		in.Log.Warnf("%s holds no CRDs", arg)
 	}
 	return r, nil
+}
+
+// addObjects adds the CRDs among objects to a release, and reports every one that is at fault.
+func (in *reader) addObjects(r *release, objects []kubeyaml.Object) error {
+	var errs []error
+	var patches []kubeyaml.Object
+	for _, object := range objects {
+		if object.GetKind() == "ClusterServiceVersion" && r.kind == plainFiles {
+			r.kind = bundleSource
+		}
+		if !crdv1.Is(object.Unstructured) {
+			continue
+		}
+		if isPatch(object) {
+			patches = append(patches, object)
+			continue
+		}
+		errs = append(errs, r.add(object))
+	}
+	for _, patch := range patches {
+		if r.find(patch.GetName()) == nil {
+			errs = append(errs, r.add(patch))
+			continue
+		}
+		in.Log.Warnf("%s is a patch and is not applied; to include it, check the output of `kustomize build`",
+			patch.Position())
+	}
+	return errors.Join(errs...)
 }
 
 // isPatch recognises the partial CRDs that kubebuilder keeps beside the whole ones.
@@ -139,10 +153,15 @@ func (r *release) add(object kubeyaml.Object) error {
 	if problem := incomplete(d); problem != "" {
 		return fmt.Errorf("%s: the CRD %s", here, problem)
 	}
-	if earlier := r.find(d.Name); earlier == nil {
-		r.CRDs, r.read[d.Name] = append(r.CRDs, d), object
-	} else if !reflect.DeepEqual(earlier.Spec, d.Spec) {
-		return fmt.Errorf("%s: %s differs from its copy at %s; name a path that holds one of them", here, d.Name, place{r.read[d.Name].File, r.read[d.Name].Line})
+	earlier := r.find(d.Name)
+	if earlier == nil {
+		r.CRDs = append(r.CRDs, d)
+		r.read[d.Name] = object
+		return nil
+	}
+	if !reflect.DeepEqual(earlier.Spec, d.Spec) {
+		there := place{r.read[d.Name].File, r.read[d.Name].Line}
+		return fmt.Errorf("%s: %s differs from its copy at %s; name a path that holds one of them", here, d.Name, there)
 	}
 	return nil
 }

@@ -11,7 +11,8 @@ import (
 func (r *Result) WriteText(w io.Writer) {
 	var heading string
 	for _, f := range r.Findings {
-		if upgrade := f.From + " -> " + f.To; upgrade != heading && len(r.releases) > 2 {
+		upgrade := f.From + " -> " + f.To
+		if upgrade != heading && len(r.releases) > 2 {
 			heading = upgrade
 			fmt.Fprintln(w, "#", heading)
 		}

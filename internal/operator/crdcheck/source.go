@@ -41,36 +41,38 @@ type source struct {
 
 // open reads any argument but a cluster. A path that exists wins over every
 // other reading, and a prefix settles the rest.
-func (o *reader) open(ctx context.Context, arg string) (source, error) {
+func (in *reader) open(ctx context.Context, arg string) (source, error) {
 	if arg == "-" {
-		if o.stdinUsed.Swap(true) {
+		alreadyUsed := in.stdinUsed.Swap(true)
+		if alreadyUsed {
 			return source{}, errors.New("standard input can be read only once; save one of the inputs to a file")
 		}
-		objects, err := kubeyaml.Read(o.Stdin, "standard input")
+		objects, err := kubeyaml.Read(in.Stdin, "standard input")
 		return source{objects: objects}, err
 	}
 	_, statErr := os.Stat(arg)
 	if statErr == nil {
-		return o.openPath(ctx, arg)
+		return in.openPath(ctx, arg)
 	}
 	prefix, rest, hasColon := strings.Cut(arg, ":")
 	switch {
 	case !hasColon:
 	case prefix == "helm":
-		return o.renderChart(ctx, rest)
+		return in.renderChart(ctx, rest)
 	case prefix == "oci" && strings.HasPrefix(rest, "//"):
-		return o.renderChart(ctx, arg)
+		return in.renderChart(ctx, arg)
 	case prefix == "bundle":
-		return o.openBundle(ctx, rest)
+		return in.openBundle(ctx, rest)
 	case prefix == "git" && strings.Contains(rest, ":"):
 		revision, path, _ := strings.Cut(rest, ":")
-		return o.openRevision(ctx, revision, path)
+		return in.openRevision(ctx, revision, path)
 	case isRevision(ctx, prefix):
-		return o.openRevision(ctx, prefix, rest)
+		return in.openRevision(ctx, prefix, rest)
 	case isImage(arg):
-		return o.openBundle(ctx, arg)
+		return in.openBundle(ctx, arg)
 	case filepath.VolumeName(arg) == "":
-		return source{}, fmt.Errorf("%s is not a path, and %q is not a git revision here; if it is a tag or a branch, fetch it; see `kreg crd check --help` for the other sources", arg, prefix)
+		return source{}, fmt.Errorf("%s is not a path, and %q is not a git revision here; "+
+			"if it is a tag or a branch, fetch it; see `kreg crd check --help` for the other sources", arg, prefix)
 	}
 	if errors.Is(statErr, fs.ErrNotExist) {
 		return source{}, fmt.Errorf("%s does not exist; see `kreg crd check --help` for the sources other than paths", arg)
@@ -83,16 +85,16 @@ func isImage(arg string) bool {
 	return err == nil && imageref.HasHost(arg)
 }
 
-func (o *reader) openPath(ctx context.Context, path string) (source, error) {
+func (in *reader) openPath(ctx context.Context, path string) (source, error) {
 	has := func(name string) bool {
 		_, err := os.Stat(filepath.Join(path, name))
 		return err == nil
 	}
 	switch {
 	case has("Chart.yaml"), filepath.Ext(path) == ".tgz":
-		return o.renderChart(ctx, path)
+		return in.renderChart(ctx, path)
 	case has("oci-layout"), filepath.Ext(path) == ".tar", strings.HasSuffix(path, ".tar.gz"):
-		return o.openBundle(ctx, path)
+		return in.openBundle(ctx, path)
 	case has("manifests") && has("metadata/annotations.yaml"):
 		path = filepath.Join(path, "manifests")
 	}
@@ -100,10 +102,10 @@ func (o *reader) openPath(ctx context.Context, path string) (source, error) {
 	return source{objects: objects}, err
 }
 
-func (o *reader) openBundle(ctx context.Context, name string) (source, error) {
-	o.bundles.Lock()
-	defer o.bundles.Unlock()
-	b, err := o.OpenBundle(ctx, name)
+func (in *reader) openBundle(ctx context.Context, name string) (source, error) {
+	in.bundles.Lock()
+	defer in.bundles.Unlock()
+	b, err := in.OpenBundle(ctx, name)
 	if err != nil {
 		return source{}, err
 	}

@@ -49,13 +49,22 @@ func (o *Operator) deprecations() *catalog.Catalog {
 	}
 	blob := catalog.Deprecations{Package: o.name}
 	for _, name := range o.deprecated {
-		reference, what := catalog.Reference{Schema: "olm.package"}, "The package"
-		if o.index(name) >= 0 {
-			reference, what = catalog.Reference{Schema: "olm.bundle", Name: o.csvName(name)}, "Version"
-		} else if name != o.name {
-			reference, what = catalog.Reference{Schema: "olm.channel", Name: name}, "The channel"
-		}
-		blob.Entries = append(blob.Entries, catalog.Deprecation{Reference: reference, Message: fmt.Sprintf("%s %s is deprecated.", what, name)})
+		blob.Entries = append(blob.Entries, o.deprecation(name))
 	}
 	return &catalog.Catalog{Deprecations: []catalog.Deprecations{blob}}
+}
+
+// deprecation deprecates a version, the package or a channel, whichever name is.
+func (o *Operator) deprecation(name string) catalog.Deprecation {
+	entry := func(what string, reference catalog.Reference) catalog.Deprecation {
+		return catalog.Deprecation{Reference: reference, Message: fmt.Sprintf("%s %s is deprecated.", what, name)}
+	}
+	switch {
+	case o.index(name) >= 0:
+		return entry("Version", catalog.Reference{Schema: "olm.bundle", Name: o.csvName(name)})
+	case name == o.name:
+		return entry("The package", catalog.Reference{Schema: "olm.package"})
+	default:
+		return entry("The channel", catalog.Reference{Schema: "olm.channel", Name: name})
+	}
 }

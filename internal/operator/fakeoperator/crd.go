@@ -26,19 +26,31 @@ func (o *Operator) apiVersions(r release) []string {
 
 func (o *Operator) crd(r release) *apiextensionsv1.CustomResourceDefinition {
 	crd := &apiextensionsv1.CustomResourceDefinition{
-		TypeMeta:   metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
+		TypeMeta: metav1.TypeMeta{
+			APIVersion: apiextensionsv1.SchemeGroupVersion.String(),
+			Kind:       "CustomResourceDefinition",
+		},
 		ObjectMeta: metav1.ObjectMeta{Name: o.crdName()},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: Group(o.name),
-			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: manager.Kind, ListKind: manager.Kind + "List", Plural: plural, Singular: "widget"},
+			Names: apiextensionsv1.CustomResourceDefinitionNames{
+				Kind:     manager.Kind,
+				ListKind: manager.Kind + "List",
+				Plural:   plural,
+				Singular: "widget",
+			},
 			Scope: apiextensionsv1.NamespaceScoped,
 		},
 	}
 	for i, name := range o.apiVersions(r) {
 		crd.Spec.Versions = append(crd.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{
-			Name: name, Served: true, Storage: i == 0,
-			Schema:       &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: widgetSchema(r, name)},
-			Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
+			Name:    name,
+			Served:  true,
+			Storage: i == 0,
+			Schema:  &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: widgetSchema(r, name)},
+			Subresources: &apiextensionsv1.CustomResourceSubresources{
+				Status: &apiextensionsv1.CustomResourceSubresourceStatus{},
+			},
 			AdditionalPrinterColumns: []apiextensionsv1.CustomResourceColumnDefinition{
 				{Name: "Operator", Type: "string", JSONPath: ".status.operatorVersion"},
 				{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},

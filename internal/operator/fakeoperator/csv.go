@@ -21,7 +21,10 @@ func (o *Operator) csv(r release, image string) (*v1alpha1.ClusterServiceVersion
 		return nil, err
 	}
 	csv := &v1alpha1.ClusterServiceVersion{
-		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.ClusterServiceVersionAPIVersion, Kind: v1alpha1.ClusterServiceVersionKind},
+		TypeMeta: metav1.TypeMeta{
+			APIVersion: v1alpha1.ClusterServiceVersionAPIVersion,
+			Kind:       v1alpha1.ClusterServiceVersionKind,
+		},
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        o.csvName(r.version.String()),
 			Annotations: map[string]string{"alm-examples": string(examples), "capabilities": "Basic Install"},
@@ -47,11 +50,17 @@ func (o *Operator) csv(r release, image string) (*v1alpha1.ClusterServiceVersion
 		},
 	}
 	for _, mode := range allInstallModes() {
-		csv.Spec.InstallModes = append(csv.Spec.InstallModes, v1alpha1.InstallMode{Type: mode, Supported: slices.Contains(o.installModes, mode)})
+		supported := slices.Contains(o.installModes, mode)
+		csv.Spec.InstallModes = append(csv.Spec.InstallModes, v1alpha1.InstallMode{Type: mode, Supported: supported})
 	}
+	crds := &csv.Spec.CustomResourceDefinitions
 	for _, apiVersion := range o.apiVersions(r) {
-		csv.Spec.CustomResourceDefinitions.Owned = append(csv.Spec.CustomResourceDefinitions.Owned, v1alpha1.CRDDescription{
-			Name: o.crdName(), Version: apiVersion, Kind: manager.Kind, DisplayName: manager.Kind, Description: "A Widget does nothing.",
+		crds.Owned = append(crds.Owned, v1alpha1.CRDDescription{
+			Name:        o.crdName(),
+			Version:     apiVersion,
+			Kind:        manager.Kind,
+			DisplayName: manager.Kind,
+			Description: "A Widget does nothing.",
 		})
 	}
 	return csv, nil
@@ -86,7 +95,11 @@ func (o *Operator) webhookDefinitions(r release) []v1alpha1.WebhookDescription {
 			definition.FailurePolicy = new(admissionv1.Fail)
 			definition.Rules = []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-				Rule:       admissionv1.Rule{APIGroups: []string{Group(o.name)}, APIVersions: o.apiVersions(r), Resources: []string{plural}},
+				Rule: admissionv1.Rule{
+					APIGroups:   []string{Group(o.name)},
+					APIVersions: o.apiVersions(r),
+					Resources:   []string{plural},
+				},
 			}}
 		}
 		definitions = append(definitions, definition)

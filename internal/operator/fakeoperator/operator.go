@@ -84,9 +84,11 @@ type dependency struct {
 func New(opts Options) (*Operator, error) {
 	p := &parser{Operator: Operator{name: opts.Name, finalizer: opts.Finalizer}}
 	if len(validation.IsDNS1035Label(opts.Name)) > 0 || len(opts.Name) > maxNameLength {
-		p.problemf("--name %q: use at most %d lower-case letters, digits and dashes, starting with a letter", opts.Name, maxNameLength)
+		p.problemf("--name %q: use at most %d lower-case letters, digits and dashes, starting with a letter",
+			opts.Name, maxNameLength)
 	}
-	if p.parseVersions(split(opts.Versions)); len(p.releases) > 0 {
+	p.parseVersions(split(opts.Versions))
+	if len(p.releases) > 0 {
 		p.parseChannels(opts.Channels)
 		p.parseFaults(opts)
 		p.parseDeprecations(split(opts.Deprecate))
@@ -121,8 +123,10 @@ func (o *Operator) csvName(version string) string { return o.name + ".v" + versi
 
 func (o *Operator) has(webhook string) bool { return slices.Contains(o.webhooks, webhook) }
 
+// index is the position of a version among the releases, or -1.
 func (o *Operator) index(version string) int {
-	return slices.IndexFunc(o.releases, func(r release) bool { return r.version.String() == strings.TrimPrefix(version, "v") })
+	version = strings.TrimPrefix(version, "v")
+	return slices.IndexFunc(o.releases, func(r release) bool { return r.version.String() == version })
 }
 
 func (o *Operator) hasChannel(name string) bool {

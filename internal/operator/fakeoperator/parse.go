@@ -37,7 +37,8 @@ func (p *parser) parseVersions(versions []string) {
 		case err != nil:
 			p.problemf("--versions: %q is not a semantic version, such as 0.1.0", text)
 		case len(validation.IsDNS1123Subdomain("v"+version.String())) > 0 || len(text) > 30:
-			p.problemf("--versions: %q cannot be part of an object's name; leave out capitals and +, and keep it within 30 characters", text)
+			p.problemf("--versions: %q cannot be part of an object's name; "+
+				"leave out capitals and +, and keep it within 30 characters", text)
 		case p.index(text) >= 0:
 			p.problemf("--versions: %s is listed twice", text)
 		default:
@@ -50,14 +51,14 @@ func (p *parser) parseVersions(versions []string) {
 	}
 }
 
-// from returns the releases from version on, or none if it is not a version.
-func (p *parser) from(flag, version string) []release {
+// release returns the release that a flag names, or nil after noting the problem.
+func (p *parser) release(flag, version string) *release {
 	i := p.index(version)
 	if i < 0 {
 		p.problemf("--%s: %q is not one of --versions", flag, version)
 		return nil
 	}
-	return p.releases[i:]
+	return &p.releases[i]
 }
 
 func (p *parser) parseChannels(values []string) {
@@ -65,22 +66,7 @@ func (p *parser) parseChannels(values []string) {
 		values = []string{"stable"}
 	}
 	for _, value := range values {
-		names, versions, chosen := strings.Cut(value, "=")
-		var members []string
-		for _, version := range split([]string{versions}) {
-			if later := p.from("channel", version); later != nil {
-				members = append(members, later[0].version.String())
-			}
-		}
-		if names == "" || chosen && versions == "" {
-			p.problemf("--channel %q: write NAME or NAME=VERSION,VERSION", value)
-		}
-		for _, name := range split([]string{names}) {
-			if len(validation.IsDNS1123Subdomain(name)) > 0 || p.hasChannel(name) {
-				p.problemf("--channel %q: give each channel a name of its own, in lower-case letters, digits, dots and dashes", name)
-			}
-			p.channels = append(p.channels, channel{name, members})
-		}
+		p.parseChannel(value)
 	}
 	for _, r := range p.releases {
 		if len(p.channelsOf(r)) == 0 {
@@ -89,37 +75,73 @@ func (p *parser) parseChannels(values []string) {
 	}
 }
 
+func (p *parser) parseChannel(value string) {
+	names, versions, hasVersions := strings.Cut(value, "=")
+	var members []string
+	for _, version := range split([]string{versions}) {
+		if r := p.release("channel", version); r != nil {
+			members = append(members, r.version.String())
+		}
+	}
+	if names == "" || (hasVersions && versions == "") {
+		p.problemf("--channel %q: write NAME or NAME=VERSION,VERSION", value)
+	}
+	for _, name := range split([]string{names}) {
+		if len(validation.IsDNS1123Subdomain(name)) > 0 || p.hasChannel(name) {
+			p.problemf("--channel %q: give each channel a name of its own, in lower-case letters, digits, dots and dashes",
+				name)
+		}
+		p.channels = append(p.channels, channel{name: name, versions: members})
+	}
+}
+
 func (p *parser) parseFaults(opts Options) {
 	for _, version := range split(opts.Crash) {
-		if later := p.from("crash", version); later != nil {
-			later[0].crashes = true
+		if r := p.release("crash", version); r != nil {
+			r.crashes = true
 		}
 	}
 	for _, version := range split(opts.NeverReady) {
-		if later := p.from("never-ready", version); later != nil {
-			later[0].neverReady = true
+		if r := p.release("never-ready", version); r != nil {
+			r.neverReady = true
 		}
 	}
 	for _, version := range split(opts.ChangeSelector) {
-		if later := p.from("change-selector", version); later != nil {
-			later[0].selector = later[0].version.String()
+		if r := p.release("change-selector", version); r != nil {
+			r.selector = r.version.String()
 		}
 	}
 	for _, value := range split(opts.BreakCRD) {
-		version, how, _ := strings.Cut(value, "=")
-		if how = cmp.Or(how, removeField); how != removeField && how != dropVersion {
-			p.problemf("--break-crd %q: the ways to break it are %s and %s", value, removeField, dropVersion)
-		} else if later := p.from("break-crd", version); later != nil {
-			later[0].fieldRemoved = later[0].fieldRemoved || how == removeField
-			later[0].versionDropped = later[0].versionDropped || how == dropVersion
-		}
+		p.parseBreakCRD(value)
 	}
 	for i := 1; i < len(p.releases); i++ {
-		r, previous := &p.releases[i], p.releases[i-1]
-		r.fieldRemoved = r.fieldRemoved || previous.fieldRemoved
-		r.versionDropped = r.versionDropped || previous.versionDropped
-		r.selector = cmp.Or(r.selector, previous.selector)
+		p.releases[i].inherit(p.releases[i-1])
 	}
+}
+
+func (p *parser) parseBreakCRD(value string) {
+	version, how, _ := strings.Cut(value, "=")
+	how = cmp.Or(how, removeField)
+	if how != removeField && how != dropVersion {
+		p.problemf("--break-crd %q: the ways to break it are %s and %s", value, removeField, dropVersion)
+		return
+	}
+	r := p.release("break-crd", version)
+	if r == nil {
+		return
+	}
+	if how == removeField {
+		r.fieldRemoved = true
+	} else {
+		r.versionDropped = true
+	}
+}
+
+// inherit keeps the previous release's changes to the CRD and the selector.
+func (r *release) inherit(previous release) {
+	r.fieldRemoved = r.fieldRemoved || previous.fieldRemoved
+	r.versionDropped = r.versionDropped || previous.versionDropped
+	r.selector = cmp.Or(r.selector, previous.selector)
 }
 
 func (p *parser) parseDeprecations(values []string) {
@@ -164,7 +186,8 @@ func (p *parser) parseInstallModes(values []string) {
 		case i < 0:
 			p.problemf("--install-modes: %q is not one of %s", value, all)
 		case p.has(conversion) && all[i] != v1alpha1.InstallModeTypeAllNamespaces:
-			p.problemf("--install-modes: OLM allows a conversion webhook only with AllNamespaces alone; drop %s or the webhook", all[i])
+			p.problemf("--install-modes: OLM allows a conversion webhook only with AllNamespaces alone; "+
+				"drop %s or the webhook", all[i])
 		default:
 			p.installModes = append(p.installModes, all[i])
 		}

@@ -1,7 +1,6 @@
 package fakeoperator
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -23,26 +22,44 @@ func WriteBundles(dir string, bundles []*bundle.Bundle, force bool) ([]string, e
 		if err != nil {
 			return nil, err
 		}
-		want, wantErr := bundleFiles(content)
-		have, haveErr := bundleFiles(os.DirFS(path))
-		if err := errors.Join(wantErr, haveErr); err != nil {
+		differs, err := holdsOtherBundle(path, content)
+		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", path, err)
 		}
-		if len(have) > 0 && !maps.Equal(have, want) && !force {
-			return nil, fmt.Errorf("%s holds a different bundle: choose another --output-dir, or pass --force to replace it", path)
+		if differs && !force {
+			const advice = "choose another --output-dir, or pass --force to replace it"
+			return nil, fmt.Errorf("%s holds a different bundle: %s", path, advice)
 		}
-		paths, contents = append(paths, path), append(contents, content)
+		paths = append(paths, path)
+		contents = append(contents, content)
 	}
 	for i, path := range paths {
-		err := errors.Join(os.RemoveAll(filepath.Join(path, "manifests")), os.RemoveAll(filepath.Join(path, "metadata")))
-		if err == nil {
-			err = os.CopyFS(path, contents[i])
-		}
-		if err != nil {
+		if err := replaceBundle(path, contents[i]); err != nil {
 			return nil, fmt.Errorf("writing the bundle %s: %w", path, err)
 		}
 	}
 	return paths, nil
+}
+
+func holdsOtherBundle(path string, content fs.FS) (bool, error) {
+	want, err := bundleFiles(content)
+	if err != nil {
+		return false, err
+	}
+	have, err := bundleFiles(os.DirFS(path))
+	if err != nil {
+		return false, err
+	}
+	return len(have) > 0 && !maps.Equal(have, want), nil
+}
+
+func replaceBundle(path string, content fs.FS) error {
+	for _, dir := range []string{"manifests", "metadata"} {
+		if err := os.RemoveAll(filepath.Join(path, dir)); err != nil {
+			return err
+		}
+	}
+	return os.CopyFS(path, content)
 }
 
 func bundleFiles(fsys fs.FS) (map[string]string, error) {

@@ -14,31 +14,31 @@ import (
 
 // inspectInstall judges a CSV together with the InstallPlan that made it, and
 // the dependencies that came in that plan.
-func (s *subscriber) inspectInstall(ctx context.Context, name string, plans []*v1alpha1.InstallPlan) (kube.State, error) {
-	var latest *v1alpha1.InstallPlan
-	for _, plan := range plans {
-		if plan.Spec.Approved && slices.Contains(plan.Spec.ClusterServiceVersionNames, name) && (latest == nil || plan.Spec.Generation > latest.Spec.Generation) {
-			latest = plan
+func (s *subscriber) inspectInstall(
+	ctx context.Context, name string, plans []*v1alpha1.InstallPlan,
+) (kube.State, error) {
+	members := []string{name}
+	if plan := latestApproved(plans, name); plan != nil {
+		if plan.Status.Phase != v1alpha1.InstallPlanPhaseComplete {
+			return planState(plan), nil
 		}
-	}
-	names := []string{name}
-	if latest != nil {
-		if latest.Status.Phase != v1alpha1.InstallPlanPhaseComplete {
-			return planState(latest), nil
-		}
-		names = latest.Spec.ClusterServiceVersionNames
+		members = plan.Spec.ClusterServiceVersionNames
 	}
 	worst := kube.State{Ready: true}
-	for _, member := range names {
-		csv, err := kube.GetAs[v1alpha1.ClusterServiceVersion](ctx, s.Kube, s.csvRef(member))
+	for _, member := range members {
+		csv, err := s.getCSV(ctx, s.csvRef(member))
 		if kube.IsAbsent(err) && member != name {
 			continue // The dependency has been upgraded since.
-		} else if err != nil {
+		}
+		if err != nil {
 			return kube.State{}, err
 		}
 		state, err := s.inspectCSV(ctx, csv)
-		if err != nil || state.Hopeless {
-			return state, err
+		if err != nil {
+			return kube.State{}, err
+		}
+		if state.Permanent {
+			return state, nil
 		}
 		if worst.Ready {
 			worst = state
@@ -47,36 +47,63 @@ func (s *subscriber) inspectInstall(ctx context.Context, name string, plans []*v
 	return worst, nil
 }
 
+// latestApproved returns the newest approved plan that installs a CSV, or nil.
+func latestApproved(plans []*v1alpha1.InstallPlan, csv string) *v1alpha1.InstallPlan {
+	var latest *v1alpha1.InstallPlan
+	for _, plan := range plans {
+		if !plan.Spec.Approved || !slices.Contains(plan.Spec.ClusterServiceVersionNames, csv) {
+			continue
+		}
+		if latest == nil || plan.Spec.Generation > latest.Spec.Generation {
+			latest = plan
+		}
+	}
+	return latest
+}
+
+func (in Installer) getCSV(ctx context.Context, ref kube.Ref) (*v1alpha1.ClusterServiceVersion, error) {
+	return kube.GetAs[v1alpha1.ClusterServiceVersion](ctx, in.Kube, ref)
+}
+
 // inspectCSV prefers what the Deployments say, since a CSV only ever reports
 // that one "does not have minimum availability".
 func (s *subscriber) inspectCSV(ctx context.Context, csv *v1alpha1.ClusterServiceVersion) (kube.State, error) {
 	status := csv.Status
-	state := kube.State{Reason: fmt.Sprintf("%s is %s (%s): %s", csv.Name, status.Phase, status.Reason, brief.Line(status.Message)), Suspects: []kube.Ref{s.csvRef(csv.Name)}}
-	workloadFailed := status.Reason == v1alpha1.CSVReasonInstallCheckFailed || status.Reason == v1alpha1.CSVReasonComponentUnhealthy
+	state := kube.State{
+		Reason:   fmt.Sprintf("%s is %s (%s): %s", csv.Name, status.Phase, status.Reason, brief.Line(status.Message)),
+		Suspects: []kube.Ref{s.csvRef(csv.Name)},
+	}
+	succeeded := status.Phase == v1alpha1.CSVPhaseSucceeded
+	workloadFailed := status.Reason == v1alpha1.CSVReasonInstallCheckFailed ||
+		status.Reason == v1alpha1.CSVReasonComponentUnhealthy
 	switch {
 	// An operator that watches this namespace from another has a copy of its CSV
 	// here, and no Deployment.
 	case csv.IsCopied() && csv.Name == s.target.Name:
-		state.Reason = fmt.Sprintf("%s already serves this namespace from %s; subscribe there, or remove it first", csv.Name, csv.Labels[v1alpha1.CopiedLabelKey])
-		return s.patience.judge(state), nil
+		origin := csv.Labels[v1alpha1.CopiedLabelKey]
+		state.Reason = csv.Name + " already serves this namespace from " + origin + "; subscribe there, or remove it first"
+		return s.grace.observe(state), nil
 	case csv.IsCopied():
-		state.Ready = status.Phase == v1alpha1.CSVPhaseSucceeded
+		state.Ready = succeeded
 	case status.Phase == v1alpha1.CSVPhaseNone:
 		state.Reason = "OLM has not yet started on " + csv.Name
 	case status.Phase == v1alpha1.CSVPhaseFailed && !workloadFailed:
-		return s.patience.judge(state), nil
+		return s.grace.observe(state), nil
 	case status.Phase == v1alpha1.CSVPhasePending && status.Reason == v1alpha1.CSVReasonRequirementsNotMet:
 		state.Reason = csv.Name + " lacks " + unmet(status.RequirementStatus)
-		return s.patience.judge(state), nil
-	case status.Phase == v1alpha1.CSVPhaseInstalling, status.Phase == v1alpha1.CSVPhaseSucceeded, workloadFailed:
+		return s.grace.observe(state), nil
+	case status.Phase == v1alpha1.CSVPhaseInstalling, succeeded, workloadFailed:
 		for _, deployment := range deployments(csv) {
 			workload, err := s.Kube.Inspect(ctx, deployment)
-			if err != nil || !workload.Ready {
+			if err != nil {
+				return kube.State{}, err
+			}
+			if !workload.Ready {
 				workload.Reason = deployment.String() + ": " + workload.Reason
-				return workload, err
+				return workload, nil
 			}
 		}
-		state.Ready = status.Phase == v1alpha1.CSVPhaseSucceeded
+		state.Ready = succeeded
 	}
 	return state, nil
 }

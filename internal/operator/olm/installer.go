@@ -1,6 +1,7 @@
 package olm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,29 +61,31 @@ func (in Installer) Apply(ctx context.Context, p Plan) (Result, error) {
 	}
 
 	s := &subscriber{Installer: in, Plan: p, name: p.request.Package}
-	for _, step := range []func(context.Context) error{
-		s.adopt,
-		s.ensureGroup,
-		func(ctx context.Context) error { return in.applyCatalog(ctx, p) },
-		s.subscribe,
-		s.wait,
-	} {
-		if err := step(ctx); err != nil {
-			return result, err
-		}
+	if err := s.install(ctx); err != nil {
+		return result, err
 	}
-	csv, err := kube.GetAs[v1alpha1.ClusterServiceVersion](ctx, in.Kube, p.csvRef(p.target.Name))
+	csv, err := in.getCSV(ctx, p.csvRef(p.target.Name))
 	if err != nil {
 		return result, err
 	}
-	result.Namespace, result.Subscription, result.Channel = p.namespace, s.name, p.channel.Channel
-	result.CSV, result.Version, result.Deployments = p.target.Name, p.target.Version, deployments(csv)
+	result.Namespace = p.namespace
+	result.Subscription = s.name
+	result.Channel = p.channel.Channel
+	result.CSV = p.target.Name
+	result.Version = p.target.Version
+	result.Deployments = deployments(csv)
+	result.CRDs = ownedCRDs(csv)
+	return result, nil
+}
+
+func ownedCRDs(csv *v1alpha1.ClusterServiceVersion) []string {
+	var names []string
 	for _, owned := range csv.Spec.CustomResourceDefinitions.Owned {
-		if !slices.Contains(result.CRDs, owned.Name) {
-			result.CRDs = append(result.CRDs, owned.Name)
+		if !slices.Contains(names, owned.Name) {
+			names = append(names, owned.Name)
 		}
 	}
-	return result, nil
+	return names
 }
 
 // Endpoints returns the webhook configurations and APIServices that OLM made
@@ -105,23 +108,25 @@ func (in Installer) Endpoints(ctx context.Context, installed Result) ([]kube.Ref
 
 // locate checks that OLM is there, and finds its namespace for global catalogs.
 func (in Installer) locate(ctx context.Context, p *Plan) error {
-	if _, err := in.Kube.Namespaced(ctx, p.sourceRef()); errors.Is(err, kube.ErrNotServed) {
-		return fmt.Errorf("%w in the cluster %s: it has no CatalogSource API. Either install OLM v0 (https://olm.operatorframework.io), "+
-			"or do without it: kreg bundle convert BUNDLE --namespace NS | kubectl apply --server-side -f -", ErrNotInstalled, in.Kube.Context)
-	} else if err != nil {
+	_, err := in.Kube.Namespaced(ctx, p.sourceRef())
+	if errors.Is(err, kube.ErrNotServed) {
+		const advice = "Either install OLM v0 (https://olm.operatorframework.io), or do without it: " +
+			"kreg bundle convert BUNDLE --namespace NS | kubectl apply --server-side -f -"
+		return fmt.Errorf("%w in the cluster %s: it has no CatalogSource API. %s", ErrNotInstalled, in.Kube.Context, advice)
+	}
+	if err != nil {
 		return err
 	}
 	if p.request.Namespace != "" {
 		return nil
 	}
 	// A user who may not list Deployments keeps the default.
-	operators, _ := kube.ListAs[appsv1.Deployment](ctx, in.Kube, kube.Ref{APIVersion: "apps/v1", Kind: "Deployment"}, "app=catalog-operator")
+	allDeployments := kube.Ref{APIVersion: "apps/v1", Kind: "Deployment"}
+	operators, _ := kube.ListAs[appsv1.Deployment](ctx, in.Kube, allDeployments, "app=catalog-operator")
 	for _, operator := range operators {
 		p.catalogNamespace = operator.Namespace
 		for _, container := range operator.Spec.Template.Spec.Containers {
-			if namespace := namespaceFlag(container.Args); namespace != "" {
-				p.catalogNamespace = namespace
-			}
+			p.catalogNamespace = cmp.Or(namespaceFlag(container.Args), p.catalogNamespace)
 		}
 	}
 	return nil

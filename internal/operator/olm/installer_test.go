@@ -181,7 +181,7 @@ status: {phase: Failed, initContainerStatuses: [{name: pull, state: {terminated:
 			c := newCluster(t)
 			c.on[unresolved] = func() { c.Put(objects...) }
 			_, err := c.apply(olm.Request{Package: "demo", Version: "2.0.0"})
-			if failure, ok := errors.AsType[*kube.WaitError](err); !ok || !failure.State.Hopeless || !strings.Contains(err.Error(), want) {
+			if failure, ok := errors.AsType[*kube.WaitError](err); !ok || !failure.State.Permanent || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v", err)
 			}
 		})

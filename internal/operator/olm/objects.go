@@ -1,8 +1,6 @@
 package olm
 
 import (
-	"slices"
-
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -41,11 +39,7 @@ func (p Plan) csvRef(name string) kube.Ref {
 func (p Plan) Objects() []*unstructured.Unstructured {
 	var objects []*unstructured.Unstructured
 	for _, name := range p.namespaces() {
-		namespace := &unstructured.Unstructured{}
-		namespace.SetAPIVersion("v1")
-		namespace.SetKind("Namespace")
-		namespace.SetName(name)
-		objects = append(objects, namespace)
+		objects = append(objects, kube.Namespace(name).NewObject())
 	}
 	objects = append(objects, p.catalogSource())
 	if p.request.Package != "" {
@@ -59,7 +53,7 @@ func (p Plan) namespaces() []string {
 	if p.namespace == "" {
 		return nil
 	}
-	return slices.Compact(slices.Sorted(slices.Values(append([]string{p.namespace}, p.targets...))))
+	return distinct(append([]string{p.namespace}, p.targets...))
 }
 
 // The specs below are maps because OLM's Go types cannot leave out a field
@@ -77,7 +71,8 @@ func (p Plan) catalogSource() *unstructured.Unstructured {
 func (p Plan) operatorGroup(name string) *unstructured.Unstructured {
 	group := object(ref(kindOperatorGroup, p.namespace, name), map[string]any{})
 	if len(p.targets) > 0 {
-		_ = unstructured.SetNestedStringSlice(group.Object, p.targets, "spec", "targetNamespaces") // It fails only if spec is no map.
+		// It fails only if spec is no map.
+		_ = unstructured.SetNestedStringSlice(group.Object, p.targets, "spec", "targetNamespaces")
 	}
 	return group
 }
@@ -92,7 +87,8 @@ func (p Plan) subscription(name string) *unstructured.Unstructured {
 	}
 	if p.request.Version != "" {
 		// OLM has no other way to stay at a version that is not the head.
-		spec["startingCSV"], spec["installPlanApproval"] = p.target.Name, string(v1alpha1.ApprovalManual)
+		spec["startingCSV"] = p.target.Name
+		spec["installPlanApproval"] = string(v1alpha1.ApprovalManual)
 	}
 	subscription := object(ref(v1alpha1.SubscriptionKind, p.namespace, name), spec)
 	subscription.SetAnnotations(map[string]string{csvAnnotation: p.target.Name, bundleAnnotation: p.bundle.Image})
@@ -100,11 +96,8 @@ func (p Plan) subscription(name string) *unstructured.Unstructured {
 }
 
 func object(ref kube.Ref, spec map[string]any) *unstructured.Unstructured {
-	obj := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
-	obj.SetAPIVersion(ref.APIVersion)
-	obj.SetKind(ref.Kind)
-	obj.SetNamespace(ref.Namespace)
-	obj.SetName(ref.Name)
+	obj := ref.NewObject()
+	obj.Object["spec"] = spec
 	obj.SetLabels(map[string]string{managedByLabel: managedBy})
 	return obj
 }

@@ -62,16 +62,14 @@ type Plan struct {
 func NewPlan(r Request) (Plan, error) {
 	r.Name = cmp.Or(r.Name, sourceName(r.Image))
 	r.Directory = cmp.Or(r.Directory, "/configs")
-	// OLM names a Service after the CatalogSource.
-	if len(validation.IsDNS1035Label(r.Name)) > 0 {
-		return Plan{}, fmt.Errorf("%q cannot name a CatalogSource: use up to 63 lower-case letters, digits and inner dashes, starting with a letter", r.Name)
+	p := Plan{
+		request:          r,
+		catalogNamespace: cmp.Or(r.Namespace, defaultCatalogNamespace),
+		namespace:        cmp.Or(r.Namespace, r.Package),
 	}
-	for _, namespace := range append([]string{cmp.Or(r.Namespace, defaultCatalogNamespace)}, r.TargetNamespaces...) {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			return Plan{}, fmt.Errorf("%q cannot name a namespace: use up to 63 lower-case letters, digits and inner dashes", namespace)
-		}
+	if err := p.checkNames(); err != nil {
+		return Plan{}, err
 	}
-	p := Plan{request: r, catalogNamespace: cmp.Or(r.Namespace, defaultCatalogNamespace), namespace: cmp.Or(r.Namespace, r.Package)}
 	if r.Package == "" {
 		return p, nil
 	}
@@ -82,6 +80,20 @@ func NewPlan(r Request) (Plan, error) {
 		return Plan{}, err
 	}
 	return p, nil
+}
+
+func (p Plan) checkNames() error {
+	const rule = "use up to 63 lower-case letters, digits and inner dashes"
+	// OLM names a Service after the CatalogSource.
+	if len(validation.IsDNS1035Label(p.request.Name)) > 0 {
+		return fmt.Errorf("%q cannot name a CatalogSource: %s, starting with a letter", p.request.Name, rule)
+	}
+	for _, namespace := range append([]string{p.catalogNamespace}, p.request.TargetNamespaces...) {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return fmt.Errorf("%q cannot name a namespace: %s", namespace, rule)
+		}
+	}
+	return nil
 }
 
 // sourceName makes a Service's name of the last element of an image's path.
@@ -99,45 +111,82 @@ func sourceName(image string) string {
 
 func (p *Plan) chooseBundle() error {
 	r := p.request
-	var packages, channels, versions []string
-	var candidates []catalog.Graph
-	for _, g := range r.Content.Graphs() {
-		packages = append(packages, g.Package)
-		if g.Package != r.Package {
-			continue
-		}
-		channels = append(channels, g.Channel)
-		switch {
-		case g.Channel == r.Channel, r.Channel == "" && g.Default:
-			candidates = slices.Insert(candidates, 0, g)
-		case r.Channel == "" && r.Version != "":
-			candidates = append(candidates, g)
-		}
+	channels, err := r.candidateChannels()
+	if err != nil {
+		return err
 	}
-	if len(channels) == 0 {
-		return fmt.Errorf("%s has no package %q; it has: %s", r.Image, r.Package, listed(packages))
-	}
-	if len(candidates) == 0 {
-		return fmt.Errorf("the package %s has no channel %q; it has: %s", r.Package, r.Channel, listed(channels))
-	}
-	for _, g := range candidates {
-		for _, node := range g.Nodes {
+	var versions []string
+	for _, channel := range channels {
+		for _, node := range channel.Nodes {
 			versions = append(versions, node.Version)
-			wanted := r.Version == "" && node.Head || r.Version != "" && node.Version == strings.TrimPrefix(r.Version, "v")
-			i := slices.IndexFunc(r.Content.Bundles, func(b catalog.Bundle) bool { return b.Package == r.Package && b.Name == node.Name })
-			if wanted && i >= 0 {
-				p.channel, p.target, p.bundle = g, node, r.Content.Bundles[i]
+			if !r.wants(node) {
+				continue
+			}
+			if bundle, found := r.Bundle(node.Name); found {
+				p.channel = channel
+				p.target = node
+				p.bundle = bundle
 				return nil
 			}
 		}
 	}
 	if r.Version == "" {
-		return fmt.Errorf("the channel %s of %s has no head to install; see `kreg catalog validate %s`", candidates[0].Channel, r.Package, r.Image)
+		return fmt.Errorf("the channel %s of %s has no head to install; see `kreg catalog validate %s`",
+			channels[0].Channel, r.Package, r.Image)
 	}
-	return fmt.Errorf("the package %s has no version %q to subscribe to; it has: %s", r.Package, r.Version, listed(versions))
+	return fmt.Errorf("the package %s has no version %q to subscribe to; it has: %s",
+		r.Package, r.Version, listed(versions))
+}
+
+// candidateChannels returns the channels that may supply the bundle, best first.
+func (r Request) candidateChannels() ([]catalog.Graph, error) {
+	var packages, channels []string
+	var candidates []catalog.Graph
+	for _, graph := range r.Content.Graphs() {
+		packages = append(packages, graph.Package)
+		if graph.Package != r.Package {
+			continue
+		}
+		channels = append(channels, graph.Channel)
+		switch {
+		case graph.Channel == r.Channel, r.Channel == "" && graph.Default:
+			candidates = slices.Insert(candidates, 0, graph)
+		case r.Channel == "" && r.Version != "":
+			candidates = append(candidates, graph)
+		}
+	}
+	if len(channels) == 0 {
+		return nil, fmt.Errorf("%s has no package %q; it has: %s", r.Image, r.Package, listed(packages))
+	}
+	if len(candidates) == 0 {
+		return nil, fmt.Errorf("the package %s has no channel %q; it has: %s", r.Package, r.Channel, listed(channels))
+	}
+	return candidates, nil
+}
+
+func (r Request) wants(node catalog.Node) bool {
+	if r.Version == "" {
+		return node.Head
+	}
+	return node.Version == strings.TrimPrefix(r.Version, "v")
+}
+
+// Bundle finds a bundle of the requested package by its name.
+func (r Request) Bundle(name string) (catalog.Bundle, bool) {
+	for _, bundle := range r.Content.Bundles {
+		if bundle.Package == r.Package && bundle.Name == name {
+			return bundle, true
+		}
+	}
+	return catalog.Bundle{}, false
 }
 
 // listed joins the distinct names, or the first of them if they are many.
 func listed(names []string) string {
-	return cmp.Or(brief.List(slices.Compact(slices.Sorted(slices.Values(names))), 20), "none")
+	return cmp.Or(brief.List(distinct(names), 20), "none")
+}
+
+// distinct returns names sorted, with each once.
+func distinct(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }

@@ -18,59 +18,74 @@ const oldOLMHint = "OLM before 0.33 needs a self-serving catalog: build it with 
 
 func (in Installer) applyCatalog(ctx context.Context, p Plan) error {
 	if _, err := in.Kube.Apply(ctx, "", p.catalogSource()); err != nil {
-		if apierrors.IsNotFound(err) && p.request.Namespace == "" {
-			return fmt.Errorf("%w: the cluster has OLM's CRDs, but kreg found no catalog-operator; finish installing OLM, or name a namespace", err)
-		}
-		if text := err.Error(); strings.Contains(text, "extractContent") || strings.Contains(text, "grpcPodConfig") {
-			return fmt.Errorf("%w; %s", err, oldOLMHint)
-		}
-		return err
+		return p.explainRejection(err)
 	}
 	in.Log.Infof("waiting for %s", p.sourceRef())
-	var patience patience
+	var grace gracePeriod
 	return in.Kube.Until(ctx, p.sourceRef().String(), func(ctx context.Context) (kube.State, error) {
-		return in.inspectCatalog(ctx, p, &patience)
+		return in.inspectCatalog(ctx, p, &grace)
 	})
+}
+
+// explainRejection adds the likely cause to the API server's refusal of the CatalogSource.
+func (p Plan) explainRejection(err error) error {
+	if apierrors.IsNotFound(err) && p.request.Namespace == "" {
+		return fmt.Errorf("%w: the cluster has OLM's CRDs, but kreg found no catalog-operator; "+
+			"finish installing OLM, or name a namespace", err)
+	}
+	text := err.Error()
+	if strings.Contains(text, "extractContent") || strings.Contains(text, "grpcPodConfig") {
+		return fmt.Errorf("%w; %s", err, oldOLMHint)
+	}
+	return err
 }
 
 // inspectCatalog does not take READY at its word: after a change of image, that
 // is the state of the connection to the old pod.
-func (in Installer) inspectCatalog(ctx context.Context, p Plan, patience *patience) (kube.State, error) {
+func (in Installer) inspectCatalog(ctx context.Context, p Plan, grace *gracePeriod) (kube.State, error) {
 	source, err := kube.GetAs[v1alpha1.CatalogSource](ctx, in.Kube, p.sourceRef())
 	if err != nil {
 		return kube.State{}, err
 	}
-	pods, err := kube.ListAs[corev1.Pod](ctx, in.Kube, kube.Ref{APIVersion: "v1", Kind: "Pod", Namespace: source.Namespace}, "olm.catalogSource="+source.Name)
+	pods, err := in.Kube.ListPods(ctx, source.Namespace, "olm.catalogSource="+source.Name)
 	if err != nil {
 		return kube.State{}, err
 	}
 	waiting := func(reason string) kube.State {
 		return kube.State{Reason: reason, Suspects: []kube.Ref{p.sourceRef()}}
 	}
-	i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool {
+	current := slices.IndexFunc(pods, func(pod *corev1.Pod) bool {
 		return pod.DeletionTimestamp == nil && slices.Contains(images(&pod.Spec), p.request.Image)
 	})
-	switch {
-	case i < 0 && source.Status.Message != "":
-		return patience.judge(waiting(brief.Line(source.Status.Message))), nil
-	case i < 0:
+	if current < 0 && source.Status.Message != "" {
+		return grace.observe(waiting(brief.Line(source.Status.Message))), nil
+	}
+	if current < 0 {
 		return waiting("OLM has not made a pod for this image; is its catalog-operator running?"), nil
 	}
-	pod := pods[i]
-	state, err := in.Kube.Inspect(ctx, kube.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name})
-	if err != nil || !state.Ready {
-		if slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }) {
+
+	pod := pods[current]
+	state, err := in.Kube.Inspect(ctx, kube.PodRef(pod))
+	if err != nil {
+		return kube.State{}, err
+	}
+	if !state.Ready {
+		restarted := func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 }
+		if slices.ContainsFunc(pod.Status.InitContainerStatuses, restarted) {
 			state.Reason += " (" + oldOLMHint + ")"
 		}
-		return state, err
+		return state, nil
 	}
-	switch connection := source.Status.GRPCConnectionState; {
+
+	connection := source.Status.GRPCConnectionState
+	switch {
 	case len(pods) > 1:
 		return waiting("the previous catalog pod is still stopping"), nil
 	case connection == nil || !connection.LastConnectTime.After(pod.CreationTimestamp.Time):
 		return waiting("OLM has not yet connected to its pod"), nil
 	case connection.LastObservedState != "READY":
-		return waiting("its pod is ready, but OLM's connection to " + connection.Address + " is " + connection.LastObservedState), nil
+		reason := "its pod is ready, but OLM's connection to " + connection.Address + " is " + connection.LastObservedState
+		return waiting(reason), nil
 	}
 	return kube.State{Ready: true}, nil
 }

@@ -16,59 +16,91 @@ func (in Installer) Uninstall(ctx context.Context, p Plan) error {
 	if err := in.locate(ctx, &p); err != nil {
 		return err
 	}
-	doomed := []kube.Ref{p.sourceRef()}
+	toDelete := []kube.Ref{p.sourceRef()}
 	if p.request.Package != "" {
-		subscriptions, err := kube.ListAs[v1alpha1.Subscription](ctx, in.Kube, ref(v1alpha1.SubscriptionKind, p.namespace, ""), "")
+		unusedGroups, err := in.removeOperators(ctx, p)
 		if err != nil {
 			return err
 		}
-		ours := slices.DeleteFunc(slices.Clone(subscriptions), func(sub *v1alpha1.Subscription) bool {
-			return sub.Spec == nil || sub.Spec.CatalogSource != p.request.Name || sub.Spec.CatalogSourceNamespace != p.catalogNamespace
-		})
-		if err := in.remove(ctx, ours...); err != nil {
-			return err
-		}
-		if len(ours) == len(subscriptions) {
-			groups, err := in.Kube.List(ctx, ref(kindOperatorGroup, p.namespace, ""), managedByLabel+"="+managedBy)
-			if err != nil {
-				return err
-			}
-			doomed = append(doomed, kube.RefsOf(groups)...)
-		}
+		toDelete = append(toDelete, unusedGroups...)
 	}
-	if err := in.Kube.Delete(ctx, doomed...); err != nil {
+	if err := in.Kube.Delete(ctx, toDelete...); err != nil {
 		return err
 	}
-	return in.Kube.WaitGone(ctx, doomed...)
+	return in.Kube.WaitGone(ctx, toDelete...)
 }
 
-// remove deletes Subscriptions and their CSVs, of which an unfinished upgrade
-// leaves several, and waits until the Deployments have gone too.
-func (in Installer) remove(ctx context.Context, subscriptions ...*v1alpha1.Subscription) error {
-	var doomed, csvs, collected []kube.Ref
-	for _, sub := range subscriptions {
-		doomed = append(doomed, ref(v1alpha1.SubscriptionKind, sub.Namespace, sub.Name))
-		if plan := sub.Status.InstallPlanRef; plan != nil {
-			doomed = append(doomed, ref(v1alpha1.InstallPlanKind, sub.Namespace, plan.Name))
+// removeOperators removes those that came from the plan's catalog. If no other
+// is left in the namespace, it returns kreg's OperatorGroups there.
+func (in Installer) removeOperators(ctx context.Context, p Plan) (unusedGroups []kube.Ref, err error) {
+	all, err := in.listSubscriptions(ctx, p.namespace)
+	if err != nil {
+		return nil, err
+	}
+	var ours []*v1alpha1.Subscription
+	for _, sub := range all {
+		spec := sub.Spec
+		if spec != nil && spec.CatalogSource == p.request.Name && spec.CatalogSourceNamespace == p.catalogNamespace {
+			ours = append(ours, sub)
 		}
-		for names := []string{sub.Status.CurrentCSV, sub.Status.InstalledCSV}; len(names) > 0; names = names[1:] {
-			csvRef := ref(v1alpha1.ClusterServiceVersionKind, sub.Namespace, names[0])
-			if csvRef.Name == "" || slices.Contains(csvs, csvRef) {
-				continue
-			}
-			csv, err := kube.GetAs[v1alpha1.ClusterServiceVersion](ctx, in.Kube, csvRef)
-			if kube.IsAbsent(err) {
-				continue
-			} else if err != nil {
-				return err
-			}
-			csvs, collected, names = append(csvs, csvRef), append(collected, deployments(csv)...), append(names, csv.Spec.Replaces)
+	}
+	if err := in.remove(ctx, ours...); err != nil {
+		return nil, err
+	}
+	if len(ours) < len(all) {
+		return nil, nil
+	}
+	groups, err := in.Kube.List(ctx, ref(kindOperatorGroup, p.namespace, ""), managedByLabel+"="+managedBy)
+	if err != nil {
+		return nil, err
+	}
+	return kube.RefsOf(groups), nil
+}
+
+// remove deletes Subscriptions and their CSVs, and waits until the Deployments have gone too.
+func (in Installer) remove(ctx context.Context, subscriptions ...*v1alpha1.Subscription) error {
+	var requests, csvs, workloads []kube.Ref
+	for _, sub := range subscriptions {
+		requests = append(requests, ref(v1alpha1.SubscriptionKind, sub.Namespace, sub.Name))
+		if plan := sub.Status.InstallPlanRef; plan != nil {
+			requests = append(requests, ref(v1alpha1.InstallPlanKind, sub.Namespace, plan.Name))
+		}
+		installed, err := in.csvsOf(ctx, sub)
+		if err != nil {
+			return err
+		}
+		for _, csv := range installed {
+			csvs = append(csvs, ref(v1alpha1.ClusterServiceVersionKind, csv.Namespace, csv.Name))
+			workloads = append(workloads, deployments(csv)...)
 		}
 	}
 	// A CSV left without its Subscription would block the next install, so an
 	// interrupt does not come between the two.
-	if err := in.Kube.Delete(context.WithoutCancel(ctx), slices.Concat(doomed, csvs)...); err != nil {
+	if err := in.Kube.Delete(context.WithoutCancel(ctx), slices.Concat(requests, csvs)...); err != nil {
 		return err
 	}
-	return in.Kube.WaitGone(ctx, slices.Concat(doomed, csvs, collected)...)
+	return in.Kube.WaitGone(ctx, slices.Concat(requests, csvs, workloads)...)
+}
+
+// csvsOf returns a Subscription's CSVs, of which an unfinished upgrade leaves several.
+func (in Installer) csvsOf(ctx context.Context, sub *v1alpha1.Subscription) ([]*v1alpha1.ClusterServiceVersion, error) {
+	var csvs []*v1alpha1.ClusterServiceVersion
+	seen := map[string]bool{}
+	for queue := []string{sub.Status.CurrentCSV, sub.Status.InstalledCSV}; len(queue) > 0; queue = queue[1:] {
+		name := queue[0]
+		if name == "" || seen[name] {
+			continue
+		}
+		seen[name] = true
+		csv, err := in.getCSV(ctx, ref(v1alpha1.ClusterServiceVersionKind, sub.Namespace, name))
+		if kube.IsAbsent(err) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		csvs = append(csvs, csv)
+		queue = append(queue, csv.Spec.Replaces)
+	}
+	return csvs, nil
 }

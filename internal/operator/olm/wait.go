@@ -17,12 +17,12 @@ import (
 func (s *subscriber) wait(ctx context.Context) error {
 	what := fmt.Sprintf("%s in the namespace %s", s.target.Name, s.namespace)
 	s.Log.Infof("waiting for %s", what)
-	return s.Kube.Until(ctx, what, s.look)
+	return s.Kube.Until(ctx, what, s.poll)
 }
 
-// look finds the stage that OLM has reached: resolving, unpacking a bundle,
+// poll finds the stage that OLM has reached: resolving, unpacking a bundle,
 // carrying out an InstallPlan, or starting a CSV.
-func (s *subscriber) look(ctx context.Context) (kube.State, error) {
+func (s *subscriber) poll(ctx context.Context) (kube.State, error) {
 	sub, err := kube.GetAs[v1alpha1.Subscription](ctx, s.Kube, s.subscriptionRef())
 	if err != nil {
 		return kube.State{}, err
@@ -31,12 +31,17 @@ func (s *subscriber) look(ctx context.Context) (kube.State, error) {
 	if err != nil {
 		return kube.State{}, err
 	}
-	// The version to upgrade from need not be healthy: the next may be its cure.
+	// The version to upgrade from need not be healthy: the next may be its fix.
 	installed := sub.Status.InstalledCSV
-	if installed == s.target.Name || installed != "" && installed != s.initial {
+	atTarget := installed == s.target.Name
+	onTheWay := installed != "" && installed != s.initial
+	if atTarget || onTheWay {
 		state, err := s.inspectInstall(ctx, installed, plans)
-		if err != nil || !state.Ready || installed == s.target.Name {
-			return state, err
+		if err != nil {
+			return kube.State{}, err
+		}
+		if atTarget || !state.Ready {
+			return state, nil
 		}
 	}
 	if next := sub.Status.CurrentCSV; next != installed && sub.Status.InstallPlanRef != nil {
@@ -54,15 +59,17 @@ func (s *subscriber) advance(ctx context.Context, plan *v1alpha1.InstallPlan, ne
 	if plan.Spec.Approved {
 		return planState(plan), nil
 	}
-	position := func(name string) int {
-		return slices.IndexFunc(s.channel.Nodes, func(n catalog.Node) bool { return n.Name == name })
-	}
-	if position(next) < position(s.target.Name) {
-		return s.patience.judge(kube.State{Reason: fmt.Sprintf("OLM offers %s instead: it takes the edge that leads furthest in the channel %s; see `kreg catalog graph`", next, s.channel.Channel)}), nil
+	if s.position(next) < s.position(s.target.Name) {
+		reason := fmt.Sprintf("OLM offers %s instead: it takes the edge that leads furthest in the channel %s; "+
+			"see `kreg catalog graph`", next, s.channel.Channel)
+		return s.grace.observe(kube.State{Reason: reason}), nil
 	}
 	s.Log.Infof("approving %s", next)
-	err := s.Kube.Merge(ctx, ref(v1alpha1.InstallPlanKind, plan.Namespace, plan.Name), []byte(`{"spec":{"approved":true}}`))
-	return planState(plan), err
+	planRef := ref(v1alpha1.InstallPlanKind, plan.Namespace, plan.Name)
+	if err := s.Kube.Merge(ctx, planRef, []byte(`{"spec":{"approved":true}}`)); err != nil {
+		return kube.State{}, err
+	}
+	return planState(plan), nil
 }
 
 func planState(plan *v1alpha1.InstallPlan) kube.State {
@@ -72,35 +79,45 @@ func planState(plan *v1alpha1.InstallPlan) kube.State {
 		state.Reason = planRef.String() + ": " + brief.Line(plan.Status.Message)
 	}
 	if plan.Status.Phase == v1alpha1.InstallPlanPhaseFailed {
-		state.Reason, state.Hopeless = planRef.String()+" failed: "+brief.Line(plan.Status.GetCondition(v1alpha1.InstallPlanInstalled).Message), true
+		installed := plan.Status.GetCondition(v1alpha1.InstallPlanInstalled)
+		state.Reason = planRef.String() + " failed: " + brief.Line(installed.Message)
+		state.Permanent = true
 	}
 	return state
 }
 
 func (s *subscriber) inspectResolution(ctx context.Context, sub *v1alpha1.Subscription) (kube.State, error) {
 	state := kube.State{Reason: "OLM has not yet resolved the Subscription", Suspects: []kube.Ref{s.subscriptionRef()}}
-	holds := func(kind v1alpha1.SubscriptionConditionType) bool {
-		return sub.Status.GetCondition(kind).Status == corev1.ConditionTrue
-	}
-	if holds(v1alpha1.SubscriptionBundleUnpacking) || holds(v1alpha1.SubscriptionBundleUnpackFailed) {
-		if unpack, err := s.inspectUnpacking(ctx); err != nil || !unpack.Ready {
-			return unpack, err
+	unpacking := sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpacking)
+	unpackFailed := sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpackFailed)
+	resolutionFailed := sub.Status.GetCondition(v1alpha1.SubscriptionResolutionFailed)
+
+	if unpacking.Status == corev1.ConditionTrue || unpackFailed.Status == corev1.ConditionTrue {
+		jobs, err := s.inspectUnpacking(ctx)
+		if err != nil {
+			return kube.State{}, err
+		}
+		if !jobs.Ready {
+			return jobs, nil
 		}
 		state.Reason = "OLM is unpacking the bundle"
 	}
-	resolution := sub.Status.GetCondition(v1alpha1.SubscriptionResolutionFailed)
-	switch {
-	case holds(v1alpha1.SubscriptionBundleUnpackFailed):
-		state.Reason = "OLM could not unpack the bundle: " + brief.Line(sub.Status.GetCondition(v1alpha1.SubscriptionBundleUnpackFailed).Message)
-		return s.patience.judge(state), nil
-	case holds(v1alpha1.SubscriptionResolutionFailed) && resolution.Reason == "ConstraintsNotSatisfiable":
-		// OLM lists the constraints in a new order at each try.
-		state.Reason = resolution.Reason
-		state = s.patience.judge(state)
-		state.Reason = "OLM cannot resolve the Subscription: " + brief.Line(resolution.Message)
-	case holds(v1alpha1.SubscriptionResolutionFailed):
-		state.Reason = "OLM resolves nothing while one of the catalogs is unreachable; repair or delete that one: " + brief.Line(resolution.Message)
+	if unpackFailed.Status == corev1.ConditionTrue {
+		state.Reason = "OLM could not unpack the bundle: " + brief.Line(unpackFailed.Message)
+		return s.grace.observe(state), nil
 	}
+	if resolutionFailed.Status != corev1.ConditionTrue {
+		return state, nil
+	}
+	message := brief.Line(resolutionFailed.Message)
+	if resolutionFailed.Reason != "ConstraintsNotSatisfiable" {
+		state.Reason = "OLM resolves nothing while one of the catalogs is unreachable; repair or delete that one: " + message
+		return state, nil
+	}
+	// OLM lists the constraints in a new order at each try, so the message cannot be what is timed.
+	state.Reason = resolutionFailed.Reason
+	state = s.grace.observe(state)
+	state.Reason = "OLM cannot resolve the Subscription: " + message
 	return state, nil
 }
 
@@ -114,18 +131,24 @@ func (s *subscriber) inspectUnpacking(ctx context.Context) (kube.State, error) {
 	}
 	// The newest come first, since an older Job may have failed on a bundle that is no longer wanted.
 	slices.SortFunc(jobs, func(a, b *batchv1.Job) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	bundles := s.request.Content.Bundles
 	for _, job := range jobs {
 		used := images(&job.Spec.Template.Spec)
-		i := slices.IndexFunc(s.request.Content.Bundles, func(b catalog.Bundle) bool { return slices.Contains(used, b.Image) })
+		i := slices.IndexFunc(bundles, func(b catalog.Bundle) bool { return slices.Contains(used, b.Image) })
 		if i < 0 || job.Status.Succeeded > 0 {
 			continue
 		}
 		jobRef.Name = job.Name
 		state, err := s.Kube.Inspect(ctx, jobRef)
-		state.Reason = "unpacking " + s.request.Content.Bundles[i].Name + ": " + state.Reason
+		if err != nil {
+			return kube.State{}, err
+		}
+		state.Reason = "unpacking " + bundles[i].Name + ": " + state.Reason
 		// A Job tries again with a new pod, which reads the same bytes.
-		state.Hopeless = state.Hopeless || job.Status.Failed > 1
-		return state, err
+		if job.Status.Failed > 1 {
+			state.Permanent = true
+		}
+		return state, nil
 	}
 	return kube.State{Ready: true}, nil
 }

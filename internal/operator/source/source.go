@@ -109,9 +109,14 @@ func (o Opener) open(ctx context.Context, s *Source) error {
 
 // namesImage keeps a mistyped path from becoming a request to Docker Hub.
 func namesImage(name string) bool {
-	isPath := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "/") || filepath.IsAbs(name) ||
-		slices.Contains([]string{".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2", ".yaml", ".yml", ".json"}, filepath.Ext(name))
-	return !isPath && (strings.ContainsAny(name, ":@") || imageref.HasHost(name))
+	if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "/") || filepath.IsAbs(name) {
+		return false
+	}
+	switch filepath.Ext(name) {
+	case ".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2", ".yaml", ".yml", ".json":
+		return false
+	}
+	return strings.ContainsAny(name, ":@") || imageref.HasHost(name)
 }
 
 // openStream copies a tar to disk, since what it holds shows only at its end.
@@ -121,9 +126,11 @@ func (s *Source) openStream(ctx context.Context, r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	s.tar, s.close = file.Name(), append(s.close, func() error { return os.Remove(file.Name()) })
-	size, err := io.Copy(file, io.LimitReader(r, limit+1))
-	if err := errors.Join(err, file.Close()); err != nil {
+	s.tar = file.Name()
+	s.close = append(s.close, func() error { return os.Remove(file.Name()) })
+	size, copyErr := io.Copy(file, io.LimitReader(r, limit+1))
+	closeErr := file.Close()
+	if err := errors.Join(copyErr, closeErr); err != nil {
 		return err
 	}
 	if size > limit {

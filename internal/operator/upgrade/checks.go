@@ -31,30 +31,42 @@ func (r *pathRun) checksAt(hop int) []plan.Check {
 	return append(first, last...)
 }
 
+// maxCheckTime bounds a check that states no time-out of its own.
+const maxCheckTime = 2 * time.Minute
+
 func (r *pathRun) check(ctx context.Context, hop int, check plan.Check) error {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(check.Timeout, min(r.Plan.Timeout, 2*time.Minute)))
+	timeout := cmp.Or(check.Timeout, min(r.Plan.Timeout, maxCheckTime))
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var ref kube.Ref
 	if check.Run == "" {
-		var err error
-		if ref, err = r.locate(ctx, hop, check); err != nil {
+		located, err := r.locate(ctx, hop, check)
+		if err != nil {
 			return err
 		}
+		ref = located
 	}
-	return r.kube.Until(ctx, fmt.Sprintf("the check %q", check.Name), func(ctx context.Context) (state kube.State, err error) {
-		switch {
-		case check.Run != "":
-			state = r.commandState(ctx, hop, check.Run)
-		case check.NotRestarted != "":
-			state, err = r.restartState(ctx, hop, check, ref)
-		default:
-			state, err = r.objectState(ctx, hop, check, ref)
+	return r.kube.Until(ctx, fmt.Sprintf("the check %q", check.Name), func(ctx context.Context) (kube.State, error) {
+		state, err := r.checkState(ctx, hop, check, ref)
+		if err != nil {
+			return kube.State{}, err
 		}
-		if err == nil && !state.Ready {
+		if !state.Ready {
 			state.Suspects = append(state.Suspects, r.operatorPods(ctx)...)
 		}
-		return state, err
+		return state, nil
 	})
+}
+
+func (r *pathRun) checkState(ctx context.Context, hop int, check plan.Check, ref kube.Ref) (kube.State, error) {
+	switch {
+	case check.Run != "":
+		return r.commandState(ctx, hop, check.Run), nil
+	case check.NotRestarted != "":
+		return r.restartState(ctx, hop, check, ref)
+	default:
+		return r.objectState(ctx, hop, check, ref)
+	}
 }
 
 func (r *pathRun) commandState(ctx context.Context, hop int, command string) kube.State {
@@ -62,9 +74,11 @@ func (r *pathRun) commandState(ctx context.Context, hop int, command string) kub
 	if err == nil {
 		return kube.State{Ready: true}
 	}
-	// The shell exits so when it cannot find or start the program.
+	// The shell exits with these when it cannot start or find the program.
+	const notExecutable, notFound = 126, 127
 	exit, exited := errors.AsType[*exec.ExitError](err)
-	return kube.State{Reason: err.Error(), Hopeless: !exited || exit.ExitCode() == 126 || exit.ExitCode() == 127}
+	neverRan := !exited || exit.ExitCode() == notExecutable || exit.ExitCode() == notFound
+	return kube.State{Reason: err.Error(), Permanent: neverRan}
 }
 
 func (r *pathRun) objectState(ctx context.Context, hop int, check plan.Check, ref kube.Ref) (kube.State, error) {
@@ -86,11 +100,13 @@ func (r *pathRun) objectState(ctx context.Context, hop int, check plan.Check, re
 
 func conditionProblem(obj *unstructured.Unstructured, want string) string {
 	kind, status, _ := strings.Cut(want, "=")
-	switch condition, found := kube.FindCondition(obj, kind); {
+	condition, found := kube.FindCondition(obj, kind)
+	generation, observed := obj.GetGeneration(), condition.ObservedGeneration
+	switch {
 	case !found:
 		return "has no condition " + kind
-	case condition.ObservedGeneration != 0 && condition.ObservedGeneration < obj.GetGeneration():
-		return fmt.Sprintf("is at generation %d, and its condition %s is of generation %d", obj.GetGeneration(), kind, condition.ObservedGeneration)
+	case observed != 0 && observed < generation:
+		return fmt.Sprintf("is at generation %d, and its condition %s is of generation %d", generation, kind, observed)
 	case !strings.EqualFold(condition.Status, cmp.Or(status, "True")):
 		return "has the condition " + condition.String()
 	default:
@@ -99,20 +115,27 @@ func conditionProblem(obj *unstructured.Unstructured, want string) string {
 }
 
 func fieldProblem(obj *unstructured.Unstructured, check plan.Check, fill func(string) string) string {
-	var got strings.Builder
-	path := jsonpath.New(check.Name).AllowMissingKeys(true)
-	err := path.Parse(check.FieldTemplate())
-	if err == nil {
-		err = path.Execute(&got, obj.Object)
-	}
+	got, err := readField(obj, check)
 	switch {
 	case err != nil:
 		return fmt.Sprintf("has no %s: %v", check.Field, err)
-	case check.Equals != nil && got.String() != fill(*check.Equals):
-		return fmt.Sprintf("has %s %q, not %q", check.Field, got.String(), fill(*check.Equals))
-	case check.Equals == nil && got.Len() == 0:
+	case check.Equals != nil && got != fill(*check.Equals):
+		return fmt.Sprintf("has %s %q, not %q", check.Field, got, fill(*check.Equals))
+	case check.Equals == nil && got == "":
 		return "has no " + check.Field
 	default:
 		return ""
 	}
+}
+
+func readField(obj *unstructured.Unstructured, check plan.Check) (string, error) {
+	path := jsonpath.New(check.Name).AllowMissingKeys(true)
+	if err := path.Parse(check.FieldTemplate()); err != nil {
+		return "", err
+	}
+	var value strings.Builder
+	if err := path.Execute(&value, obj.Object); err != nil {
+		return "", err
+	}
+	return value.String(), nil
 }

@@ -13,13 +13,16 @@ import (
 // minCleanUpTime holds whatever the plan's time-out is: a namespace goes slowly.
 const minCleanUpTime = 3 * time.Minute
 
-func (r *pathRun) connect(ctx context.Context) (err error) {
+func (r *pathRun) connect(ctx context.Context) error {
 	opts := r.Kube
 	if r.Clusters != nil {
-		opts.Kubeconfig, opts.Context = r.kubeconfig, ""
-		if r.cluster, err = r.Clusters.Create(ctx, r.kubeconfig); err != nil {
+		name, err := r.Clusters.Create(ctx, r.kubeconfig)
+		if err != nil {
 			return err
 		}
+		r.cluster = name
+		opts.Kubeconfig = r.kubeconfig
+		opts.Context = ""
 	}
 	client, err := kube.Connect(opts)
 	if err != nil {
@@ -38,7 +41,8 @@ func (r *pathRun) connect(ctx context.Context) (err error) {
 		r.foreignCRDs = append(r.foreignCRDs, crd.GetName())
 	}
 	r.kube = client
-	r.operator, r.sampler = r.target(r.Plan.Namespace, r.Plan.Name), r.target(r.Plan.Namespace, "")
+	r.operator = r.target(r.Plan.Namespace, r.Plan.Name)
+	r.sampler = r.target(r.Plan.Namespace, "")
 	return r.operator.EnsureNamespace(ctx)
 }
 
@@ -57,18 +61,19 @@ func (r *pathRun) cleanUp(ctx context.Context) error {
 		errs = append(errs, r.purgeCRD(ctx, name))
 	}
 	for _, ref := range r.sampler.Created {
-		if err := r.release(ctx, ref); !kube.IsAbsent(err) {
+		if err := r.removeFinalizers(ctx, ref); !kube.IsAbsent(err) {
 			errs = append(errs, err)
 		}
 	}
 	made := slices.Concat(r.sampler.Created, r.operator.Created)
-	if err := errors.Join(append(errs, r.kube.Delete(ctx, made...))...); err != nil {
+	errs = append(errs, r.kube.Delete(ctx, made...))
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	return r.kube.WaitGone(ctx, made...)
 }
 
-func (r *pathRun) release(ctx context.Context, ref kube.Ref) error {
+func (r *pathRun) removeFinalizers(ctx context.Context, ref kube.Ref) error {
 	return r.kube.Merge(ctx, ref, []byte(`{"metadata":{"finalizers":null}}`))
 }
 
@@ -89,11 +94,13 @@ func (r *pathRun) purgeCRD(ctx context.Context, name string) error {
 			return kube.State{Reason: "it still has a conversion webhook"}, err
 		}
 		objs, err := r.objectsOf(ctx, crd, nil)
+		errs := []error{err}
 		for _, obj := range objs {
 			if len(obj.GetFinalizers()) > 0 {
-				err = errors.Join(err, r.release(ctx, kube.RefOf(obj)))
+				errs = append(errs, r.removeFinalizers(ctx, kube.RefOf(obj)))
 			}
 		}
-		return kube.State{Reason: "it still exists", Suspects: []kube.Ref{ref}}, errors.Join(err, r.kube.Delete(ctx, ref))
+		errs = append(errs, r.kube.Delete(ctx, ref))
+		return kube.State{Reason: "it still exists", Suspects: []kube.Ref{ref}}, errors.Join(errs...)
 	})
 }

@@ -26,11 +26,12 @@ func (r *pathRun) checkCRDs(ctx context.Context, hop int) error {
 	if err := r.render(ctx, hop); err != nil {
 		return err
 	}
-	from, to := crd.Release{Name: r.chain[hop-1].spec.Name}, crd.Release{Name: r.chain[hop].spec.Name, CRDs: r.rendered.CRDs}
 	all, err := r.liveCRDs(ctx)
 	if err != nil {
 		return err
 	}
+	from := crd.Release{Name: r.chain[hop-1].spec.Name}
+	to := crd.Release{Name: r.chain[hop].spec.Name, CRDs: r.rendered.CRDs}
 	var objects []*unstructured.Unstructured
 	for _, live := range all {
 		next := findCRD(to.CRDs, live.Name)
@@ -41,30 +42,39 @@ func (r *pathRun) checkCRDs(ctx context.Context, hop int) error {
 		if err != nil {
 			return err
 		}
-		from.CRDs, objects = append(from.CRDs, live), append(objects, objs...)
+		from.CRDs = append(from.CRDs, live)
+		objects = append(objects, objs...)
 	}
-	findings, err := crd.CheckObjects(ctx, from, to, objects)
+	objectFindings, err := crd.CheckObjects(ctx, from, to, objects)
 	if err != nil {
 		return err
 	}
-	r.acceptLosses(all, findings)
+	r.acceptLosses(all, objectFindings)
+	return r.reportFindings(append(crd.Compare(from, to), objectFindings...))
+}
+
+// reportFindings returns the breaking findings that are not accepted as an error, and notes the rest.
+func (r *pathRun) reportFindings(findings []crd.Finding) error {
 	var breaking []string
-	for _, finding := range append(crd.Compare(from, to), findings...) {
-		if reason := r.accept.Reason(finding); reason != "" {
+	for _, finding := range findings {
+		reason := r.accept.Reason(finding)
+		switch {
+		case reason != "":
 			r.notef("%s (accepted: %s)", finding, reason)
-		} else if finding.Severity == crd.Breaking {
+		case finding.Severity == crd.Breaking:
 			breaking = append(breaking, finding.String())
-		} else {
+		default:
 			r.notef("%s", finding)
 		}
+	}
+	if len(breaking) == 0 {
+		return nil
 	}
 	if more := len(breaking) - shownFindings; more > 0 {
 		breaking = append(breaking[:shownFindings], fmt.Sprintf("and %d more", more))
 	}
-	if len(breaking) > 0 {
-		return fmt.Errorf("%s\nChange the CRD, or list what is intended in a file for --accept or the plan's accept", strings.Join(breaking, "\n"))
-	}
-	return nil
+	const advice = "Change the CRD, or list what is intended in a file for --accept or the plan's accept"
+	return fmt.Errorf("%s\n%s", strings.Join(breaking, "\n"), advice)
 }
 
 func (r *pathRun) liveCRDs(ctx context.Context) ([]*definition, error) {

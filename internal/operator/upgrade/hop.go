@@ -37,13 +37,15 @@ func (r *pathRun) setUp(ctx context.Context, step plan.Setup, source *deploy.Rel
 }
 
 // render works out a release's objects, and claims its CRDs for the clean-up.
-func (r *pathRun) render(ctx context.Context, hop int) (err error) {
-	if r.rendered, err = r.chain[hop].Render(ctx, r.operator); err != nil {
+func (r *pathRun) render(ctx context.Context, hop int) error {
+	rendered, err := r.chain[hop].Render(ctx, r.operator)
+	if err != nil {
 		return err
 	}
-	r.noteWarnings(r.rendered)
+	r.rendered = rendered
+	r.noteWarnings(rendered)
 	var foreign []string
-	for _, crd := range r.rendered.CRDs {
+	for _, crd := range rendered.CRDs {
 		if slices.Contains(r.foreignCRDs, crd.Name) {
 			foreign = append(foreign, crd.Name)
 		} else if !slices.Contains(r.ownCRDs, crd.Name) {
@@ -51,8 +53,9 @@ func (r *pathRun) render(ctx context.Context, hop int) (err error) {
 		}
 	}
 	if len(foreign) > 0 {
-		return fmt.Errorf("%s already has the operator's CRDs, so the path would not start clean, and kreg deletes only what it made: drop --context, or run `kubectl --context %[1]s delete crd %s`",
-			r.kube.Context, strings.Join(foreign, " "))
+		removal := "kubectl --context " + r.kube.Context + " delete crd " + strings.Join(foreign, " ")
+		return fmt.Errorf("%s already has the operator's CRDs, so the path would not start clean, "+
+			"and kreg deletes only what it made: drop --context, or run `%s`", r.kube.Context, removal)
 	}
 	return nil
 }
@@ -67,29 +70,43 @@ func (r *pathRun) install(ctx context.Context, hop int) error {
 	if err := r.render(ctx, hop); err != nil {
 		return err
 	}
-	for _, ref := range kube.RefsOf(r.rendered.Objects) {
-		ref.Namespace = cmp.Or(ref.Namespace, r.Plan.Namespace)
-		if r.cluster != "" || !kube.IsWorkload(ref) {
-			continue
-		}
-		if _, err := r.kube.Get(ctx, ref); err == nil {
-			return fmt.Errorf("%s already has the operator's %s, so the path would not start clean: drop --context, or uninstall the operator", r.kube.Context, ref)
+	if r.cluster == "" {
+		if err := r.confirmNotInstalled(ctx); err != nil {
+			return err
 		}
 	}
 	return r.deploy(ctx, hop)
 }
 
+// confirmNotInstalled refuses a shared cluster that has a workload of the rendered release.
+func (r *pathRun) confirmNotInstalled(ctx context.Context) error {
+	for _, ref := range kube.RefsOf(r.rendered.Objects) {
+		if !kube.IsWorkload(ref) {
+			continue
+		}
+		ref.Namespace = cmp.Or(ref.Namespace, r.Plan.Namespace)
+		if _, err := r.kube.Get(ctx, ref); err == nil {
+			return fmt.Errorf("%s already has the operator's %s, so the path would not start clean: "+
+				"drop --context, or uninstall the operator", r.kube.Context, ref)
+		}
+	}
+	return nil
+}
+
 func (r *pathRun) deploy(ctx context.Context, hop int) error {
 	refs, err := r.chain[hop].Deploy(ctx, r.operator, r.rendered)
-	if err == nil {
-		r.installed = refs
-		r.deployed++
+	if err != nil {
+		return err
 	}
-	return err
+	r.installed = refs
+	r.deployed++
+	return nil
 }
 
 func (r *pathRun) upgrade(ctx context.Context, hop int) error {
-	if err := errors.Join(r.rememberSamples(ctx), r.rememberPods(ctx, hop)); err != nil {
+	samplesErr := r.rememberSamples(ctx)
+	podsErr := r.rememberPods(ctx, hop)
+	if err := errors.Join(samplesErr, podsErr); err != nil {
 		return err
 	}
 	applyCRDs := r.Plan.ApplyCRDs
@@ -102,7 +119,8 @@ func (r *pathRun) upgrade(ctx context.Context, hop int) error {
 		}
 		r.notef("applied the chart's crds/ first, as its users must")
 	}
-	return r.withStaleCRDs(ctx, r.deploy(ctx, hop))
+	err := r.deploy(ctx, hop)
+	return r.withStaleCRDs(ctx, err)
 }
 
 func (r *pathRun) awaitReady(ctx context.Context, hop int) error {

@@ -14,44 +14,45 @@ import (
 
 // locate finds the API version of the KIND/NAME in a check.
 func (r *pathRun) locate(ctx context.Context, hop int, check plan.Check) (kube.Ref, error) {
-	kind, name, _ := strings.Cut(r.chain[hop].Fill(check.Object+check.NotRestarted), "/")
-	kind, group, _ := strings.Cut(kind, ".")
-	ref := kube.Ref{APIVersion: check.APIVersion, Kind: kind, Namespace: cmp.Or(check.Namespace, r.Plan.Namespace), Name: name}
+	qualifiedKind, name, _ := strings.Cut(r.chain[hop].Fill(check.Object+check.NotRestarted), "/")
+	kind, group, _ := strings.Cut(qualifiedKind, ".")
+	ref := kube.Ref{APIVersion: check.APIVersion, Kind: kind}
 	if ref.APIVersion == "" {
-		crds, err := r.liveCRDs(ctx)
+		found, err := r.findKind(ctx, kind, group)
 		if err != nil {
-			return ref, err
+			return kube.Ref{}, err
 		}
-		matches := r.kindsCalled(crds, kind, group)
-		if len(matches) == 0 {
-			return ref, fmt.Errorf("no CRD or common built-in kind is called %s: check its spelling, or give the check an apiVersion", kind)
-		}
-		if len(matches) > 1 {
-			return ref, fmt.Errorf("%s could be %s or %s: write one of those", kind, matches[0].GroupKind(), matches[1].GroupKind())
-		}
-		ref.APIVersion, ref.Kind = matches[0].APIVersion, matches[0].Kind
+		ref = found
 	}
+	ref.Name = name
+	ref.Namespace = cmp.Or(check.Namespace, r.Plan.Namespace)
 	if namespaced, err := r.kube.Namespaced(ctx, ref); err == nil && !namespaced {
 		ref.Namespace = ""
 	}
 	return ref, nil
 }
 
+// findKind returns the one kind of that name. group may be empty.
+func (r *pathRun) findKind(ctx context.Context, kind, group string) (kube.Ref, error) {
+	crds, err := r.liveCRDs(ctx)
+	if err != nil {
+		return kube.Ref{}, err
+	}
+	matches := r.kindsCalled(crds, kind, group)
+	if len(matches) == 0 {
+		return kube.Ref{}, fmt.Errorf("no CRD or common built-in kind is called %s: "+
+			"check its spelling, or give the check an apiVersion", kind)
+	}
+	if len(matches) > 1 {
+		first, second := matches[0].GroupKind(), matches[1].GroupKind()
+		return kube.Ref{}, fmt.Errorf("%s could be %s or %s: write one of those", kind, first, second)
+	}
+	return matches[0], nil
+}
+
 // kindsCalled looks at the built-in kinds, then at the operator's own, then at the rest.
 func (r *pathRun) kindsCalled(crds []*definition, kind, group string) []kube.Ref {
-	var builtIn, own, others []kube.Ref
-	for apiVersion, kinds := range map[string]string{
-		"v1":                           "ConfigMap Namespace PersistentVolume PersistentVolumeClaim Pod Secret Service ServiceAccount",
-		"apps/v1":                      "DaemonSet Deployment ReplicaSet StatefulSet",
-		"batch/v1":                     "CronJob Job",
-		"networking.k8s.io/v1":         "Ingress NetworkPolicy",
-		"rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
-		"apiextensions.k8s.io/v1":      "CustomResourceDefinition",
-	} {
-		for name := range strings.FieldsSeq(kinds) {
-			builtIn = append(builtIn, kube.Ref{APIVersion: apiVersion, Kind: name})
-		}
-	}
+	var own, others []kube.Ref
 	for _, d := range crds {
 		ref := kube.Ref{APIVersion: d.Spec.Group + "/" + crdcheck.ReadingVersion(d, nil), Kind: d.Spec.Names.Kind}
 		if slices.Contains(r.ownCRDs, d.Name) {
@@ -60,13 +61,32 @@ func (r *pathRun) kindsCalled(crds []*definition, kind, group string) []kube.Ref
 			others = append(others, ref)
 		}
 	}
-	for _, candidates := range [][]kube.Ref{builtIn, own, others} {
-		matches := slices.DeleteFunc(candidates, func(ref kube.Ref) bool {
-			return !strings.EqualFold(ref.Kind, kind) || group != "" && ref.GroupKind().Group != group
-		})
-		if len(matches) > 0 {
+	differs := func(ref kube.Ref) bool {
+		otherGroup := group != "" && ref.GroupKind().Group != group
+		return otherGroup || !strings.EqualFold(ref.Kind, kind)
+	}
+	for _, candidates := range [][]kube.Ref{builtInKinds(), own, others} {
+		if matches := slices.DeleteFunc(candidates, differs); len(matches) > 0 {
 			return matches
 		}
 	}
 	return nil
+}
+
+// builtInKinds returns those that a check can name without an apiVersion.
+func builtInKinds() []kube.Ref {
+	var refs []kube.Ref
+	add := func(apiVersion string, kinds ...string) {
+		for _, kind := range kinds {
+			refs = append(refs, kube.Ref{APIVersion: apiVersion, Kind: kind})
+		}
+	}
+	add("v1", "ConfigMap", "Namespace", "Pod", "Secret", "Service", "ServiceAccount")
+	add("v1", "PersistentVolume", "PersistentVolumeClaim")
+	add("apps/v1", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
+	add("batch/v1", "CronJob", "Job")
+	add("networking.k8s.io/v1", "Ingress", "NetworkPolicy")
+	add("rbac.authorization.k8s.io/v1", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
+	add("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+	return refs
 }

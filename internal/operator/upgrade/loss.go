@@ -45,7 +45,8 @@ func firstLoss(path string, before, after any, mayLose ...string) string {
 		}
 	}
 	was, is := asJSON(before), asJSON(after)
-	switch path = path[1:]; {
+	path = strings.TrimPrefix(path, ".")
+	switch {
 	case was == is, after == nil && slices.Contains(mayLose, path):
 		return ""
 	case path == "data" || strings.HasPrefix(path, "data."):

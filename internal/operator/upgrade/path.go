@@ -42,8 +42,12 @@ type pathRun struct {
 }
 
 func (s *suite) newRun(index int, names []string) *pathRun {
-	r := &pathRun{suite: s, index: index, kubeconfig: filepath.Join(s.dir, fmt.Sprint("kubeconfig-", index))}
-	r.result = outcome.Path{Name: strings.Join(names, " -> "), Releases: names, Status: outcome.Skipped}
+	r := &pathRun{
+		suite:      s,
+		index:      index,
+		kubeconfig: filepath.Join(s.dir, fmt.Sprint("kubeconfig-", index)),
+		result:     outcome.Path{Name: strings.Join(names, " -> "), Releases: names, Status: outcome.Skipped},
+	}
 	for _, name := range names {
 		r.chain = append(r.chain, s.releases[name])
 	}
@@ -85,20 +89,23 @@ func (r *pathRun) addHop(hop int) {
 }
 
 func (r *pathRun) add(hop int, name outcome.StepName, detail string, do func(context.Context) error) {
-	s := outcome.Step{Name: name, Detail: detail, Hop: hop, Status: outcome.Skipped}
-	r.steps, r.result.Steps = append(r.steps, do), append(r.result.Steps, s)
+	step := outcome.Step{Name: name, Detail: detail, Hop: hop, Status: outcome.Skipped}
+	r.result.Steps = append(r.result.Steps, step)
+	r.steps = append(r.steps, do)
 }
 
-// run takes the steps until one fails, and then the last, which cleans up.
+// run runs the steps until one fails, and then the last, which cleans up.
 func (r *pathRun) run(ctx context.Context) {
 	r.Log.Infof("Path %s", r.result.Name)
-	start, last := time.Now(), len(r.steps)-1
+	start := time.Now()
+	last := len(r.steps) - 1
 	for i := range last {
-		if !r.take(ctx, i) {
+		passed := r.runStep(ctx, i)
+		if !passed {
 			break
 		}
 	}
-	// Evidence and clean-up are owed after an interrupt too.
+	// Evidence and clean-up are needed after an interrupt too.
 	after := context.WithoutCancel(ctx)
 	failed := r.result.Failure() != nil && ctx.Err() == nil
 	if failed {
@@ -107,45 +114,56 @@ func (r *pathRun) run(ctx context.Context) {
 	if failed && r.Keep && r.kube != nil {
 		r.keep()
 	} else {
-		r.dirty = !r.take(after, last)
+		cleaned := r.runStep(after, last)
+		r.dirty = !cleaned
 	}
-	r.result.Status, r.result.Seconds = outcome.Passed, secondsSince(start)
+	r.result.Seconds = secondsSince(start)
+	r.result.Status = outcome.Passed
 	if r.result.Failure() != nil {
 		r.result.Status = outcome.Failed
 	}
 }
 
-func (r *pathRun) take(ctx context.Context, i int) (passed bool) {
+func (r *pathRun) runStep(ctx context.Context, i int) (passed bool) {
 	result := &r.result.Steps[i]
-	// A node image can take long to come, and a check has a limit of its own.
-	if result.Name != outcome.Cluster && result.Name != outcome.Checks {
-		limit := r.Plan.Timeout
-		switch result.Name {
-		case outcome.CleanUp:
-			limit = max(limit, minCleanUpTime)
-		case outcome.Steady:
-			limit += *r.Plan.Settle
-		}
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
+	ctx, cancel := r.stepContext(ctx, result.Name)
+	defer cancel()
 	start := time.Now()
 	r.notes = nil
 	err := r.steps[i](ctx)
-	result.Status, result.Seconds, result.Notes = outcome.Passed, secondsSince(start), r.notes
+
+	result.Seconds = secondsSince(start)
+	result.Notes = r.notes
+	result.Status = outcome.Passed
 	verdict := "ok  "
 	if err != nil {
-		result.Status, result.Error, verdict = outcome.Failed, err.Error(), "FAIL"
-	}
-	if err != nil && errors.Is(ctx.Err(), context.Canceled) {
-		result.Error = "interrupted"
+		verdict = "FAIL"
+		result.Status = outcome.Failed
+		result.Error = err.Error()
+		if errors.Is(ctx.Err(), context.Canceled) {
+			result.Error = "interrupted"
+		}
 	}
 	r.Log.Infof("  %s %s (%.1fs)", verdict, r.result.Title(*result), result.Seconds)
 	for _, note := range r.notes {
 		r.Log.Infof("       %s", note)
 	}
 	return err == nil
+}
+
+// stepContext gives a step its time limit.
+func (r *pathRun) stepContext(ctx context.Context, step outcome.StepName) (context.Context, context.CancelFunc) {
+	switch step {
+	case outcome.Cluster, outcome.Checks:
+		// A node image can take long to come, and a check has a limit of its own.
+		return context.WithCancel(ctx)
+	case outcome.CleanUp:
+		return context.WithTimeout(ctx, max(r.Plan.Timeout, minCleanUpTime))
+	case outcome.Steady:
+		return context.WithTimeout(ctx, r.Plan.Timeout+*r.Plan.Settle)
+	default:
+		return context.WithTimeout(ctx, r.Plan.Timeout)
+	}
 }
 
 func (r *pathRun) notef(format string, args ...any) {

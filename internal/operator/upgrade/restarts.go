@@ -25,15 +25,20 @@ func (r *pathRun) rememberPods(ctx context.Context, hop int) error {
 		if check.NotRestarted == "" {
 			continue
 		}
-		ref, err := r.locate(ctx, hop, check)
-		if err == nil {
-			r.podsBefore[check.Name], err = r.readPods(ctx, ref)
-		}
-		if err != nil {
+		if err := r.rememberWorkload(ctx, hop, check); err != nil {
 			return fmt.Errorf("the check %q needs its workload to run before the upgrade: %w", check.Name, err)
 		}
 	}
 	return nil
+}
+
+func (r *pathRun) rememberWorkload(ctx context.Context, hop int, check plan.Check) error {
+	ref, err := r.locate(ctx, hop, check)
+	if err != nil {
+		return err
+	}
+	r.podsBefore[check.Name], err = r.readPods(ctx, ref)
+	return err
 }
 
 func (r *pathRun) readPods(ctx context.Context, ref kube.Ref) (*podSet, error) {
@@ -41,11 +46,13 @@ func (r *pathRun) readPods(ctx context.Context, ref kube.Ref) (*podSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &podSet{}
-	set.template, _, _ = unstructured.NestedMap(obj.Object, "spec", "template")
-	set.pods, err = r.kube.Pods(ctx, ref)
-	set.pods = slices.DeleteFunc(set.pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	return set, err
+	pods, err := r.kube.Pods(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	template, _, _ := unstructured.NestedMap(obj.Object, "spec", "template")
+	return &podSet{template: template, pods: pods}, nil
 }
 
 // restartState asks only that the workload is ready where there has been no hop.
@@ -55,13 +62,13 @@ func (r *pathRun) restartState(ctx context.Context, hop int, check plan.Check, r
 	}
 	now, err := r.readPods(ctx, ref)
 	if kube.IsAbsent(err) {
-		return kube.State{Reason: ref.String() + " was deleted", Hopeless: true}, nil
+		return kube.State{Reason: ref.String() + " was deleted", Permanent: true}, nil
 	}
 	if err != nil {
 		return kube.State{}, err
 	}
 	if how := restart(r.podsBefore[check.Name], now); how != "" {
-		return kube.State{Reason: ref.String() + " was restarted: " + how, Hopeless: true, Suspects: []kube.Ref{ref}}, nil
+		return kube.State{Reason: ref.String() + " was restarted: " + how, Permanent: true, Suspects: []kube.Ref{ref}}, nil
 	}
 	return r.kube.Inspect(ctx, ref)
 }
@@ -86,9 +93,10 @@ func restart(before, now *podSet) string {
 	return ""
 }
 
-func restarts(pod *corev1.Pod) (n int32) {
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		n += status.RestartCount
+func restarts(pod *corev1.Pod) int32 {
+	var total int32
+	for _, status := range kube.ContainerStatuses(pod) {
+		total += status.RestartCount
 	}
-	return n
+	return total
 }

@@ -46,10 +46,12 @@ func (r *pathRun) applySamples(ctx context.Context, hop int) error {
 // rememberSamples takes the samples as they are now for what they must stay.
 func (r *pathRun) rememberSamples(ctx context.Context) error {
 	for _, s := range r.samples {
-		s.uid, s.content = "", map[string]map[string]any{}
+		s.uid = ""
+		s.content = map[string]map[string]any{}
 	}
 	return r.eachSample(ctx, func(s *sample, obj *unstructured.Unstructured) string {
-		s.uid, s.content[obj.GetAPIVersion()] = obj.GetUID(), contentOf(obj)
+		s.uid = obj.GetUID()
+		s.content[obj.GetAPIVersion()] = contentOf(obj)
 		return ""
 	})
 }
@@ -58,22 +60,30 @@ func (r *pathRun) rememberSamples(ctx context.Context) error {
 func (r *pathRun) acceptLosses(crds []*definition, findings []crd.Finding) {
 	for _, s := range r.samples {
 		s.mayLose = nil
-		for _, f := range findings {
-			d := findCRD(crds, f.CRD)
-			ofKind := d != nil && s.ref.GroupKind().String() == d.Spec.Names.Kind+"."+d.Spec.Group
-			if ofKind && f.Object == path.Join(s.ref.Namespace, s.ref.Name) && f.Check == "object-pruned" && r.accept.Reason(f) != "" {
-				s.mayLose = append(s.mayLose, f.Path)
+		for _, finding := range findings {
+			if finding.Check == "object-pruned" && s.isSubjectOf(finding, crds) && r.accept.Reason(finding) != "" {
+				s.mayLose = append(s.mayLose, finding.Path)
 			}
 		}
 	}
 }
+
+func (s *sample) isSubjectOf(finding crd.Finding, crds []*definition) bool {
+	d := findCRD(crds, finding.CRD)
+	ofKind := d != nil && s.ref.GroupKind().String() == d.Spec.Names.Kind+"."+d.Spec.Group
+	return ofKind && finding.Object == path.Join(s.ref.Namespace, s.ref.Name)
+}
+
+// sampleVisitor says what harm has come to a sample that now reads as obj, or "" for none.
+type sampleVisitor func(s *sample, obj *unstructured.Unstructured) string
 
 func (r *pathRun) confirmSamples(ctx context.Context, _ int) error {
 	return r.eachSample(ctx, func(s *sample, obj *unstructured.Unstructured) string {
 		if obj.GetUID() != s.uid {
 			return "it was deleted and made again"
 		}
-		version, now := obj.GetAPIVersion(), contentOf(obj)
+		version := obj.GetAPIVersion()
+		now := contentOf(obj)
 		if before, known := s.content[version]; known {
 			if loss := firstLoss("", before, now, s.mayLose...); loss != "" {
 				return "in " + version + ", " + loss
@@ -91,9 +101,8 @@ func (r *pathRun) confirmSamples(ctx context.Context, _ int) error {
 	})
 }
 
-// eachSample reads every sample in every version that is served, and has visit
-// say what harm has come to it, if any.
-func (r *pathRun) eachSample(ctx context.Context, visit func(*sample, *unstructured.Unstructured) string) error {
+// eachSample reads every sample in every version that is served, and waits until visit finds it unharmed.
+func (r *pathRun) eachSample(ctx context.Context, visit sampleVisitor) error {
 	if len(r.samples) == 0 {
 		return nil
 	}
@@ -103,24 +112,8 @@ func (r *pathRun) eachSample(ctx context.Context, visit func(*sample, *unstructu
 	}
 	for _, s := range r.samples {
 		for _, ref := range servedAs(crds, s.ref) {
-			err := r.kube.Until(ctx, "the sample "+ref.String(), func(ctx context.Context) (kube.State, error) {
-				state := kube.State{Hopeless: true}
-				switch obj, err := r.kube.Get(ctx, ref); {
-				case kube.IsAbsent(err):
-					state.Reason = "it is gone, or not served in " + ref.APIVersion
-				case err != nil:
-					state.Reason, state.Hopeless = fmt.Sprintf("it cannot be read in %s: %v", ref.APIVersion, err), false
-				case obj.GetDeletionTimestamp() != nil:
-					state.Reason = "it is being deleted"
-				default:
-					state.Reason = visit(s, obj)
-				}
-				if state.Ready = state.Reason == ""; !state.Ready {
-					state.Suspects = r.operatorPods(ctx)
-				}
-				return state, nil
-			})
-			if err != nil {
+			poll := func(ctx context.Context) (kube.State, error) { return r.sampleState(ctx, s, ref, visit), nil }
+			if err := r.kube.Until(ctx, "the sample "+ref.String(), poll); err != nil {
 				return err
 			}
 		}
@@ -128,12 +121,35 @@ func (r *pathRun) eachSample(ctx context.Context, visit func(*sample, *unstructu
 	return nil
 }
 
+func (r *pathRun) sampleState(ctx context.Context, s *sample, ref kube.Ref, visit sampleVisitor) kube.State {
+	state := kube.State{Permanent: true}
+	obj, err := r.kube.Get(ctx, ref)
+	switch {
+	case kube.IsAbsent(err):
+		state.Reason = "it is gone, or not served in " + ref.APIVersion
+	case err != nil:
+		state.Reason = fmt.Sprintf("it cannot be read in %s: %v", ref.APIVersion, err)
+		state.Permanent = false
+	case obj.GetDeletionTimestamp() != nil:
+		state.Reason = "it is being deleted"
+	default:
+		state.Reason = visit(s, obj)
+	}
+	if state.Reason == "" {
+		return kube.State{Ready: true}
+	}
+	state.Suspects = r.operatorPods(ctx)
+	return state
+}
+
 // servedAs returns ref in each version that the cluster now serves its kind in.
 func servedAs(crds []*definition, ref kube.Ref) []kube.Ref {
 	var refs []kube.Ref
 	for _, d := range crds {
 		for _, version := range d.Spec.Versions {
-			served := kube.Ref{APIVersion: d.Spec.Group + "/" + version.Name, Kind: d.Spec.Names.Kind, Namespace: ref.Namespace, Name: ref.Name}
+			served := ref
+			served.APIVersion = d.Spec.Group + "/" + version.Name
+			served.Kind = d.Spec.Names.Kind
 			if version.Served && served.Same(ref) {
 				refs = append(refs, served)
 			}

@@ -27,17 +27,22 @@ func (r *pathRun) checkStaleCRDs(ctx context.Context, _ int) error {
 	}
 	var problems []string
 	for _, obj := range r.rendered.InstallOnly {
-		want, live := findCRD(r.rendered.CRDs, obj.GetName()), findCRD(all, obj.GetName())
+		want := findCRD(r.rendered.CRDs, obj.GetName())
+		live := findCRD(all, obj.GetName())
 		if live == nil {
 			problems = append(problems, "CRD "+want.Name+" is missing")
-		} else if differences := staleness(live, want); len(differences) > 0 {
+			continue
+		}
+		if differences := staleness(live, want); len(differences) > 0 {
 			problems = append(problems, "CRD "+want.Name+" is stale: "+strings.Join(differences, "; "))
 		}
 	}
 	if len(problems) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s\nHelm does not upgrade a chart's crds/. Have the release notes tell users to apply them first, and test that with applyCRDs: true or --apply-crds", strings.Join(problems, "\n"))
+	const advice = "Helm does not upgrade a chart's crds/. Have the release notes tell users to apply them first, " +
+		"and test that with applyCRDs: true or --apply-crds"
+	return fmt.Errorf("%s\n%s", strings.Join(problems, "\n"), advice)
 }
 
 // withStaleCRDs adds to a failure the stale CRDs that may be behind it.
@@ -81,11 +86,14 @@ func staleness(live, want *definition) []string {
 		}
 	}
 	var differences []string
-	for i, names := range [][]string{lacks, keeps, differs} {
+	describe := func(verb string, names []string) {
 		if len(names) > 0 {
-			differences = append(differences, []string{"it lacks ", "it still has ", "it has an old "}[i]+brief.List(names, 5))
+			differences = append(differences, verb+" "+brief.List(names, 5))
 		}
 	}
+	describe("it lacks", lacks)
+	describe("it still has", keeps)
+	describe("it has an old", differs)
 	return differences
 }
 
@@ -120,7 +128,9 @@ func parts(d *definition) map[string]any {
 			walk(name+".*", *schema.AdditionalProperties.Schema)
 			schema.AdditionalProperties = nil
 		}
-		schema.Description, schema.Properties, schema.Items = "", nil, nil
+		schema.Description = ""
+		schema.Properties = nil
+		schema.Items = nil
 		all[strings.Replace(name, " schema.", " ", 1)] = schema
 	}
 	for _, version := range d.Spec.Versions {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,18 +31,21 @@ func (r *pathRun) rememberReady(ctx context.Context) error {
 
 // confirmSteady watches a release until it has settled, since an operator can be
 // ready for a moment and then crash, or rewrite a sample. The first release of a
-// path is not the one on trial, and gets one look.
+// path is not the one on trial, and is checked once.
 func (r *pathRun) confirmSteady(ctx context.Context, hop int) error {
 	for {
 		left := time.Until(r.ready.at.Add(*r.Plan.Settle))
-		if err := r.kube.Wait(ctx, r.lasting()...); err != nil {
+		if err := r.kube.Wait(ctx, r.longRunning()...); err != nil {
 			return err
 		}
 		if err := r.confirmNoRestart(ctx); err != nil {
 			return err
 		}
-		if err := r.confirmSamples(ctx, hop); err != nil || hop == 0 || left <= 0 {
+		if err := r.confirmSamples(ctx, hop); err != nil {
 			return err
+		}
+		if hop == 0 || left <= 0 {
+			return nil
 		}
 		select {
 		case <-ctx.Done():
@@ -62,21 +64,20 @@ func (r *pathRun) confirmNoRestart(ctx context.Context) error {
 		if exit := status.LastTerminationState.Terminated; exit != nil {
 			text += fmt.Sprintf(": exit code %d (%s)", exit.ExitCode, exit.Reason)
 		}
-		log, _ := r.kube.Logs(ctx, kube.PodRef(pod), kube.LogOptions{Container: status.Name, Previous: true, Lines: 10}) // It only adds to the cause.
-		for line := range strings.Lines(log) {
-			text += "\n  | " + strings.TrimRight(line, "\r\n")
-		}
-		return errors.New(text)
+		lastRun := kube.LogOptions{Container: status.Name, Previous: true, Lines: 10}
+		log, _ := r.kube.Logs(ctx, kube.PodRef(pod), lastRun) // It only adds to the cause.
+		return errors.New(text + tail(log).String())
 	})
 }
 
-// lasting leaves out the release's Jobs, which have completed and may expire.
-func (r *pathRun) lasting() []kube.Ref {
-	return slices.DeleteFunc(slices.Clone(r.installed), func(ref kube.Ref) bool { return ref.GroupKind().String() == "Job.batch" })
+// longRunning leaves out the release's Jobs, which have completed and may expire.
+func (r *pathRun) longRunning() []kube.Ref {
+	isJob := func(ref kube.Ref) bool { return ref.GroupKind().String() == "Job.batch" }
+	return slices.DeleteFunc(slices.Clone(r.installed), isJob)
 }
 
 func (r *pathRun) eachContainer(ctx context.Context, visit func(*corev1.Pod, corev1.ContainerStatus) error) error {
-	for _, ref := range r.lasting() {
+	for _, ref := range r.longRunning() {
 		if !kube.IsWorkload(ref) {
 			continue
 		}
@@ -85,7 +86,7 @@ func (r *pathRun) eachContainer(ctx context.Context, visit func(*corev1.Pod, cor
 			return fmt.Errorf("reading the pods of %s: %w", ref, err)
 		}
 		for _, pod := range pods {
-			for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			for _, status := range kube.ContainerStatuses(pod) {
 				if err := visit(pod, status); err != nil {
 					return err
 				}

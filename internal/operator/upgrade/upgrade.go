@@ -73,50 +73,83 @@ func Run(ctx context.Context, opts Options) (*outcome.Report, error) {
 	}
 	defer os.RemoveAll(dir)
 	s := &suite{Options: opts, dir: dir, releases: map[string]*release{}}
-	result := &outcome.Report{Status: outcome.Passed}
-	if result.Releases, err = s.fetch(ctx); err != nil {
+	releases, err := s.fetch(ctx)
+	if err != nil {
 		return nil, err
 	}
-	stopped := opts.DryRun
-	for i, names := range opts.Plan.Paths {
-		r := s.newRun(i, names)
-		if !stopped && ctx.Err() == nil {
-			r.run(ctx)
+	report := &outcome.Report{Releases: releases, Paths: s.runPaths(ctx)}
+	switch {
+	case report.Count(outcome.Failed) > 0:
+		report.Status = outcome.Failed
+	case report.Count(outcome.Skipped) > 0:
+		report.Status = outcome.Skipped
+	default:
+		report.Status = outcome.Passed
+	}
+	return report, nil
+}
+
+func (s *suite) runPaths(ctx context.Context) []outcome.Path {
+	var results []outcome.Path
+	skip := s.DryRun
+	for i, names := range s.Plan.Paths {
+		path := s.newRun(i, names)
+		if !skip && ctx.Err() == nil {
+			path.run(ctx)
 		}
 		// In a shared cluster, what one path could not remove would taint the next.
-		stopped = stopped || opts.Clusters == nil && r.dirty
-		result.Paths = append(result.Paths, r.result)
+		if s.Clusters == nil && path.dirty {
+			skip = true
+		}
+		results = append(results, path.result)
 	}
-	if result.Count(outcome.Failed) > 0 {
-		result.Status = outcome.Failed
-	} else if result.Count(outcome.Skipped) > 0 {
-		result.Status = outcome.Skipped
-	}
-	return result, nil
+	return results
 }
 
 // fetch gets every release that a path uses, so that a mistake in the last one
 // does not wait behind a cluster.
-func (s *suite) fetch(ctx context.Context) (releases []outcome.Release, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.Plan.Timeout*time.Duration(len(s.Plan.Releases)+len(s.Plan.Setup)))
+func (s *suite) fetch(ctx context.Context) ([]outcome.Release, error) {
+	sources := len(s.Plan.Releases) + len(s.Plan.Setup)
+	ctx, cancel := context.WithTimeout(ctx, s.Plan.Timeout*time.Duration(sources))
 	defer cancel()
 	fetcher := deploy.Fetcher{Plan: s.Plan, Store: s.Store, Dir: s.dir}
-	var errs []error
-	if s.Plan.Accept != "" {
-		s.accept, err = crdcheck.ReadAccept(s.Plan.Path(s.Plan.Accept))
-		errs = append(errs, err)
+	acceptErr := s.readAccept()
+	setupErr := s.fetchSetup(ctx, fetcher)
+	releases, releasesErr := s.fetchReleases(ctx, fetcher)
+	return releases, errors.Join(acceptErr, setupErr, releasesErr)
+}
+
+func (s *suite) readAccept() (err error) {
+	if s.Plan.Accept == "" {
+		return nil
 	}
+	s.accept, err = crdcheck.ReadAccept(s.Plan.Path(s.Plan.Accept))
+	return err
+}
+
+func (s *suite) fetchSetup(ctx context.Context, fetcher deploy.Fetcher) error {
+	var errs []error
 	s.setup = make([]*deploy.Release, len(s.Plan.Setup))
 	for i, step := range s.Plan.Setup {
 		if step.Run != "" {
 			continue
 		}
-		if s.setup[i], err = fetcher.Fetch(ctx, step.Source); err != nil {
+		fetched, err := fetcher.Fetch(ctx, step.Source)
+		if err != nil {
 			errs = append(errs, fmt.Errorf("setup %s: %w", step.Name, err))
+			continue
 		}
+		s.setup[i] = fetched
 	}
+	return errors.Join(errs...)
+}
+
+func (s *suite) fetchReleases(ctx context.Context, fetcher deploy.Fetcher) ([]outcome.Release, error) {
+	var entries []outcome.Release
+	var errs []error
+	used := slices.Concat(s.Plan.Paths...)
 	for i, spec := range s.Plan.Releases {
-		if !slices.Contains(slices.Concat(s.Plan.Paths...), spec.Name) {
+		if !slices.Contains(used, spec.Name) {
 			continue
 		}
 		r, err := s.fetchRelease(ctx, fetcher, &s.Plan.Releases[i])
@@ -130,26 +163,33 @@ func (s *suite) fetch(ctx context.Context) (releases []outcome.Release, err erro
 			entry.Selector = spec.Version
 			s.Log.Infof("Release %s: %s is %s", spec.Name, spec.Version, r.Version)
 		}
-		releases = append(releases, entry)
+		entries = append(entries, entry)
 	}
-	return releases, errors.Join(errs...)
+	return entries, errors.Join(errs...)
 }
 
-func (s *suite) fetchRelease(ctx context.Context, fetcher deploy.Fetcher, spec *plan.Release) (r *release, err error) {
-	r = &release{spec: spec}
-	if r.Release, err = fetcher.Fetch(ctx, spec.Source); err != nil {
+func (s *suite) fetchRelease(ctx context.Context, fetcher deploy.Fetcher, spec *plan.Release) (*release, error) {
+	fetched, err := fetcher.Fetch(ctx, spec.Source)
+	if err != nil {
 		return nil, err
 	}
 	for _, check := range slices.Concat(s.Plan.Checks, spec.Checks) {
-		if r.Version == "" && check.Equals != nil && strings.Contains(*check.Equals, plan.Placeholder) {
+		needsVersion := check.Equals != nil && strings.Contains(*check.Equals, plan.Placeholder)
+		if needsVersion && fetched.Version == "" {
 			return nil, fmt.Errorf("the check %q uses %s: give the release a version", check.Name, plan.Placeholder)
 		}
 	}
-	if slices.ContainsFunc(s.Plan.Paths, func(path []string) bool { return path[0] == spec.Name }) {
-		if r.firstSamples, err = fetcher.Objects(ctx, r.Release, s.Plan.Samples); err != nil {
+	r := &release{spec: spec, Release: fetched}
+	startsAPath := slices.ContainsFunc(s.Plan.Paths, func(path []string) bool { return path[0] == spec.Name })
+	if startsAPath {
+		r.firstSamples, err = fetcher.Objects(ctx, fetched, s.Plan.Samples)
+		if err != nil {
 			return nil, err
 		}
 	}
-	r.samples, err = fetcher.Objects(ctx, r.Release, spec.Samples)
-	return r, err
+	r.samples, err = fetcher.Objects(ctx, fetched, spec.Samples)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }

@@ -54,7 +54,9 @@ func New(t testing.TB, streams ...string) *Server {
 		objects:    map[key]*unstructured.Unstructured{},
 	}
 	s.Mux.HandleFunc("/", s.serve)
-	s.Mux.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(`{"gitVersion": "v1.34.0"}`)) })
+	s.Mux.HandleFunc("/version", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(`{"gitVersion": "v1.34.0"}`))
+	})
 	server := httptest.NewServer(s.Mux)
 	t.Cleanup(server.Close)
 	err := clientcmd.WriteToFile(clientcmdapi.Config{
@@ -72,7 +74,8 @@ func New(t testing.TB, streams ...string) *Server {
 // Client connects to the server, and polls it quickly.
 func (s *Server) Client(opts kube.Options) *kube.Client {
 	s.t.Helper()
-	opts.Kubeconfig, opts.Interval = s.Kubeconfig, time.Millisecond
+	opts.Kubeconfig = s.Kubeconfig
+	opts.Interval = time.Millisecond
 	c, err := kube.Connect(opts)
 	if err != nil {
 		s.t.Fatal(err)

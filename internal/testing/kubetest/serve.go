@@ -45,8 +45,11 @@ func (s *Server) resources(apiVersion string) []metav1.APIResource {
 		}
 		for _, version := range crd.Spec.Versions {
 			if version.Served && crd.Spec.Group+"/"+version.Name == apiVersion {
-				names := crd.Spec.Names
-				resources = append(resources, metav1.APIResource{Name: names.Plural, Kind: names.Kind, Namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped})
+				resources = append(resources, metav1.APIResource{
+					Name:       crd.Spec.Names.Plural,
+					Kind:       crd.Spec.Names.Kind,
+					Namespaced: crd.Spec.Scope != apiextensionsv1.ClusterScoped,
+				})
 			}
 		}
 	}
@@ -77,17 +80,21 @@ func (s *Server) route(r *http.Request) (any, *apierrors.StatusError) {
 	}
 	ref := kube.Ref{APIVersion: strings.Join(parts[1:width], "/")}
 	resources := s.resources(ref.APIVersion)
-	if parts = parts[width:]; len(parts) == 0 {
+	parts = parts[width:]
+	if len(parts) == 0 {
 		return metav1.APIResourceList{GroupVersion: ref.APIVersion, APIResources: resources}, nil
 	}
 	if len(parts) > 2 && parts[0] == "namespaces" {
-		ref.Namespace, parts = parts[1], parts[2:]
+		ref.Namespace = parts[1]
+		parts = parts[2:]
 	}
 	i := slices.IndexFunc(resources, func(resource metav1.APIResource) bool { return resource.Name == parts[0] })
-	if i < 0 || len(parts) > 2 && parts[2] != "status" {
+	otherSubresource := len(parts) > 2 && parts[2] != "status"
+	if i < 0 || otherSubresource {
 		return nil, unknown
 	}
-	if ref.Kind = resources[i].Kind; len(parts) == 1 {
+	ref.Kind = resources[i].Kind
+	if len(parts) == 1 {
 		return s.list(ref, r.URL.Query().Get("labelSelector"))
 	}
 	ref.Name = parts[1]
@@ -114,7 +121,8 @@ func (s *Server) emptyCRD(obj *unstructured.Unstructured) bool {
 	kind, _, _ := unstructured.NestedString(obj.Object, "spec", "names", "kind")
 	empty := true
 	for _, other := range s.Objects() {
-		switch ref := kube.RefOf(other); {
+		ref := kube.RefOf(other)
+		switch {
 		case ref.GroupKind() != schema.GroupKind{Group: group, Kind: kind}:
 		case len(other.GetFinalizers()) > 0:
 			empty = false
@@ -147,10 +155,10 @@ func (s *Server) list(ref kube.Ref, selector string) (any, *apierrors.StatusErro
 func (s *Server) patch(old *unstructured.Unstructured, r *http.Request) (any, *apierrors.StatusError) {
 	obj := &unstructured.Unstructured{}
 	body, err := io.ReadAll(r.Body)
-	if err == nil {
-		err = utiljson.Unmarshal(body, &obj.Object)
-	}
 	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	if err := utiljson.Unmarshal(body, &obj.Object); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	if r.Header.Get("Content-Type") == string(types.MergePatchType) {

@@ -17,7 +17,10 @@ import (
 // or drop from them.
 func Check(t testing.TB, objects []*unstructured.Unstructured) []crd.Finding {
 	t.Helper()
-	release := crd.Release{Name: "OLM", CRDs: []*apiextensionsv1.CustomResourceDefinition{crds.CatalogSource(), crds.OperatorGroup(), crds.Subscription()}}
+	published := []*apiextensionsv1.CustomResourceDefinition{
+		crds.CatalogSource(), crds.OperatorGroup(), crds.Subscription(),
+	}
+	release := crd.Release{Name: "OLM", CRDs: published}
 	findings, err := crd.CheckObjects(t.Context(), crd.Release{}, release, objects)
 	if err != nil {
 		t.Fatal(err)
@@ -27,10 +30,24 @@ func Check(t testing.TB, objects []*unstructured.Unstructured) []crd.Finding {
 
 // APIs returns CRDs with no schemas, by which a kubetest server serves OLM's kinds.
 func APIs() []string {
-	var all []string
-	for kind, version := range map[string]string{"CatalogSource": "v1alpha1", "Subscription": "v1alpha1", "InstallPlan": "v1alpha1", "ClusterServiceVersion": "v1alpha1", "OperatorGroup": "v1"} {
-		all = append(all, fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s},
-spec: {group: operators.coreos.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]s}, versions: [{name: %[3]s, served: true}]}}`, strings.ToLower(kind)+"s", kind, version))
+	return []string{
+		schemalessCRD("CatalogSource", "v1alpha1"),
+		schemalessCRD("Subscription", "v1alpha1"),
+		schemalessCRD("InstallPlan", "v1alpha1"),
+		schemalessCRD("ClusterServiceVersion", "v1alpha1"),
+		schemalessCRD("OperatorGroup", "v1"),
 	}
-	return all
+}
+
+func schemalessCRD(kind, version string) string {
+	const template = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[1]s}
+spec:
+  group: operators.coreos.com
+  scope: Namespaced
+  names: {kind: %[2]s, plural: %[1]s}
+  versions: [{name: %[3]s, served: true}]`
+	return fmt.Sprintf(template, strings.ToLower(kind)+"s", kind, version)
 }

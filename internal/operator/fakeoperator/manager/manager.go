@@ -13,6 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
 	"github.com/kreg-dev/kreg/internal/kube"
 )
@@ -58,6 +59,30 @@ type Manager struct {
 	CertDir string
 }
 
+// RunInPod is Run with the pod's own service account and the usual ports.
+func (m *Manager) RunInPod(ctx context.Context, withWebhooks bool) error {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return fmt.Errorf("the fake operator runs only in a pod: %w", err)
+	}
+	m.Kube, err = kube.New(config, kube.Options{})
+	if err != nil {
+		return err
+	}
+	if withWebhooks {
+		m.CertDir = CertDir
+		m.Webhooks, err = net.Listen("tcp", fmt.Sprint(":", WebhookPort))
+		if err != nil {
+			return err
+		}
+	}
+	m.Probes, err = net.Listen("tcp", fmt.Sprint(":", ProbePort))
+	if err != nil {
+		return err
+	}
+	return m.Run(ctx)
+}
+
 // Run serves and reconciles until ctx ends, which is not an error.
 func (m *Manager) Run(ctx context.Context) error {
 	if m.Webhooks != nil {
@@ -75,7 +100,10 @@ func (m *Manager) Run(ctx context.Context) error {
 	if m.NeverReady {
 		m.Log.Warnf("version %s was made with --never-ready, and will not become ready", m.Version)
 	} else {
-		group.Go(func() error { m.reconcileForever(ctx); return nil })
+		group.Go(func() error {
+			m.reconcileForever(ctx)
+			return nil
+		})
 	}
 	return group.Wait()
 }

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kreg-dev/kreg/internal/kube"
 )
@@ -40,8 +39,10 @@ type widgetStatus struct {
 }
 
 func (m *Manager) reconcileForever(ctx context.Context) {
-	for logged := ""; ; {
-		if err := m.reconcileAll(ctx); err == nil {
+	logged := "" // A lasting error is logged once.
+	for {
+		err := m.reconcileAll(ctx)
+		if err == nil {
 			logged = ""
 		} else if err.Error() != logged && ctx.Err() == nil {
 			logged = err.Error()
@@ -74,7 +75,8 @@ func (m *Manager) ref(namespace, name string) kube.Ref {
 // reconcile makes at most one write, on condition that w is still current.
 func (m *Manager) reconcile(ctx context.Context, w *widget) error {
 	finalizer := m.Group + "/cleanup"
-	held, deleted := slices.Index(w.Metadata.Finalizers, finalizer), w.Metadata.DeletionTimestamp != nil
+	held := slices.Index(w.Metadata.Finalizers, finalizer)
+	deleted := w.Metadata.DeletionTimestamp != nil
 	patch := widget{Metadata: widgetMetadata{ResourceVersion: w.Metadata.ResourceVersion}}
 	switch {
 	case deleted && held >= 0:
@@ -102,11 +104,7 @@ func (m *Manager) patch(ctx context.Context, w *widget, did string, patch widget
 	if err != nil {
 		return err
 	}
-	resource, err := m.Kube.Resource(ctx, ref)
-	if err != nil {
-		return err
-	}
-	if _, err := resource.Patch(ctx, ref.Name, types.MergePatchType, body, metav1.PatchOptions{}, subresources...); err != nil {
+	if err := m.Kube.Merge(ctx, ref, body, subresources...); err != nil {
 		return err
 	}
 	m.Log.Infof("version %s %s %s", m.Version, did, ref)

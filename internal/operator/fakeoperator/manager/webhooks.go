@@ -40,11 +40,11 @@ func (m *Manager) webhooks() http.Handler {
 func review[T any](answer func(*T) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body := new(T)
-		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReviewBytes)).Decode(body)
-		if err == nil {
-			err = answer(body)
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReviewBytes)).Decode(body); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
 		}
-		if err != nil {
+		if err := answer(body); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
@@ -53,16 +53,21 @@ func review[T any](answer func(*T) error) http.HandlerFunc {
 	}
 }
 
-func admit(decide func(*unstructured.Unstructured, *admissionv1.AdmissionResponse) error) func(*admissionv1.AdmissionReview) error {
+// decision changes the response, which starts as an approval, to the admission of an object.
+type decision func(*unstructured.Unstructured, *admissionv1.AdmissionResponse) error
+
+func admit(decide decision) func(*admissionv1.AdmissionReview) error {
 	return func(review *admissionv1.AdmissionReview) error {
-		if review.Request == nil {
+		request := review.Request
+		if request == nil {
 			return errors.New("the review has no request")
 		}
 		obj := &unstructured.Unstructured{}
-		if err := obj.UnmarshalJSON(review.Request.Object.Raw); err != nil {
+		if err := obj.UnmarshalJSON(request.Object.Raw); err != nil {
 			return err
 		}
-		review.Response, review.Request = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}, nil
+		review.Request = nil
+		review.Response = &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
 		return decide(obj, review.Response)
 	}
 }
@@ -70,7 +75,8 @@ func admit(decide func(*unstructured.Unstructured, *admissionv1.AdmissionRespons
 func validate(obj *unstructured.Unstructured, response *admissionv1.AdmissionResponse) error {
 	if size, _, _ := unstructured.NestedInt64(obj.Object, "spec", "size"); size > maxSize {
 		response.Allowed = false
-		response.Result = &metav1.Status{Code: http.StatusForbidden, Message: fmt.Sprintf("spec.size is %d, and may be at most %d", size, maxSize)}
+		message := fmt.Sprintf("spec.size is %d, and may be at most %d", size, maxSize)
+		response.Result = &metav1.Status{Code: http.StatusForbidden, Message: message}
 	}
 	return nil
 }
@@ -96,7 +102,8 @@ func convert(review *apiextensionsv1.ConversionReview) error {
 		return errors.New("the review has no request")
 	}
 	review.Request = nil
-	review.Response = &apiextensionsv1.ConversionResponse{UID: request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
+	success := metav1.Status{Status: metav1.StatusSuccess}
+	review.Response = &apiextensionsv1.ConversionResponse{UID: request.UID, Result: success}
 	_, desired, _ := strings.Cut(request.DesiredAPIVersion, "/")
 	for _, raw := range request.Objects {
 		obj := &unstructured.Unstructured{}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/operator/privatekey"
 	"github.com/kreg-dev/kreg/internal/operator/source"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 	"github.com/kreg-dev/kreg/operator/bundle"
@@ -38,9 +38,11 @@ func (f Fetcher) fetchBundle(ctx context.Context, s plan.Source, r *Release) err
 	if _, err := c.render(ctx, &Target{Namespace: f.Plan.Namespace}); err != nil {
 		return source.Blame(r.Location, err)
 	}
-	r.Version, r.method = cmp.Or(r.Version, b.CSV.Spec.Version.String()), c
+	r.Version = cmp.Or(r.Version, b.CSV.Spec.Version.String())
+	r.method = c
 	if s.Image != nil {
-		c.image, c.replaces = r.Fill(s.Image.Name), s.Image.Replaces
+		c.image = r.Fill(s.Image.Name)
+		c.replaces = s.Image.Replaces
 	}
 	return nil
 }
@@ -53,11 +55,14 @@ func (c *converted) render(_ context.Context, t *Target) (*Rendered, error) {
 		return nil, err
 	}
 	if c.image != "" {
-		err = replaceImage(result.Objects, c.image, c.replaces)
+		if err := replaceImage(result.Objects, c.image, c.replaces); err != nil {
+			return nil, err
+		}
 	}
 	// The keys go only to the cluster, so there is no output to keep private.
-	warnings := slices.DeleteFunc(result.Warnings, func(text string) bool { return strings.Contains(text, "holds a private key") })
-	return &Rendered{Objects: result.Objects, Warnings: warnings}, err
+	aboutKeys := privatekey.Warnings(result.Objects)
+	warnings := slices.DeleteFunc(result.Warnings, func(text string) bool { return slices.Contains(aboutKeys, text) })
+	return &Rendered{Objects: result.Objects, Warnings: warnings}, nil
 }
 
 // deploy removes what only the last bundle had, as OLM would.
@@ -70,7 +75,7 @@ func (c *converted) deploy(ctx context.Context, t *Target, r *Rendered) ([]kube.
 		return nil, err
 	}
 	dropped := slices.DeleteFunc(t.bundleObjects, func(old kube.Ref) bool {
-		return outlives(old) || !slices.Contains(t.Created, old) || slices.ContainsFunc(refs, old.Same)
+		return survivesUninstall(old) || !slices.Contains(t.Created, old) || slices.ContainsFunc(refs, old.Same)
 	})
 	t.bundleObjects = slices.Clone(refs)
 	return refs, t.Kube.Delete(ctx, dropped...)

@@ -28,21 +28,18 @@ type chartMetadata struct {
 	Version string `json:"version"`
 }
 
-func (f Fetcher) fetchChart(ctx context.Context, s plan.Source, r *Release) (err error) {
-	c := &chart{}
-	if s.Helm.Repo == "" && f.Plan.IsLocal(r.Location) {
-		c.path, err = filepath.Abs(f.Plan.Path(r.Location))
-	} else {
-		c.path, err = f.pullChart(ctx, s.Helm, r)
-	}
+func (f Fetcher) fetchChart(ctx context.Context, s plan.Source, r *Release) error {
+	path, err := f.chartPath(ctx, s.Helm, r)
 	if err != nil {
 		return err
 	}
-	metadata, err := showChart(ctx, c.path)
+	metadata, err := showChart(ctx, path)
 	if err != nil {
 		return err
 	}
-	c.name, r.Version, r.method = metadata.Name, cmp.Or(r.Version, metadata.Version), c
+	r.Version = cmp.Or(r.Version, metadata.Version)
+
+	c := &chart{path: path, name: metadata.Name}
 	for _, file := range s.Helm.Values {
 		c.values = append(c.values, program.HelmValues(f.Plan.Path(r.Fill(file))))
 	}
@@ -59,7 +56,16 @@ func (f Fetcher) fetchChart(ctx context.Context, s plan.Source, r *Release) (err
 			c.values = append(c.values, "--set-string="+key+"="+escapeValue(values[key]))
 		}
 	}
+	r.method = c
 	return nil
+}
+
+// chartPath returns where a chart is on disk, after downloading one that is remote.
+func (f Fetcher) chartPath(ctx context.Context, h *plan.Helm, r *Release) (string, error) {
+	if h.Repo == "" && f.Plan.IsLocal(r.Location) {
+		return filepath.Abs(f.Plan.Path(r.Location))
+	}
+	return f.pullChart(ctx, h, r)
 }
 
 // escapeValue keeps --set from reading a value as a list, or as more keys.
@@ -73,7 +79,9 @@ func (f Fetcher) pullChart(ctx context.Context, h *plan.Helm, r *Release) (strin
 	if err != nil {
 		return "", err
 	}
-	args := slices.Concat([]string{"pull", "--destination=" + dir, "--version=" + r.Version}, remoteFlags(h), []string{"--", r.Location})
+	args := []string{"pull", "--destination=" + dir, "--version=" + r.Version}
+	args = append(args, remoteFlags(h)...)
+	args = append(args, "--", r.Location)
 	if _, err := program.Output(ctx, "helm", args...); err != nil {
 		return "", err
 	}
@@ -91,10 +99,13 @@ func remoteFlags(h *plan.Helm) []string {
 	return program.HelmTransport(h.Chart)
 }
 
-func showChart(ctx context.Context, location string, flags ...string) (metadata chartMetadata, err error) {
-	out, err := program.Output(ctx, "helm", slices.Concat([]string{"show", "chart"}, flags, []string{"--", location})...)
+func showChart(ctx context.Context, location string, flags ...string) (chartMetadata, error) {
+	args := slices.Concat([]string{"show", "chart"}, flags, []string{"--", location})
+	out, err := program.Output(ctx, "helm", args...)
 	if err != nil {
-		return metadata, err
+		return chartMetadata{}, err
 	}
-	return metadata, yaml.Unmarshal(out, &metadata)
+	var metadata chartMetadata
+	err = yaml.Unmarshal(out, &metadata)
+	return metadata, err
 }

@@ -65,15 +65,19 @@ type Rendered struct {
 func (f Fetcher) Fetch(ctx context.Context, s plan.Source) (*Release, error) {
 	r := &Release{}
 	r.Method, r.Location = s.Method()
+	if !choosesInCatalog(s) {
+		version, err := f.resolve(ctx, s)
+		if err != nil {
+			return nil, fmt.Errorf("choosing the version %s of %s: %w", s.Version, r.Location, err)
+		}
+		s.Version = version
+		r.Version = version
+		r.Location = r.Fill(r.Location)
+	}
 	var err error
-	if s.OLM != nil {
-		return r, f.fetchSubscription(ctx, s, r)
-	}
-	if r.Version, err = f.resolve(ctx, s); err != nil {
-		return nil, fmt.Errorf("choosing the version %s of %s: %w", s.Version, r.Location, err)
-	}
-	r.Location = r.Fill(r.Location)
 	switch {
+	case s.OLM != nil:
+		err = f.fetchSubscription(ctx, s, r)
 	case s.Helm != nil:
 		err = f.fetchChart(ctx, s, r)
 	case s.Bundle != nil:
@@ -81,7 +85,15 @@ func (f Fetcher) Fetch(ctx context.Context, s plan.Source) (*Release, error) {
 	default:
 		err = f.fetchManifests(ctx, s, r)
 	}
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// choosesInCatalog reports whether the version of s is one among a single catalog's own.
+func choosesInCatalog(s plan.Source) bool {
+	return s.OLM != nil && s.VersionsFrom == "" && !strings.Contains(s.OLM.Catalog, plan.Placeholder)
 }
 
 // Fill puts the release's version in place of the placeholder.

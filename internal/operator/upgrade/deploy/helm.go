@@ -31,18 +31,21 @@ func (c *chart) render(ctx context.Context, t *Target) (*Rendered, error) {
 		return nil, err
 	}
 	r := &Rendered{}
-	if r.Objects, err = t.helmObjects(ctx, append(args, "--include-crds")...); err != nil {
+	r.Objects, err = t.helmObjects(ctx, append(args, "--include-crds")...)
+	if err != nil {
 		return nil, err
 	}
 	// Unlike `helm show crds`, this leaves out the subcharts that values disable.
 	refs := kube.RefsOf(templated)
 	for _, obj := range r.Objects {
-		if ref := kube.RefOf(obj); ref.GroupKind() == kube.CRD("").GroupKind() && !slices.Contains(refs, ref) {
+		ref := kube.RefOf(obj)
+		if isCRD(ref) && !slices.Contains(refs, ref) {
 			r.InstallOnly = append(r.InstallOnly, obj)
 		}
 	}
 	if c.image != "" && !runs(r.Objects, c.image) {
-		return nil, fmt.Errorf("the chart ignored the image %s, and would run %s: name its values under image, with key or with registryKey, repositoryKey and tagKey",
+		return nil, fmt.Errorf("the chart ignored the image %s, and would run %s: "+
+			"name its values under image, with key or with registryKey, repositoryKey and tagKey",
 			c.image, strings.Join(imagesOf(r.Objects), ", "))
 	}
 	return r, nil
@@ -56,45 +59,44 @@ func (t *Target) capabilities(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	crds, err := kube.ListAs[apiextensionsv1.CustomResourceDefinition](ctx, t.Kube, kube.CRD(""), "")
+	if err != nil {
+		return nil, err
+	}
 	flags := []string{"--kube-version=" + version}
 	for _, crd := range crds {
 		for _, v := range crd.Spec.Versions {
-			if apiVersion := crd.Spec.Group + "/" + v.Name; v.Served {
+			if v.Served {
+				apiVersion := crd.Spec.Group + "/" + v.Name
 				flags = append(flags, "--api-versions="+apiVersion+","+apiVersion+"/"+crd.Spec.Names.Kind)
 			}
 		}
 	}
-	return flags, err
+	return flags, nil
 }
 
 func (c *chart) deploy(ctx context.Context, t *Target, r *Rendered) ([]kube.Ref, error) {
 	_, statusErr := t.helm(ctx, "status", t.Name)
-	if statusErr == nil && !t.helmInstalled && !t.Adopt {
-		return nil, fmt.Errorf("the Helm release %s is already in the namespace %s, so the path would not start clean: uninstall it, or choose another namespace", t.Name, t.Namespace)
+	exists := statusErr == nil
+	if exists && !t.helmInstalled && !t.Adopt {
+		return nil, fmt.Errorf("the Helm release %s is already in the namespace %s, so the path would not start clean: "+
+			"uninstall it, or choose another namespace", t.Name, t.Namespace)
 	}
 	args := []string{"install"}
-	if statusErr == nil {
+	if exists {
 		// Without this flag, a release that has no values inherits the last one's.
 		args = []string{"upgrade", "--reset-values"}
 	}
+	args = append(args, t.Name, c.path, helmTimeout(ctx))
+	args = append(args, c.values...)
 	t.helmInstalled = true // Even a failed install leaves a release.
-	if _, err := t.helm(ctx, slices.Concat(args, []string{t.Name, c.path, helmTimeout(ctx)}, c.values)...); err != nil {
+	if _, err := t.helm(ctx, args...); err != nil {
 		return nil, err
 	}
 	objs, err := t.helmObjects(ctx, "get", "manifest", t.Name)
 	if err != nil {
 		return nil, err
 	}
-	var refs []kube.Ref
-	for _, obj := range slices.Concat(r.InstallOnly, objs) {
-		live, err := t.live(ctx, obj)
-		if err == nil {
-			refs = append(refs, kube.RefOf(live))
-		} else if !kube.IsAbsent(err) {
-			return nil, fmt.Errorf("reading %s: %w", kube.RefOf(obj), err)
-		}
-	}
-	return refs, nil
+	return t.existing(ctx, slices.Concat(r.InstallOnly, objs))
 }
 
 // helmTimeout ends Helm's wait for hooks just ahead of ctx, so that Helm can say which one.
@@ -108,7 +110,8 @@ func helmTimeout(ctx context.Context) string {
 
 func (t *Target) helm(ctx context.Context, args ...string) ([]byte, error) {
 	t.Log.Debugf("running helm %s", args[0])
-	return program.Output(ctx, "helm", slices.Concat(args, []string{"--kubeconfig=" + t.Kubeconfig, "--namespace=" + t.Namespace})...)
+	where := []string{"--kubeconfig=" + t.Kubeconfig, "--namespace=" + t.Namespace}
+	return program.Output(ctx, "helm", slices.Concat(args, where)...)
 }
 
 func (t *Target) helmObjects(ctx context.Context, args ...string) ([]*unstructured.Unstructured, error) {

@@ -34,7 +34,8 @@ func imageValues(keys plan.Image, name string) (map[string]string, error) {
 	repositoryKey := cmp.Or(keys.RepositoryKey, "image.repository")
 	values := map[string]string{repositoryKey: named.Name(), cmp.Or(keys.TagKey, "image.tag"): tag}
 	if keys.RegistryKey != "" {
-		values[keys.RegistryKey], values[repositoryKey] = reference.Domain(named), reference.Path(named)
+		values[keys.RegistryKey] = reference.Domain(named)
+		values[repositoryKey] = reference.Path(named)
 	}
 	return values, nil
 }
@@ -43,6 +44,9 @@ func imageValues(keys plan.Image, name string) (map[string]string, error) {
 func containers(objs []*unstructured.Unstructured) []map[string]any {
 	var all []map[string]any
 	for _, obj := range objs {
+		if !kube.IsWorkload(kube.RefOf(obj)) {
+			continue
+		}
 		spec := []string{"spec", "template", "spec"}
 		if obj.GetKind() == "Pod" {
 			spec = []string{"spec"}
@@ -51,7 +55,7 @@ func containers(objs []*unstructured.Unstructured) []map[string]any {
 			value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, append(spec, field)...)
 			list, _ := value.([]any)
 			for _, item := range list {
-				if container, ok := item.(map[string]any); ok && kube.IsWorkload(kube.RefOf(obj)) {
+				if container, ok := item.(map[string]any); ok {
 					all = append(all, container)
 				}
 			}
@@ -85,22 +89,34 @@ func runs(objs []*unstructured.Unstructured, image string) bool {
 
 // replaceImage puts image in every container that runs the repository replaces.
 func replaceImage(objs []*unstructured.Unstructured, image, replaces string) error {
-	all, images := containers(objs), imagesOf(objs)
+	advice := "set image.replaces to one of " + strings.Join(imagesOf(objs), ", ")
+	replaces = cmp.Or(replaces, operatorImage(objs))
 	if replaces == "" {
-		i := slices.IndexFunc(all, func(container map[string]any) bool { return container["name"] == "manager" || len(images) == 1 })
-		if i < 0 {
-			return fmt.Errorf("cannot tell which image %s stands for: set image.replaces to one of %s", image, strings.Join(images, ", "))
-		}
-		replaces = fmt.Sprint(all[i]["image"])
+		return fmt.Errorf("cannot tell which image %s stands for: %s", image, advice)
 	}
+	repository := parseImage(replaces).Repository
 	replaced := false
-	for _, container := range all {
-		if parseImage(fmt.Sprint(container["image"])).Repository == parseImage(replaces).Repository {
-			container["image"], replaced = image, true
+	for _, container := range containers(objs) {
+		if parseImage(fmt.Sprint(container["image"])).Repository == repository {
+			container["image"] = image
+			replaced = true
 		}
 	}
 	if !replaced {
-		return fmt.Errorf("no container runs %s: set image.replaces to one of %s", replaces, strings.Join(images, ", "))
+		return fmt.Errorf("no container runs %s: %s", replaces, advice)
 	}
 	return nil
+}
+
+// operatorImage returns the only image, or else that of the container called manager, or else "".
+func operatorImage(objs []*unstructured.Unstructured) string {
+	if images := imagesOf(objs); len(images) == 1 {
+		return images[0]
+	}
+	for _, container := range containers(objs) {
+		if container["name"] == "manager" {
+			return fmt.Sprint(container["image"])
+		}
+	}
+	return ""
 }

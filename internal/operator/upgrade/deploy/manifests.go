@@ -34,29 +34,27 @@ func (f Fetcher) fetchManifests(ctx context.Context, s plan.Source, r *Release) 
 	} else {
 		objs, err = f.Objects(ctx, r, s.Manifests)
 	}
-	if err == nil && s.Image != nil {
-		err = replaceImage(objs, r.Fill(s.Image.Name), s.Image.Replaces)
+	if err != nil {
+		return err
 	}
 	r.method = manifests(objs)
-	return err
+	if s.Image == nil {
+		return nil
+	}
+	return replaceImage(objs, r.Fill(s.Image.Name), s.Image.Replaces)
 }
 
 // Objects reads files, directories and URLs for a release.
 func (f Fetcher) Objects(ctx context.Context, r *Release, locations []string) ([]*unstructured.Unstructured, error) {
 	var all []kubeyaml.Object
 	for _, location := range locations {
-		var objs []kubeyaml.Object
-		var err error
-		if location = r.Fill(location); strings.Contains(location, "://") {
-			objs, err = download(ctx, location)
-		} else {
-			objs, err = kubeyaml.ReadPath(f.Plan.Path(location))
-		}
+		location = r.Fill(location)
+		objs, err := f.read(ctx, location)
 		if err != nil {
 			return nil, err
 		}
 		// kubebuilder keeps one among its samples.
-		objs = slices.DeleteFunc(objs, func(obj kubeyaml.Object) bool { return obj.GroupVersionKind().Group == "kustomize.config.k8s.io" })
+		objs = slices.DeleteFunc(objs, isKustomization)
 		if len(objs) == 0 {
 			return nil, fmt.Errorf("%s holds no Kubernetes objects", location)
 		}
@@ -68,6 +66,17 @@ func (f Fetcher) Objects(ctx context.Context, r *Release, locations []string) ([
 		}
 	}
 	return kubeyaml.Unstructured(all), nil
+}
+
+func isKustomization(obj kubeyaml.Object) bool {
+	return obj.GroupVersionKind().Group == "kustomize.config.k8s.io"
+}
+
+func (f Fetcher) read(ctx context.Context, location string) ([]kubeyaml.Object, error) {
+	if strings.Contains(location, "://") {
+		return download(ctx, location)
+	}
+	return kubeyaml.ReadPath(f.Plan.Path(location))
 }
 
 func download(ctx context.Context, url string) ([]kubeyaml.Object, error) {
@@ -96,10 +105,13 @@ func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructure
 		return nil, err
 	}
 	objs, err := kubeyaml.Parse(out, "the kustomization "+location)
-	if err == nil && len(objs) == 0 {
-		err = fmt.Errorf("the kustomization %s holds no objects", location)
+	if err != nil {
+		return nil, err
 	}
-	return kubeyaml.Unstructured(objs), err
+	if len(objs) == 0 {
+		return nil, fmt.Errorf("the kustomization %s holds no objects", location)
+	}
+	return kubeyaml.Unstructured(objs), nil
 }
 
 func onPath(name string) bool {

@@ -25,33 +25,15 @@ type subscription struct {
 	bundle  *bundle.Bundle
 }
 
-func (f Fetcher) fetchSubscription(ctx context.Context, s plan.Source, r *Release) (err error) {
-	// Only without these does a selector choose among the catalog's own versions.
-	if s.VersionsFrom != "" || strings.Contains(r.Location, plan.Placeholder) {
-		if r.Version, err = f.resolve(ctx, s); err != nil {
-			return fmt.Errorf("choosing the version %s of %s: %w", s.Version, r.Location, err)
-		}
-		s.Version = r.Version
-	}
-	r.Location = r.Fill(r.Location)
-	request, err := f.Store.Catalog(ctx, r.Location)
+func (f Fetcher) fetchSubscription(ctx context.Context, s plan.Source, r *Release) error {
+	request, err := f.packageRequest(ctx, r.Location, s.OLM)
 	if err != nil {
-		return err
-	}
-	request.Package, request.Channel, request.TargetNamespaces = s.OLM.Package, s.OLM.Channel, s.OLM.TargetNamespaces
-	if packages := request.Content.Packages; request.Package == "" && len(packages) != 1 {
-		return fmt.Errorf("%s has %d packages: name one under olm.package", r.Location, len(packages))
-	} else if request.Package == "" {
-		request.Package = packages[0].Name
-	}
-	// One CatalogSource serves each release in turn, as a catalog that is updated does.
-	request.Name = "upgrade-" + request.Package[:min(len(request.Package), 40)] + "-catalog"
-	if _, err := olm.NewPlan(request); err != nil {
 		return err
 	}
 	images := bundleImages(request, s.Version)
 	versions := slices.Sorted(maps.Keys(images))
-	r.Version, err = selector.Resolve(cmp.Or(s.Version, versions[0]), func(in selector.Range) (string, error) { return in.Newest(versions) })
+	newest := func(in selector.Range) (string, error) { return in.Newest(versions) }
+	r.Version, err = selector.Resolve(cmp.Or(s.Version, versions[0]), newest)
 	if err != nil {
 		return fmt.Errorf("choosing the version %s of %s: %w", s.Version, request.Package, err)
 	}
@@ -60,23 +42,58 @@ func (f Fetcher) fetchSubscription(ctx context.Context, s plan.Source, r *Releas
 		return err
 	}
 	b, err := f.Store.Bundle(ctx, images[strings.TrimPrefix(r.Version, "v")])
-	r.method = &subscription{request, b}
-	return err
+	if err != nil {
+		return err
+	}
+	r.method = &subscription{request: request, bundle: b}
+	return nil
+}
+
+// packageRequest returns a request, which the catalog can meet, for the head of the package's channel.
+func (f Fetcher) packageRequest(ctx context.Context, image string, spec *plan.OLM) (olm.Request, error) {
+	request, err := f.Store.Catalog(ctx, image)
+	if err != nil {
+		return olm.Request{}, err
+	}
+	request.Package = spec.Package
+	request.Channel = spec.Channel
+	request.TargetNamespaces = spec.TargetNamespaces
+	if request.Package == "" {
+		packages := request.Content.Packages
+		if len(packages) != 1 {
+			return olm.Request{}, fmt.Errorf("%s has %d packages: name one under olm.package", image, len(packages))
+		}
+		request.Package = packages[0].Name
+	}
+	// One CatalogSource serves each release in turn, as a catalog that is updated does.
+	request.Name = "upgrade-" + request.Package[:min(len(request.Package), 40)] + "-catalog"
+	if _, err := olm.NewPlan(request); err != nil {
+		return olm.Request{}, err
+	}
+	return request, nil
 }
 
 // bundleImages maps the versions that a subscription can reach to their
 // bundles. With no version asked for, that is only its channel's head.
 func bundleImages(request olm.Request, version string) map[string]string {
+	exact := version != "" && !selector.Is(version)
+	reachable := func(graph catalog.Graph) bool {
+		if request.Channel != "" {
+			return graph.Channel == request.Channel
+		}
+		return graph.Default || exact
+	}
 	images := map[string]string{}
 	for _, graph := range request.Content.Graphs() {
-		exact := version != "" && !selector.Is(version)
-		if graph.Package != request.Package || graph.Channel != request.Channel && (request.Channel != "" || !graph.Default && !exact) {
+		if graph.Package != request.Package || !reachable(graph) {
 			continue
 		}
 		for _, node := range graph.Nodes {
-			i := slices.IndexFunc(request.Content.Bundles, func(b catalog.Bundle) bool { return b.Package == graph.Package && b.Name == node.Name })
-			if i >= 0 && (version != "" || node.Head) {
-				images[node.Version] = request.Content.Bundles[i].Image
+			if version == "" && !node.Head {
+				continue
+			}
+			if b, found := request.Bundle(node.Name); found {
+				images[node.Version] = b.Image
 			}
 		}
 	}
@@ -87,7 +104,8 @@ func bundleImages(request olm.Request, version string) map[string]string {
 // a CRD the webhook that OLM would, but OLM also takes bundles that it refuses.
 func (s *subscription) render(_ context.Context, t *Target) (*Rendered, error) {
 	r := &Rendered{}
-	if result, err := bundle.Convert(s.bundle, bundle.Options{Namespace: t.Namespace, TargetNamespaces: s.request.TargetNamespaces}); err == nil {
+	opts := bundle.Options{Namespace: t.Namespace, TargetNamespaces: s.request.TargetNamespaces}
+	if result, err := bundle.Convert(s.bundle, opts); err == nil {
 		for _, obj := range result.Objects {
 			if crdv1.Is(obj) || kube.IsWorkload(kube.RefOf(obj)) {
 				r.Objects = append(r.Objects, obj)
@@ -115,16 +133,20 @@ func (s *subscription) deploy(ctx context.Context, t *Target, _ *Rendered) ([]ku
 	installer := olm.Installer{Kube: t.Kube, Log: t.Log}
 	result, err := installer.Apply(ctx, p)
 	if errors.Is(err, olm.ErrNotInstalled) {
-		return nil, fmt.Errorf("%w: install it in a setup step of the plan, or deploy the release with bundle", olm.ErrNotInstalled)
+		const advice = "install it in a setup step of the plan, or deploy the release with bundle"
+		return nil, fmt.Errorf("%w: %s", olm.ErrNotInstalled, advice)
 	}
-	t.subscription = &p
+	t.subscription = &p // Even a failed install leaves objects to remove.
 	if err != nil {
 		return nil, err
 	}
 	endpoints, err := installer.Endpoints(ctx, result)
+	if err != nil {
+		return nil, err
+	}
 	refs := slices.Concat(result.Deployments, endpoints)
 	for _, name := range result.CRDs {
 		refs = append(refs, kube.CRD(name))
 	}
-	return refs, err
+	return refs, nil
 }

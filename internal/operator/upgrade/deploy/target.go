@@ -40,22 +40,18 @@ type Target struct {
 func (t *Target) EnsureNamespace(ctx context.Context) error {
 	created, err := t.Kube.EnsureNamespace(ctx, t.Namespace)
 	if created {
-		t.Created = append(t.Created, kube.Ref{APIVersion: "v1", Kind: "Namespace", Name: t.Namespace})
+		t.Created = append(t.Created, kube.Namespace(t.Namespace))
 	}
 	return err
 }
 
 // Apply applies objs, and returns their names in the cluster.
 func (t *Target) Apply(ctx context.Context, objs []*unstructured.Unstructured) ([]kube.Ref, error) {
-	var existing []kube.Ref
-	for _, obj := range objs {
-		live, err := t.live(ctx, obj)
-		if err == nil {
-			existing = append(existing, kube.RefOf(live))
-		} else if !kube.IsAbsent(err) {
-			return nil, fmt.Errorf("reading %s: %w", kube.RefOf(obj), err)
-		}
+	existing, err := t.existing(ctx, objs)
+	if err != nil {
+		return nil, err
 	}
+	// What was applied before a failure must still be removed later.
 	applied, err := t.Kube.Apply(ctx, t.Namespace, objs...)
 	refs := kube.RefsOf(applied)
 	for _, ref := range refs {
@@ -64,6 +60,22 @@ func (t *Target) Apply(ctx context.Context, objs []*unstructured.Unstructured) (
 		}
 	}
 	return refs, err
+}
+
+// existing names those of objs that the cluster has.
+func (t *Target) existing(ctx context.Context, objs []*unstructured.Unstructured) ([]kube.Ref, error) {
+	var refs []kube.Ref
+	for _, obj := range objs {
+		live, err := t.live(ctx, obj)
+		if kube.IsAbsent(err) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", kube.RefOf(obj), err)
+		}
+		refs = append(refs, kube.RefOf(live))
+	}
+	return refs, nil
 }
 
 // live returns the cluster's copy of an object, which may name no namespace.
@@ -91,29 +103,49 @@ func (t *Target) Discard(ctx context.Context) error {
 }
 
 func (t *Target) remove(ctx context.Context, helmFlags ...string) error {
-	var errs []error
-	if t.helmInstalled {
-		_, err := t.helm(ctx, append([]string{"uninstall", t.Name, "--ignore-not-found", helmTimeout(ctx)}, helmFlags...)...)
-		errs, t.helmInstalled = append(errs, err), err != nil
+	helmErr := t.removeHelmRelease(ctx, helmFlags)
+	olmErr := t.removeSubscription(ctx)
+	deleteErr := t.Kube.Delete(ctx, t.removable()...)
+	return errors.Join(helmErr, olmErr, deleteErr)
+}
+
+func (t *Target) removeHelmRelease(ctx context.Context, flags []string) error {
+	if !t.helmInstalled {
+		return nil
 	}
-	if t.subscription != nil {
-		err := olm.Installer{Kube: t.Kube, Log: t.Log}.Uninstall(ctx, *t.subscription)
-		if errs = append(errs, err); err == nil {
-			t.subscription = nil
-		}
+	args := append([]string{"uninstall", t.Name, "--ignore-not-found", helmTimeout(ctx)}, flags...)
+	if _, err := t.helm(ctx, args...); err != nil {
+		return err
 	}
-	return errors.Join(append(errs, t.Kube.Delete(ctx, t.removable()...))...)
+	t.helmInstalled = false
+	return nil
+}
+
+func (t *Target) removeSubscription(ctx context.Context) error {
+	if t.subscription == nil {
+		return nil
+	}
+	installer := olm.Installer{Kube: t.Kube, Log: t.Log}
+	if err := installer.Uninstall(ctx, *t.subscription); err != nil {
+		return err
+	}
+	t.subscription = nil
+	return nil
 }
 
 func (t *Target) removable() []kube.Ref {
-	refs := slices.DeleteFunc(slices.Clone(t.Created), outlives)
+	refs := slices.DeleteFunc(slices.Clone(t.Created), survivesUninstall)
 	slices.Reverse(refs)
 	return refs
 }
 
-// outlives reports whether ref is of a kind that uninstalling leaves in place.
-func outlives(ref kube.Ref) bool {
-	return ref.GroupKind() == kube.CRD("").GroupKind() || ref.GroupKind().String() == "Namespace"
+// survivesUninstall reports whether ref is of a kind that uninstalling leaves in place.
+func survivesUninstall(ref kube.Ref) bool {
+	return isCRD(ref) || ref.GroupKind().String() == "Namespace"
+}
+
+func isCRD(ref kube.Ref) bool {
+	return ref.GroupKind() == kube.CRD("").GroupKind()
 }
 
 // explain leads a failure with any changed selector. The API server's own
@@ -133,8 +165,8 @@ func (t *Target) explain(ctx context.Context, r *Rendered, failure error) error 
 			continue
 		}
 		if old, updated := selectorOf(live), selectorOf(obj); old != updated {
-			failure = fmt.Errorf("the selector of %s changed from %s to %s, and a selector is immutable: keep the old one, or rename the %s\n%w",
-				kube.RefOf(live), old, updated, obj.GetKind(), failure)
+			failure = fmt.Errorf("the selector of %s changed from %s to %s, and a selector is immutable: "+
+				"keep the old one, or rename the %s\n%w", kube.RefOf(live), old, updated, obj.GetKind(), failure)
 		}
 	}
 	return failure

@@ -31,23 +31,33 @@ func (f Fetcher) resolve(ctx context.Context, s plan.Source) (string, error) {
 
 // versions lists the values that the placeholder in a source can take.
 func (f Fetcher) versions(ctx context.Context, s plan.Source) ([]string, error) {
-	_, location := s.Method()
-	colon := strings.LastIndex(location, ":")
-	switch local := f.Plan.LocalVersions(location); {
-	case s.VersionsFrom != "":
+	if s.VersionsFrom != "" {
 		return f.gitVersions(ctx, f.locate(s.VersionsFrom))
-	case len(local) > 0:
-		return local, nil
-	case f.Plan.IsLocal(location):
-		return nil, errors.New("no file matches it")
-	case (s.Bundle != nil || s.OLM != nil) && colon > strings.LastIndex(location, "/"):
-		tags, err := f.Store.Tags(ctx, location[:colon])
-		return between(tags, location[colon+1:]), err
-	case !strings.Contains(location, "://"):
-		return nil, errors.New("no file matches it; if it is no path, name a git repository under versionsFrom to use its tags")
-	default:
-		return nil, errors.New("there is no list of its versions: name a git repository under versionsFrom to use its tags")
 	}
+	_, location := s.Method()
+	if local := f.Plan.LocalVersions(location); len(local) > 0 {
+		return local, nil
+	}
+	if f.Plan.IsLocal(location) {
+		return nil, errors.New("no file matches it")
+	}
+
+	colon := strings.LastIndex(location, ":")
+	isImage := s.Bundle != nil || s.OLM != nil
+	hasTag := colon > strings.LastIndex(location, "/")
+	if isImage && hasTag {
+		tags, err := f.Store.Tags(ctx, location[:colon])
+		if err != nil {
+			return nil, err
+		}
+		return between(tags, location[colon+1:]), nil
+	}
+
+	const advice = "name a git repository under versionsFrom to use its tags"
+	if strings.Contains(location, "://") {
+		return nil, errors.New("there is no list of its versions: " + advice)
+	}
+	return nil, errors.New("no file matches it; if it is no path, " + advice)
 }
 
 // between returns what each of names has where pattern has the placeholder.
@@ -65,11 +75,14 @@ func between(names []string, pattern string) []string {
 
 func (f Fetcher) gitVersions(ctx context.Context, repository string) ([]string, error) {
 	out, err := program.Output(ctx, "git", "ls-remote", "--tags", "--refs", "--", repository)
+	if err != nil {
+		return nil, err
+	}
 	var versions []string
 	for line := range strings.Lines(string(out)) {
 		if _, tag, ok := strings.Cut(strings.TrimSpace(line), "refs/tags/"); ok {
 			versions = append(versions, strings.TrimPrefix(tag, "v"))
 		}
 	}
-	return versions, err
+	return versions, nil
 }

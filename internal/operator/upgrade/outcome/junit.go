@@ -49,26 +49,42 @@ type junitFailure struct {
 func (r *Report) JUnit() ([]byte, error) {
 	all := junitSuites{Name: "kreg upgrade test"}
 	for _, path := range r.Paths {
-		suite := junitSuite{Name: path.Name, junitCounts: junitCounts{Tests: len(path.Steps), Time: path.Seconds}}
-		for _, release := range r.Releases {
-			suite.Properties = append(suite.Properties, junitProperty{"release " + release.Name, release.Version})
-		}
-		for _, step := range path.Steps {
-			c := junitCase{Name: path.Title(step), Class: path.Name, Time: step.Seconds, Output: strings.Join(step.Notes, "\n")}
-			switch step.Status {
-			case Failed:
-				headline, _, _ := strings.Cut(step.Error, "\n")
-				c.Failure = &junitFailure{headline, step.Error}
-				suite.Failures++
-			case Skipped:
-				c.Skipped = &struct{}{}
-				suite.Skipped++
-			}
-			suite.Cases = append(suite.Cases, c)
-		}
+		suite := r.junitSuite(path)
 		all.Suites = append(all.Suites, suite)
-		all.junitCounts = junitCounts{all.Tests + suite.Tests, all.Failures + suite.Failures, all.Skipped + suite.Skipped, all.Time + suite.Time}
+		all.Tests += suite.Tests
+		all.Failures += suite.Failures
+		all.Skipped += suite.Skipped
+		all.Time += suite.Time
 	}
 	body, err := xml.MarshalIndent(all, "", "  ")
-	return []byte(xml.Header + string(body) + "\n"), err
+	if err != nil {
+		return nil, err
+	}
+	return []byte(xml.Header + string(body) + "\n"), nil
+}
+
+func (r *Report) junitSuite(path Path) junitSuite {
+	suite := junitSuite{Name: path.Name, junitCounts: junitCounts{Tests: len(path.Steps), Time: path.Seconds}}
+	for _, release := range r.Releases {
+		suite.Properties = append(suite.Properties, junitProperty{Name: "release " + release.Name, Value: release.Version})
+	}
+	for _, step := range path.Steps {
+		testCase := junitCase{
+			Name:   path.Title(step),
+			Class:  path.Name,
+			Time:   step.Seconds,
+			Output: strings.Join(step.Notes, "\n"),
+		}
+		switch step.Status {
+		case Failed:
+			headline, _, _ := strings.Cut(step.Error, "\n")
+			testCase.Failure = &junitFailure{Message: headline, Text: step.Error}
+			suite.Failures++
+		case Skipped:
+			testCase.Skipped = &struct{}{}
+			suite.Skipped++
+		}
+		suite.Cases = append(suite.Cases, testCase)
+	}
+	return suite
 }

@@ -50,12 +50,7 @@ func (r *Report) writeReleases(w io.Writer) {
 
 // writeMatrix gives each release of each path a row.
 func (r *Report) writeMatrix(w io.Writer) {
-	order := []StepName{Cluster, Setup, Before, Install, CRDCheck, Upgrade, Ready, StaleCRDs, Intact, After, Samples, Checks, Steady, DeleteSamples, Uninstall, CleanUp}
-	columns := slices.DeleteFunc(order, func(name StepName) bool {
-		return !slices.ContainsFunc(r.Paths, func(path Path) bool {
-			return slices.ContainsFunc(path.Steps, func(step Step) bool { return step.Name == name })
-		})
-	})
+	columns := r.columns()
 	var matrix strings.Builder
 	table := tabwriter.NewWriter(&matrix, 0, 0, 1, ' ', 0)
 	fmt.Fprint(table, "PATH ")
@@ -80,14 +75,32 @@ func (r *Report) writeMatrix(w io.Writer) {
 	}
 }
 
+// columns returns the steps that any path has, in the order in which they run.
+func (r *Report) columns() []StepName {
+	used := map[StepName]bool{}
+	for _, path := range r.Paths {
+		for _, step := range path.Steps {
+			used[step.Name] = true
+		}
+	}
+	order := []StepName{
+		Cluster, Setup,
+		Before, Install, CRDCheck, Upgrade, Ready, StaleCRDs, Intact, After, Samples, Checks, Steady,
+		DeleteSamples, Uninstall, CleanUp,
+	}
+	return slices.DeleteFunc(order, func(name StepName) bool { return !used[name] })
+}
+
 func (p *Path) cell(hop int, name StepName) string {
 	cell := ""
 	for _, step := range p.Steps {
-		switch {
-		case step.Hop != hop || step.Name != name:
-		case step.Status == Failed:
+		if step.Hop != hop || step.Name != name {
+			continue
+		}
+		switch step.Status {
+		case Failed:
 			return "FAIL"
-		case step.Status == Skipped:
+		case Skipped:
 			return "-"
 		default:
 			cell = "ok"

@@ -24,7 +24,8 @@ func (p *Plan) Choose(from []string, to string) error {
 		}
 	}
 	if len(from) == 0 {
-		if from = names[:slices.Index(names, to)]; len(from) == 0 {
+		from = names[:slices.Index(names, to)]
+		if len(from) == 0 {
 			return fmt.Errorf("the plan lists no release before %s: give --from", to)
 		}
 	}

@@ -32,35 +32,53 @@ func (s Simple) Plan() (*Plan, error) {
 		if release.Helm != nil {
 			release.Helm.Values = s.Values
 		}
-		if i == len(s.From) && s.Image != "" {
-			release.Image = &Image{Name: s.Image}
-		}
 		if slices.Contains(sources[:i], text) {
 			release.Name += " (again)"
 		}
 		p.Releases = append(p.Releases, release)
 	}
+	to := &p.Releases[len(s.From)]
+	if s.Image != "" {
+		to.Image = &Image{Name: s.Image}
+	}
 	for _, from := range p.Releases[:len(s.From)] {
-		p.Paths = append(p.Paths, []string{from.Name, p.Releases[len(s.From)].Name})
+		p.Paths = append(p.Paths, []string{from.Name, to.Name})
 	}
 	p.fillDefaults()
+	return p, s.validate(p)
+}
 
+// validate reports the problems of p by the flags that cause them.
+func (s Simple) validate(p *Plan) error {
 	var problems []error
-	validator{p, func(at, format string, args ...any) {
-		flag, i := "--samples", 0
-		if _, err := fmt.Sscanf(at, "releases[%d]", &i); err == nil && i < len(s.From) {
-			flag = "--from"
-		} else if err == nil {
-			flag = "--to"
-		}
-		problems = append(problems, fmt.Errorf("%s: %s", flag, fmt.Sprintf(format, args...)))
-	}}.plan()
+	problemf := func(at, format string, args ...any) {
+		problems = append(problems, fmt.Errorf("%s: %s", s.flagFor(at), fmt.Sprintf(format, args...)))
+	}
+	validator{Plan: p, problemf: problemf}.plan()
+
+	repoAndChart := regexp.MustCompile(`^\w[\w-]*/[\w-]+$`)
 	for _, release := range p.Releases {
-		if m := release.Manifests; len(m) > 0 && release.Version != "" && regexp.MustCompile(`^\w[\w-]*/[\w-]+$`).MatchString(m[0]) && !exists(m[0]) {
-			problems = append(problems, fmt.Errorf("for a chart in a Helm repository, write helm:%s@%s", m[0], release.Version))
+		if len(release.Manifests) == 0 || release.Version == "" {
+			continue
+		}
+		path := release.Manifests[0]
+		if repoAndChart.MatchString(path) && !exists(path) {
+			problems = append(problems, fmt.Errorf("for a chart in a Helm repository, write helm:%s@%s", path, release.Version))
 		}
 	}
-	return p, errors.Join(problems...)
+	return errors.Join(problems...)
+}
+
+// flagFor returns the flag that filled a field of the plan.
+func (s Simple) flagFor(field string) string {
+	var release int
+	if _, err := fmt.Sscanf(field, "releases[%d]", &release); err != nil {
+		return "--samples"
+	}
+	if release < len(s.From) {
+		return "--from"
+	}
+	return "--to"
 }
 
 // detect reads [METHOD:]LOCATION[@VERSION].
@@ -68,10 +86,14 @@ func (p *Plan) detect(text string) Source {
 	var s Source
 	method, location, _ := strings.Cut(text, ":")
 	if !slices.Contains([]string{"helm", "manifests", "kustomize", "bundle", "olm"}, method) {
-		method, location = "", text
+		method = ""
+		location = text
 	}
-	if at := strings.LastIndex(location, "@"); at > 0 && !strings.ContainsAny(location[at:], ":/") && !exists(location) {
-		location, s.Version = location[:at], location[at+1:]
+	at := strings.LastIndex(location, "@")
+	hasVersion := at > 0 && !strings.ContainsAny(location[at:], ":/") && !exists(location)
+	if hasVersion {
+		s.Version = location[at+1:]
+		location = location[:at]
 	}
 	if method == "" {
 		method = p.guessMethod(location)
@@ -102,7 +124,9 @@ func (p *Plan) guessMethod(location string) string {
 		return "helm"
 	case has("kustomization.yaml"), has("kustomization.yml"), has("Kustomization"):
 		return "kustomize"
-	case has("metadata/annotations.yaml"), has("oci-layout"), strings.HasSuffix(path, ".tar"), strings.HasSuffix(path, ".tar.gz"):
+	case has("metadata/annotations.yaml"), has("oci-layout"):
+		return "bundle"
+	case strings.HasSuffix(path, ".tar"), strings.HasSuffix(path, ".tar.gz"):
 		return "bundle"
 	case !p.IsLocal(location) && !strings.Contains(path, "://") && imageref.HasHost(path):
 		return "bundle"

@@ -9,7 +9,10 @@ import (
 // IsLocal reports whether a location is a path, rather than an image, a URL or
 // a chart in a repository. It is if it looks like one, or if it exists.
 func (p *Plan) IsLocal(location string) bool {
-	return strings.HasPrefix(location, ".") || filepath.IsAbs(location) || exists(p.Path(location)) || len(p.LocalVersions(location)) > 0
+	if strings.HasPrefix(location, ".") || filepath.IsAbs(location) {
+		return true
+	}
+	return exists(p.Path(location)) || len(p.LocalVersions(location)) > 0
 }
 
 // LocalVersions returns each value of the placeholder for which a path exists.

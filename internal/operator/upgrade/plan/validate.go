@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 )
 
+// validator reports every problem of a plan, each at the path of its field.
 type validator struct {
 	*Plan
 	problemf func(path, format string, args ...any)
@@ -36,25 +36,34 @@ func (v validator) plan() {
 	for i, step := range v.Setup {
 		v.setup(fmt.Sprintf("setup[%d]", i), step)
 	}
+	v.releases()
+	v.paths()
+}
+
+func (v validator) releases() {
 	if len(v.Releases) < 2 {
 		v.problemf("releases", "list at least two: one to upgrade from, and one to upgrade to")
 	}
-	var names []string
+	names := v.names()
 	for i, release := range v.Releases {
 		at := fmt.Sprintf("releases[%d]", i)
-		if release.Name == "" || slices.Contains(names, release.Name) {
+		if release.Name == "" || slices.Contains(names[:i], release.Name) {
 			v.problemf(at+".name", "give each release a name or a version of its own")
 		}
-		names = append(names, release.Name)
 		v.source(at, release.Source)
 		v.allExist(at+".samples", release.Samples)
 		v.checks(at+".checks", release.Checks, v.Checks)
 	}
+}
+
+func (v validator) paths() {
+	names := v.names()
 	for i, path := range v.Paths {
 		at := fmt.Sprintf("paths[%d]", i)
+		repeated := slices.ContainsFunc(v.Paths[:i], func(other []string) bool { return slices.Equal(other, path) })
 		if len(path) < 2 {
 			v.problemf(at, "a path is a list of two or more releases, such as [0.1.0, dev]")
-		} else if slices.ContainsFunc(v.Paths[:i], func(other []string) bool { return slices.Equal(other, path) }) && path[0] != "" {
+		} else if repeated && path[0] != "" {
 			v.problemf(at, "this path is listed twice")
 		}
 		for j, name := range path {
@@ -91,18 +100,7 @@ func (v validator) source(at string, s Source) {
 	if location == "" {
 		v.problemf(at+"."+method, "names nothing to deploy")
 	}
-	templated := strings.Contains(location, Placeholder)
-	remoteChart := s.Helm != nil && (s.Helm.Repo != "" || !v.IsLocal(location))
-	// Helm would take any other word for a range.
-	unfitForHelm := remoteChart && !templated && !regexp.MustCompile(`^(v?\d|$)`).MatchString(s.Version)
-	switch guess := yamlfile.Closest(s.Version, selector.Words()); {
-	case templated && s.Version == "":
-		v.problemf(at+"."+method, "uses %s, but there is no version", Placeholder)
-	case selector.Is(s.Version) && !templated && !remoteChart && s.OLM == nil:
-		v.problemf(at+".version", "%s has nothing to choose from; put %s in %s", s.Version, Placeholder, location)
-	case !selector.Is(s.Version) && (guess != "" || unfitForHelm || strings.ContainsAny(s.Version, "<>=~^* ")):
-		v.problemf(at+".version", "%q is neither a version nor a selector; the selectors are %s, 1.x and 1.2.x", s.Version, strings.Join(selector.Words(), ", "))
-	}
+	v.version(at, s)
 	if s.Helm != nil {
 		v.allExist(at+".helm.values", s.Helm.Values)
 	}
@@ -114,11 +112,36 @@ func (v validator) source(at string, s Source) {
 	if len(s.Manifests) == 0 && v.IsLocal(location) {
 		v.exists(at+"."+method, location)
 	}
-	if providers := []string{"self-signed", "cert-manager", "openshift", "none"}; s.Bundle != nil && s.Bundle.Certs != "" && !slices.Contains(providers, s.Bundle.Certs) {
+	providers := []string{"self-signed", "cert-manager", "openshift", "none"}
+	if s.Bundle != nil && s.Bundle.Certs != "" && !slices.Contains(providers, s.Bundle.Certs) {
 		v.problemf(at+".bundle.certs", "choose from: %s", strings.Join(providers, ", "))
 	}
 	if s.Image != nil {
 		v.image(at+".image", s)
+	}
+}
+
+func (v validator) version(at string, s Source) {
+	method, location := s.Method()
+	templated := strings.Contains(location, Placeholder)
+	if templated && s.Version == "" {
+		v.problemf(at+"."+method, "uses %s, but there is no version", Placeholder)
+		return
+	}
+	remoteChart := s.Helm != nil && (s.Helm.Repo != "" || !v.IsLocal(location))
+	if selector.Is(s.Version) {
+		if !templated && !remoteChart && s.OLM == nil {
+			v.problemf(at+".version", "%s has nothing to choose from; put %s in %s", s.Version, Placeholder, location)
+		}
+		return
+	}
+	misspelt := yamlfile.Closest(s.Version, selector.Words()) != ""
+	isRange := strings.ContainsAny(s.Version, "<>=~^* ")
+	// Helm would take any other word for a range.
+	unfitForHelm := remoteChart && !templated && !regexp.MustCompile(`^(v?\d|$)`).MatchString(s.Version)
+	if misspelt || isRange || unfitForHelm {
+		v.problemf(at+".version", "%q is neither a version nor a selector; the selectors are %s, 1.x and 1.2.x",
+			s.Version, strings.Join(selector.Words(), ", "))
 	}
 }
 
@@ -181,11 +204,21 @@ func (v validator) allExist(at string, paths []string) {
 }
 
 func (v validator) exists(at, path string) {
-	if _, err := os.Stat(v.Path(path)); err != nil && path != "" && !strings.Contains(path, Placeholder) {
+	if path == "" || strings.Contains(path, Placeholder) {
+		return
+	}
+	if !exists(v.Path(path)) {
 		v.problemf(at, "%s does not exist", v.Path(path))
 	}
 }
 
+// count returns how many of the conditions hold.
 func count(conditions ...bool) int {
-	return len(slices.DeleteFunc(conditions, func(holds bool) bool { return !holds }))
+	n := 0
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
 }

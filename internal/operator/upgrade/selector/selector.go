@@ -4,6 +4,7 @@ package selector
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
@@ -41,10 +42,13 @@ func (r Range) Newest(candidates []string) (string, error) {
 	var newest string
 	var best semver.Version
 	for _, candidate := range candidates {
-		v, err := parse(candidate)
-		inRange := err == nil && len(v.Pre) == 0 && v.GE(r.Min) && (r.Below == nil || v.LT(*r.Below))
-		if inRange && (newest == "" || v.GT(best)) {
-			newest, best = candidate, v
+		version, err := parse(candidate)
+		if err != nil || !r.contains(version) {
+			continue
+		}
+		if newest == "" || version.GT(best) {
+			newest = candidate
+			best = version
 		}
 	}
 	if newest == "" {
@@ -54,6 +58,13 @@ func (r Range) Newest(candidates []string) (string, error) {
 	return newest, nil
 }
 
+func (r Range) contains(version semver.Version) bool {
+	if len(version.Pre) > 0 || version.LT(r.Min) {
+		return false
+	}
+	return r.Below == nil || version.LT(*r.Below)
+}
+
 func parse(text string) (semver.Version, error) {
 	return semver.Parse(strings.TrimPrefix(text, "v"))
 }
@@ -61,7 +72,7 @@ func parse(text string) (semver.Version, error) {
 // Is reports whether text is a selector rather than a version.
 func Is(text string) bool {
 	_, isSeries := series(text)
-	return isSeries || text == Latest || text == PreviousPatch || text == PreviousMinor || text == PreviousMajor
+	return isSeries || slices.Contains(Words(), text)
 }
 
 func series(text string) (Range, bool) {
@@ -69,12 +80,15 @@ func series(text string) (Range, bool) {
 	if match == nil {
 		return Range{}, false
 	}
-	first, err := semver.ParseTolerant(match[1] + match[2])
-	below := semver.Version{Major: first.Major, Minor: first.Minor + 1}
-	if match[2] == "" {
-		below = semver.Version{Major: first.Major + 1}
+	major, minor := match[1], match[2]
+	first, err := semver.ParseTolerant(major + minor)
+	if err != nil {
+		return Range{}, false
 	}
-	return Range{first, &below}, err == nil
+	if minor == "" {
+		return Range{Min: first, Below: &semver.Version{Major: first.Major + 1}}, true
+	}
+	return Range{Min: first, Below: &semver.Version{Major: first.Major, Minor: first.Minor + 1}}, true
 }
 
 // Resolve returns the version that text selects, or text if it is no selector.
@@ -87,8 +101,11 @@ func Resolve(text string, newest func(Range) (string, error)) (string, error) {
 		return text, nil
 	}
 	latest, err := newest(Range{})
-	if err != nil || text == Latest {
-		return latest, err
+	if err != nil {
+		return "", err
+	}
+	if text == Latest {
+		return latest, nil
 	}
 	below, err := parse(latest)
 	if err != nil {
