@@ -1,25 +1,23 @@
 // Package cluster owns the kind clusters of one registry: it makes them, wires
 // their nodes to the registry, and keeps that wiring current.
 //
-// It keeps no list. A cluster is attached when its nodes say so, which stays
-// true when kind or docker deletes it.
+// It keeps no list. A cluster is attached, and belongs to a project, when its
+// nodes say so, which stays true when kind or docker deletes it.
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/sirupsen/logrus"
 	"sigs.k8s.io/kind/pkg/cluster/constants"
 
-	"github.com/kreg-dev/kreg/containerd"
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/host/statedir"
@@ -43,28 +41,21 @@ type Manager struct {
 	// NodeAddress is the HOST:PORT at which nodes find the registry. When it is
 	// empty, a cluster keeps its own, or the registry's container is looked for.
 	NodeAddress string
+	// Kind, if set, takes the place of kind itself.
+	Kind Kind
 }
 
 // Cluster is a kind cluster.
 type Cluster struct {
 	Name  string
 	Nodes []Node
+	// LoadBalancer is the container in front of several control planes, or "".
+	// It is no node: it has neither a kubelet nor, in some versions, a shell.
+	LoadBalancer string
 	// Project is the folder, or api.NoProject, that an attached cluster belongs to.
 	// It is empty if a kreg that served one project at a time wired the cluster,
 	// and in the results of List and Get.
 	Project string
-}
-
-// Node is a container that runs a kubelet.
-type Node struct {
-	Name         string
-	Cluster      string
-	ControlPlane bool
-	Running      bool
-
-	networks []string
-	// hostsMount is the source of a mount at containerd.HostsDir.
-	hostsMount string
 }
 
 // Context returns the name that kind gives the cluster in a kubeconfig.
@@ -84,57 +75,46 @@ func (m *Manager) List(ctx context.Context) ([]Cluster, error) {
 	if m.Engine == nil {
 		return nil, nil
 	}
-	containers, err := m.Engine.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", clusterLabel))})
+	containers, err := m.kindContainers(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("listing kind's containers: %w", err)
+		return nil, err
 	}
-	var nodes []Node
-	for _, c := range containers {
-		// The load balancer of a cluster with several control planes has no shell.
-		if role := c.Labels[roleLabel]; role == constants.ControlPlaneNodeRoleValue || role == constants.WorkerNodeRoleValue {
-			nodes = append(nodes, newNode(c))
-		}
-	}
-	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Name, b.Name)) })
 	var clusters []Cluster
-	for _, node := range nodes {
-		if len(clusters) == 0 || clusters[len(clusters)-1].Name != node.Cluster {
-			clusters = append(clusters, Cluster{Name: node.Cluster})
+	for _, name := range slices.Sorted(maps.Keys(containers)) {
+		if c := newCluster(name, containers[name]); len(c.Nodes) > 0 {
+			clusters = append(clusters, c)
 		}
-		last := &clusters[len(clusters)-1]
-		last.Nodes = append(last.Nodes, node)
 	}
 	return clusters, nil
 }
 
-func newNode(c container.Summary) Node {
-	node := Node{
-		Name:         containerName(c),
-		Cluster:      c.Labels[clusterLabel],
-		ControlPlane: c.Labels[roleLabel] == constants.ControlPlaneNodeRoleValue,
-		Running:      c.State == container.StateRunning,
+// kindContainers returns kind's containers, running or not, by cluster.
+func (m *Manager) kindContainers(ctx context.Context) (map[string][]container.Summary, error) {
+	labelled := filters.NewArgs(filters.Arg("label", clusterLabel))
+	containers, err := m.Engine.ContainerList(ctx, container.ListOptions{All: true, Filters: labelled})
+	if err != nil {
+		return nil, fmt.Errorf("listing kind's containers: %w", err)
 	}
-	if c.NetworkSettings != nil {
-		for name := range c.NetworkSettings.Networks {
-			node.networks = append(node.networks, name)
-		}
+	byCluster := map[string][]container.Summary{}
+	for _, c := range containers {
+		name := c.Labels[clusterLabel]
+		byCluster[name] = append(byCluster[name], c)
 	}
-	for _, mount := range c.Mounts {
-		if mount.Destination == containerd.HostsDir {
-			node.hostsMount = mount.Source
-		}
-	}
-	return node
+	return byCluster, nil
 }
 
-func containerName(c container.Summary) string {
-	for _, name := range c.Names {
-		// The other names are those of links.
-		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
-			return name
+func newCluster(name string, containers []container.Summary) Cluster {
+	c := Cluster{Name: name}
+	for _, member := range containers {
+		switch member.Labels[roleLabel] {
+		case constants.ControlPlaneNodeRoleValue, constants.WorkerNodeRoleValue:
+			c.Nodes = append(c.Nodes, newNode(member))
+		case constants.ExternalLoadBalancerNodeRoleValue:
+			c.LoadBalancer = engine.ContainerName(member)
 		}
 	}
-	return c.ID
+	slices.SortFunc(c.Nodes, func(a, b Node) int { return strings.Compare(a.Name, b.Name) })
+	return c
 }
 
 // ErrNotFound is the error of [Manager.Get] for a cluster that is not there.
@@ -146,59 +126,32 @@ func (m *Manager) Get(ctx context.Context, name string) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
-	if at := slices.IndexFunc(clusters, func(c Cluster) bool { return c.Name == name }); at >= 0 {
-		return clusters[at], nil
+	for _, c := range clusters {
+		if c.Name == name {
+			return c, nil
+		}
 	}
 	if len(clusters) == 0 {
 		return Cluster{}, fmt.Errorf("%w %q: make one with `kreg cluster create`", ErrNotFound, name)
 	}
-	return Cluster{}, fmt.Errorf("%w %q: choose one of %s with --name", ErrNotFound, name, strings.Join(Names(clusters), ", "))
+	others := strings.Join(Names(clusters), ", ")
+	return Cluster{}, fmt.Errorf("%w %q: choose one of %s with --name", ErrNotFound, name, others)
 }
 
 // Kubectl runs kubectl as the cluster's administrator. It runs inside a
 // control-plane node, so it needs neither a kubeconfig nor a route to the API
 // server.
 func (m *Manager) Kubectl(ctx context.Context, c Cluster, stdin []byte, args ...string) ([]byte, error) {
-	at := slices.IndexFunc(c.Nodes, func(node Node) bool { return node.ControlPlane && node.Running })
-	if at < 0 {
-		return nil, fmt.Errorf("no control-plane node of the cluster %s is running", c.Name)
+	command := append([]string{"kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"}, args...)
+	for _, node := range c.Nodes {
+		if node.ControlPlane && node.Running {
+			return m.Exec(ctx, node, stdin, command...)
+		}
 	}
-	return m.Engine.Exec(ctx, c.Nodes[at].Name, stdin, append([]string{"kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"}, args...)...)
+	return nil, fmt.Errorf("no control-plane node of the cluster %s is running", c.Name)
 }
 
-// eachNode calls do for all nodes at once, and reports every failure.
-func eachNode(nodes []Node, do func(Node) error) error {
-	errs := make([]error, len(nodes))
-	var wg sync.WaitGroup
-	for i, node := range nodes {
-		wg.Go(func() {
-			if err := do(node); err != nil {
-				errs[i] = fmt.Errorf("node %s: %w", node.Name, err)
-			}
-		})
-	}
-	wg.Wait()
-	return errors.Join(errs...)
-}
-
-// eachRunningNode is like eachNode, but passes over the nodes that are stopped,
-// or that get stopped or deleted meanwhile.
-func (m *Manager) eachRunningNode(ctx context.Context, nodes []Node, do func(Node) error) error {
-	return eachNode(nodes, func(node Node) error {
-		if !node.Running {
-			return nil
-		}
-		err := do(node)
-		if err == nil {
-			return nil
-		}
-		if state := m.stateOf(ctx, node); state == nodeStopped || state == nodeDeleted {
-			return nil
-		}
-		return err
-	})
-}
-
+// lock waits until no other kreg works on the cluster of that name.
 func (m *Manager) lock(ctx context.Context, name string) (unlock func(), err error) {
 	if err := checkName(name); err != nil {
 		return nil, err

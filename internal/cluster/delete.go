@@ -6,8 +6,8 @@ import (
 
 // Delete removes a cluster and its kubeconfig entry, and reports whether it
 // was there.
-func (m *Manager) Delete(ctx context.Context, name, kubeconfig string) (bool, error) {
-	provider, err := m.provider()
+func (m *Manager) Delete(ctx context.Context, name, kubeconfig string) (found bool, err error) {
+	kind, err := m.kind()
 	if err != nil {
 		return false, err
 	}
@@ -16,6 +16,12 @@ func (m *Manager) Delete(ctx context.Context, name, kubeconfig string) (bool, er
 		return false, err
 	}
 	defer unlock()
-	_, missing := m.Get(ctx, name)
-	return missing == nil, kindError(provider.Delete(name, kubeconfig))
+	containers, err := m.kindContainers(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := kind.Delete(name, kubeconfig); err != nil {
+		return false, err
+	}
+	return len(containers[name]) > 0, nil
 }

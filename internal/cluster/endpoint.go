@@ -21,8 +21,8 @@ type endpoint struct {
 
 // Endpoint returns the HOST:PORT at which nodes and pods find the registry.
 func (m *Manager) Endpoint(ctx context.Context) (string, error) {
-	e, err := m.endpoint(ctx)
-	return e.address, err
+	found, err := m.endpoint(ctx)
+	return found.address, err
 }
 
 func (m *Manager) endpoint(ctx context.Context) (endpoint, error) {
@@ -37,16 +37,12 @@ func (m *Manager) endpoint(ctx context.Context) (endpoint, error) {
 	addresses, _ := net.DefaultResolver.LookupIP(ctx, "ip4", host)
 	containers, err := m.Engine.ContainerList(ctx, container.ListOptions{})
 	if err != nil {
-		return endpoint{}, err
+		return endpoint{}, fmt.Errorf("looking for the registry's container: %w", err)
 	}
 	published := engine.IsLocal(host) || host == m.Engine.Location.RemoteHost()
 	for _, c := range containers {
 		if inner, ok := listensAt(c, addresses, port, published); ok {
-			name := containerName(c)
-			// CI services get names that are too long for DNS, and the ID works too.
-			if len(name) > 63 {
-				name = c.ID[:12]
-			}
+			name := dnsName(c)
 			return endpoint{address: net.JoinHostPort(name, strconv.Itoa(inner)), container: name}, nil
 		}
 	}
@@ -55,7 +51,18 @@ func (m *Manager) endpoint(ctx context.Context) (endpoint, error) {
 		// but not its name.
 		return endpoint{address: net.JoinHostPort(addresses[0].String(), strconv.Itoa(port))}, nil
 	}
-	return endpoint{}, fmt.Errorf("the kreg at %s is not a container of this engine, so nodes cannot find it: run it with `kreg up`, or say where they can with --node-address HOST:PORT", m.Registry.Address())
+	return endpoint{}, fmt.Errorf("the kreg at %s is not a container of this engine, so nodes cannot find it: "+
+		"run it with `kreg up`, or say where they can with --node-address HOST:PORT", m.Registry.Address())
+}
+
+// dnsName returns a name by which containers find c. CI services get names that
+// are too long for DNS, and the short ID works too.
+func dnsName(c container.Summary) string {
+	const maxLabel = 63
+	if name := engine.ContainerName(c); len(name) <= maxLabel {
+		return name
+	}
+	return c.ID[:12]
 }
 
 // listensAt reports whether the client reaches c at port: on one of c's own
@@ -66,19 +73,20 @@ func listensAt(c container.Summary, addresses []net.IP, port int, published bool
 			return int(p.PrivatePort), true
 		}
 	}
-	if c.NetworkSettings != nil {
-		for _, network := range c.NetworkSettings.Networks {
-			if slices.ContainsFunc(addresses, net.ParseIP(network.IPAddress).Equal) {
-				return port, true
-			}
+	if c.NetworkSettings == nil {
+		return 0, false
+	}
+	for _, network := range c.NetworkSettings.Networks {
+		if slices.ContainsFunc(addresses, net.ParseIP(network.IPAddress).Equal) {
+			return port, true
 		}
 	}
 	return 0, false
 }
 
 // join puts the registry's container on the networks of nodes.
-func (m *Manager) join(ctx context.Context, e endpoint, nodes []Node) error {
-	if e.container == "" {
+func (m *Manager) join(ctx context.Context, registry endpoint, nodes []Node) error {
+	if registry.container == "" {
 		return nil
 	}
 	var networks []string
@@ -91,35 +99,35 @@ func (m *Manager) join(ctx context.Context, e endpoint, nodes []Node) error {
 	}
 	slices.Sort(networks)
 	for _, network := range slices.Compact(networks) {
-		if err := m.Engine.Join(ctx, e.container, network); err != nil {
+		if err := m.Engine.Join(ctx, registry.container, network); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// connect joins the registry to a cluster's network, and returns its endpoint.
+// connect joins the registry to a cluster's network, and returns its address there.
 // Unless NodeAddress is set, that is the one the cluster has, as long as it works.
-func (m *Manager) connect(ctx context.Context, c Cluster) (endpoint, error) {
-	e, err := m.endpoint(ctx)
-	if err == nil {
-		if err := m.join(ctx, e, c.Nodes); err != nil {
-			return endpoint{}, err
-		}
+func (m *Manager) connect(ctx context.Context, c Cluster) (string, error) {
+	found, findErr := m.endpoint(ctx)
+	if err := m.join(ctx, found, c.Nodes); err != nil {
+		return "", err
 	}
 	if m.NodeAddress != "" {
-		return e, err
+		return found.address, findErr
 	}
-	// A node that is not attached has no record, and wiring reports one that is too new.
-	text, _ := m.Engine.Exec(ctx, c.Nodes[0].Name, nil, "cat", "/"+m.recordPath())
-	before, _ := decodeRecord(text)
-	if before.Endpoint == "" || before.Endpoint == e.address {
-		return e, err
+	recorded, err := m.recordedWiring(ctx, c)
+	if err != nil {
+		return "", err
 	}
-	if m.allReach(ctx, c, before.Endpoint) != nil {
-		m.Log.Warnf("the cluster %s no longer finds the registry at %s, so that address is not kept", c.Name, before.Endpoint)
-		return e, err
+	if recorded == nil || recorded.Endpoint == "" || recorded.Endpoint == found.address {
+		return found.address, findErr
 	}
-	m.Log.Infof("The cluster %s keeps finding the registry at %s; --node-address changes that", c.Name, before.Endpoint)
-	return endpoint{address: before.Endpoint}, nil
+	kept := recorded.Endpoint
+	if m.allReach(ctx, c, kept) != nil {
+		m.Log.Warnf("the cluster %s no longer finds the registry at %s, so that address is not kept", c.Name, kept)
+		return found.address, findErr
+	}
+	m.Log.Infof("The cluster %s keeps finding the registry at %s; --node-address changes that", c.Name, kept)
+	return kept, nil
 }

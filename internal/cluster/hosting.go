@@ -30,17 +30,25 @@ func (m *Manager) applyConfigMap(ctx context.Context, c Cluster, endpoint string
 		return err
 	}
 	// Validation would download the OpenAPI schema, which takes most of the time.
-	if _, err := m.Kubectl(ctx, c, configMap, "apply", "--server-side", "--force-conflicts", "--field-manager=kreg", "--validate=false", "-f", "-"); err != nil {
-		return fmt.Errorf("applying the local-registry-hosting ConfigMap: %w\nIf the cluster %s never finished starting, delete it with `kreg cluster delete --name %[2]s`", err, c.Name)
+	_, err = m.Kubectl(ctx, c, configMap,
+		"apply", "--server-side", "--force-conflicts", "--field-manager=kreg", "--validate=false", "-f", "-")
+	if err != nil {
+		return fmt.Errorf("applying the local-registry-hosting ConfigMap: %w\n"+
+			"If the cluster %s never finished starting, delete it with `kreg cluster delete --name %[2]s`", err, c.Name)
 	}
 	return nil
 }
 
 // PublishedHosting returns what a cluster's ConfigMap says now.
-func (m *Manager) PublishedHosting(ctx context.Context, c Cluster) (hosting kindcfg.Hosting, err error) {
-	text, err := m.Kubectl(ctx, c, nil, "get", "--namespace=kube-public", "configmap/local-registry-hosting", `--output=jsonpath={.data.localRegistryHosting\.v1}`)
-	if err == nil {
-		err = yaml.Unmarshal(text, &hosting)
+func (m *Manager) PublishedHosting(ctx context.Context, c Cluster) (kindcfg.Hosting, error) {
+	const field = `--output=jsonpath={.data.localRegistryHosting\.v1}`
+	text, err := m.Kubectl(ctx, c, nil, "get", "--namespace=kube-public", "configmap/local-registry-hosting", field)
+	if err != nil {
+		return kindcfg.Hosting{}, err
 	}
-	return hosting, err
+	var hosting kindcfg.Hosting
+	if err := yaml.Unmarshal(text, &hosting); err != nil {
+		return kindcfg.Hosting{}, fmt.Errorf("reading the local-registry-hosting ConfigMap: %w", err)
+	}
+	return hosting, nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -39,8 +38,9 @@ func (m *Manager) Mount(ctx context.Context, config *kindcfg.Config, endpoint st
 	if err != nil {
 		want = containerd.Wiring{Host: m.Registry.Home().Host(), Project: m.Project, Fallback: true}
 	}
-	want.Endpoint, want.Legacy = endpoint, config.Legacy()
-	// Configs that differ in what is theirs get a folder each.
+	want.Endpoint = endpoint
+	want.Legacy = config.Legacy()
+	// Each project, and each config with mirrors or an address of its own, gets a folder.
 	identity, err := json.Marshal(containerd.Wiring{Endpoint: want.Endpoint, Project: want.Project, Legacy: want.Legacy})
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func (m *Manager) mountOf(node Node) (dir string, ok bool) {
 // readMount returns the wiring in a mounted folder. It is empty if the folder's
 // record is missing or unreadable.
 func readMount(dir string) containerd.Wiring {
-	text, _ := os.ReadFile(filepath.Join(dir, path.Base(mountedRecordPath)))
+	text, _ := os.ReadFile(filepath.Join(dir, mountedRecordName))
 	wiring, _ := decodeRecord(text)
 	return wiring
 }
@@ -99,7 +99,8 @@ func writeMount(dir string, want containerd.Wiring) error {
 	if err != nil {
 		return err
 	}
-	if content[path.Base(mountedRecordPath)], err = encodeRecord(want); err != nil {
+	content[mountedRecordName], err = encodeRecord(want)
+	if err != nil {
 		return err
 	}
 	for name, text := range content {
@@ -107,11 +108,20 @@ func writeMount(dir string, want containerd.Wiring) error {
 			return err
 		}
 	}
+	return removeOtherHosts(dir, content)
+}
+
+// removeOtherHosts removes the folders of dir that have no hosts.toml in keep.
+func removeOtherHosts(dir string, keep map[string][]byte) error {
 	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	var errs []error
 	for _, entry := range entries {
-		if entry.IsDir() && content[entry.Name()+"/hosts.toml"] == nil {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		if entry.IsDir() && keep[entry.Name()+"/hosts.toml"] == nil {
+			errs = append(errs, os.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return err
+	return errors.Join(errs...)
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
-	kind "sigs.k8s.io/kind/pkg/cluster"
+	kindcluster "sigs.k8s.io/kind/pkg/cluster"
 
 	"github.com/kreg-dev/kreg/containerd"
 	"github.com/kreg-dev/kreg/kindcfg"
@@ -26,16 +26,17 @@ type CreateOptions struct {
 	Image      string
 	Kubeconfig string
 	Wait       time.Duration
-	// Retain keeps the nodes of a cluster that failed.
+	// Retain keeps the nodes of a cluster that failed or was interrupted.
 	Retain bool
-	// NodeImage, if set, gets a node image into the engine, and returns the name
-	// that it has there.
+	// NodeImage, if set, gets an image that kind will run into the engine, and
+	// returns the name that it has there. It is asked for each node image, and for
+	// the load balancer of several control planes.
 	NodeImage func(ctx context.Context, cluster, image string) (string, error)
 }
 
 // Name returns the name that kind would give a cluster.
 func Name(flag, configured string) string {
-	return cmp.Or(flag, os.Getenv("KIND_CLUSTER_NAME"), configured, kind.DefaultName)
+	return cmp.Or(flag, os.Getenv("KIND_CLUSTER_NAME"), configured, kindcluster.DefaultName)
 }
 
 // Validate finds what is wrong with the options before anything is started.
@@ -49,13 +50,11 @@ func (o CreateOptions) Validate() error {
 
 // kindConfig returns the config with its name, nodes and images spelled out.
 func (o CreateOptions) kindConfig() (*v1alpha4.Cluster, containerd.Legacy, error) {
-	if o.Config == nil {
-		var err error
-		if o.Config, err = kindcfg.Parse(nil); err != nil {
-			return nil, containerd.Legacy{}, err
-		}
+	source, err := o.configOrDefault()
+	if err != nil {
+		return nil, containerd.Legacy{}, err
 	}
-	config, err := o.Config.Cluster()
+	config, err := source.Cluster()
 	if err != nil {
 		return nil, containerd.Legacy{}, err
 	}
@@ -64,25 +63,14 @@ func (o CreateOptions) kindConfig() (*v1alpha4.Cluster, containerd.Legacy, error
 	for i := range config.Nodes {
 		config.Nodes[i].Image = cmp.Or(o.Image, config.Nodes[i].Image)
 	}
-	return config, o.Config.Legacy(), nil
+	return config, source.Legacy(), nil
 }
 
-func (o CreateOptions) ensureImages(ctx context.Context, config *v1alpha4.Cluster) error {
-	if o.NodeImage == nil {
-		return nil
+func (o CreateOptions) configOrDefault() (*kindcfg.Config, error) {
+	if o.Config != nil {
+		return o.Config, nil
 	}
-	names := map[string]string{}
-	for i, node := range config.Nodes {
-		if names[node.Image] == "" {
-			name, err := o.NodeImage(ctx, config.Name, node.Image)
-			if err != nil {
-				return err
-			}
-			names[node.Image] = name
-		}
-		config.Nodes[i].Image = names[node.Image]
-	}
-	return nil
+	return kindcfg.Parse(nil)
 }
 
 func checkName(name string) error {

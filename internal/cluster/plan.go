@@ -23,6 +23,8 @@ type Plan struct {
 
 	write  files
 	remove []string
+	// oldConfig is the config.toml that the node has.
+	oldConfig []byte
 	// adopt are folders whose hosts.toml files containerd reads now.
 	adopt []string
 	// previous is the Host of another kreg that the node was wired to.
@@ -38,7 +40,8 @@ func (p Plan) Proxy() bool { return p.write[noProxyPath] != nil }
 // Hosts returns the hosts.toml files that are missing, wrong or left over.
 func (p Plan) Hosts() []string {
 	var paths []string
-	for _, name := range slices.AppendSeq(slices.Clone(p.remove), maps.Keys(p.write)) {
+	changed := slices.Concat(p.remove, slices.Collect(maps.Keys(p.write)))
+	for _, name := range changed {
 		if strings.HasPrefix(name, hostsPath) {
 			paths = append(paths, "/"+name)
 		}
@@ -50,7 +53,7 @@ func (p Plan) Hosts() []string {
 // newPlan compares a node's files and environment with want. An empty Endpoint
 // in want keeps the node's.
 func newPlan(have files, env []string, want containerd.Wiring, recordPath string) (Plan, error) {
-	p := Plan{write: files{}}
+	p := Plan{write: files{}, oldConfig: have[configPath]}
 	before, err := p.readRecord(have, recordPath)
 	if err != nil {
 		return Plan{}, err
@@ -63,12 +66,14 @@ func newPlan(have files, env []string, want containerd.Wiring, recordPath string
 	if before.Host != want.Host {
 		p.previous = before.Host
 	}
-	want.Legacy = criconfig.Merge(criconfig.Merge(before.Legacy, config.Legacy), want.Legacy)
+	onNode := criconfig.Merge(before.Legacy, config.Legacy)
+	want.Legacy = criconfig.Merge(onNode, want.Legacy)
 	want.Endpoint = cmp.Or(want.Endpoint, before.Endpoint)
 	p.Endpoint = want.Endpoint
 
 	desired := files{configPath: []byte(config.TOML)}
-	if desired[recordPath], err = encodeRecord(want); err != nil {
+	desired[recordPath], err = encodeRecord(want)
+	if err != nil {
 		return Plan{}, err
 	}
 	if dropIn := noProxyDropIn(env, want.Endpoint); dropIn != nil {
@@ -100,6 +105,7 @@ func (p *Plan) readRecord(have files, recordPath string) (containerd.Wiring, err
 	return decodeRecord(text)
 }
 
+// planHosts adds the hosts.toml files to desired, around those of the user's own.
 func (p *Plan) planHosts(have files, want containerd.Wiring, desired files) error {
 	hosts, err := want.Files()
 	if err != nil {

@@ -13,20 +13,25 @@ import (
 // way of the node's proxy, or nil when it is not in the way. kind lists the
 // network's subnets in NO_PROXY, but those do not match a name.
 func noProxyDropIn(env []string, endpoint string) []byte {
-	value := func(name string) string {
-		for _, variable := range env {
-			if key, value, _ := strings.Cut(variable, "="); strings.EqualFold(key, name) && value != "" {
-				return value
-			}
-		}
-		return ""
-	}
 	host, _, _ := net.SplitHostPort(endpoint)
-	noProxy := value("NO_PROXY")
-	if value("HTTP_PROXY") == "" || slices.Contains(strings.Split(noProxy, ","), host) {
+	noProxy := proxyVariable(env, "NO_PROXY")
+	exempt := slices.Contains(strings.Split(noProxy, ","), host)
+	if proxyVariable(env, "HTTP_PROXY") == "" || exempt {
 		return nil
 	}
 	// systemd reads C escapes inside quotes, and % as the start of a specifier.
-	setting := strings.ReplaceAll(strconv.Quote("NO_PROXY="+noProxy+","+host), "%", "%%")
+	quoted := strconv.Quote("NO_PROXY=" + noProxy + "," + host)
+	setting := strings.ReplaceAll(quoted, "%", "%%")
 	return []byte(containerd.Banner + "[Service]\nEnvironment=" + setting + "\n")
+}
+
+// proxyVariable returns the first value that env has for name, in any case.
+func proxyVariable(env []string, name string) string {
+	for _, variable := range env {
+		key, value, _ := strings.Cut(variable, "=")
+		if strings.EqualFold(key, name) && value != "" {
+			return value
+		}
+	}
+	return ""
 }

@@ -9,8 +9,8 @@ import (
 
 const recordVersion = 1
 
-// record is how a node was wired. It keeps what cannot be worked out again: the
-// address that the user gave, and the legacy mirrors that were converted.
+// record is how a node was wired. It keeps what cannot be worked out again: its
+// project, the address that the user gave, and the legacy mirrors that were converted.
 type record struct {
 	Version int               `json:"version"`
 	Wiring  containerd.Wiring `json:"wiring"`
@@ -23,7 +23,7 @@ func encodeRecord(w containerd.Wiring) ([]byte, error) {
 func decodeRecord(text []byte) (containerd.Wiring, error) {
 	var r record
 	if json.Unmarshal(text, &r) != nil {
-		return containerd.Wiring{}, nil // A damaged record is written anew.
+		return containerd.Wiring{}, nil // A damaged record is written again.
 	}
 	if r.Version > recordVersion {
 		return containerd.Wiring{}, errors.New("a newer kreg wired it: upgrade this one")

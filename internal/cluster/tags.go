@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
@@ -46,7 +45,7 @@ func (m *Manager) removeImageNames(ctx context.Context, node Node, names []strin
 	// ctr only warns of a name that the node does not have.
 	remove := []string{"ctr", "--namespace=k8s.io", "images", "rm"}
 	for batch := range slices.Chunk(names, namesPerCommand) {
-		if _, err := m.Engine.Exec(ctx, node.Name, nil, slices.Concat(remove, batch)...); err != nil {
+		if _, err := m.Exec(ctx, node, nil, slices.Concat(remove, batch)...); err != nil {
 			return err
 		}
 	}
@@ -64,7 +63,7 @@ func spellings(home imageref.Home, refs []imageref.Ref) []string {
 			names = append(names, ref.WithDigest("").String())
 		}
 		for _, host := range []string{"localhost", "127.0.0.1", home.ContainerName()} {
-			names = append(names, host+":"+strconv.Itoa(home.Port)+"/"+ref.Repository+":"+ref.Tag)
+			names = append(names, fmt.Sprintf("%s:%d/%s:%s", host, home.Port, ref.Repository, ref.Tag))
 		}
 	}
 	slices.Sort(names)

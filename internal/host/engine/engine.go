@@ -39,11 +39,7 @@ func Connect(ctx context.Context) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, err := location.clientOptions()
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the engine at %s, from %s: %w", location.Host, location.Reason, err)
-	}
-	api, err := client.NewClientWithOpts(options...)
+	api, err := location.newClient()
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the engine at %s, from %s: %w", location.Host, location.Reason, err)
 	}
@@ -56,15 +52,20 @@ func Connect(ctx context.Context) (*Engine, error) {
 	}
 	if version.Os != "linux" {
 		api.Close()
-		return nil, fmt.Errorf("the engine at %s runs %s containers: switch it to Linux containers", location.Host, version.Os)
+		return nil, fmt.Errorf("the engine at %s runs %s containers: switch it to Linux containers",
+			location.Host, version.Os)
 	}
 	return &Engine{
 		Client:   api,
 		Location: location,
 		Platform: v1.Platform{OS: version.Os, Architecture: version.Arch},
-		Podman:   slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.Contains(c.Name, "Podman") }),
+		Podman:   slices.ContainsFunc(version.Components, isPodman),
 		Version:  version.Version,
 	}, nil
+}
+
+func isPodman(component types.ComponentVersion) bool {
+	return strings.Contains(component.Name, "Podman")
 }
 
 // noAnswerError is the failure of the first request to an engine.
@@ -84,37 +85,65 @@ func (e *noAnswerError) Unwrap() error { return e.cause }
 
 func (e *noAnswerError) Is(target error) bool { return e.absent && target == ErrNone }
 
-func (l Location) clientOptions() ([]client.Opt, error) {
+func (l Location) newClient() (*client.Client, error) {
 	options := []client.Opt{client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
 	helper, err := connhelper.GetConnectionHelper(l.Host)
 	if err != nil {
 		return nil, err
 	}
 	if helper != nil {
-		return append(options, client.WithHost(helper.Host), client.WithDialContext(helper.Dialer)), nil
+		options = append(options, client.WithHost(helper.Host), client.WithDialContext(helper.Dialer))
+		return client.NewClientWithOpts(options...)
 	}
 	if l.tls && strings.HasPrefix(l.Host, "tcp://") {
-		tls, err := tlsconfig.Client(tlsconfig.Options{
-			CAFile:             existing(filepath.Join(l.tlsDir, "ca.pem")),
-			CertFile:           existing(filepath.Join(l.tlsDir, "cert.pem")),
-			KeyFile:            existing(filepath.Join(l.tlsDir, "key.pem")),
-			InsecureSkipVerify: l.skipVerify,
-		})
+		secure, err := l.tlsClient()
 		if err != nil {
 			return nil, err
 		}
-		options = append(options, client.WithHTTPClient(&http.Client{
-			Transport:     &http.Transport{TLSClientConfig: tls},
-			CheckRedirect: client.CheckRedirect,
-		}))
+		options = append(options, client.WithHTTPClient(secure))
 	}
-	return append(options, client.WithHost(l.Host)), nil
+	options = append(options, client.WithHost(l.Host))
+	return client.NewClientWithOpts(options...)
+}
+
+func (l Location) tlsClient() (*http.Client, error) {
+	config, err := tlsconfig.Client(tlsconfig.Options{
+		CAFile:             existing(filepath.Join(l.tlsDir, "ca.pem")),
+		CertFile:           existing(filepath.Join(l.tlsDir, "cert.pem")),
+		KeyFile:            existing(filepath.Join(l.tlsDir, "key.pem")),
+		InsecureSkipVerify: l.skipVerify,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: config}, CheckRedirect: client.CheckRedirect}, nil
+}
+
+// Program returns the name of the engine's own command line: docker or podman.
+func (e *Engine) Program() string {
+	if e.Podman {
+		return "podman"
+	}
+	return "docker"
+}
+
+// ContainerdStore reports whether Docker keeps its images in containerd. Such an
+// image's ID is the digest of its manifest or index, and not that of its config.
+func (e *Engine) ContainerdStore(ctx context.Context) (bool, error) {
+	info, err := e.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	return slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"}), nil
 }
 
 // Rootless reports whether root in a container is the user outside it.
 func (e *Engine) Rootless(ctx context.Context) (bool, error) {
 	info, err := e.Info(ctx)
-	return slices.Contains(info.SecurityOptions, "name=rootless"), err
+	if err != nil {
+		return false, err
+	}
+	return slices.Contains(info.SecurityOptions, "name=rootless"), nil
 }
 
 // ConfiguredProxy returns the proxy variables that the docker CLI would give to

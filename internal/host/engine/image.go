@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/docker/docker/client"
@@ -19,11 +20,8 @@ func IsNotFound(err error) bool { return cerrdefs.IsNotFound(err) }
 
 // HasImage reports whether the engine holds an image of that name.
 func (e *Engine) HasImage(ctx context.Context, name string) (bool, error) {
-	_, err := e.ImageInspect(ctx, name)
-	if IsNotFound(err) {
-		return false, nil
-	}
-	return err == nil, err
+	_, found, err := e.RepoDigests(ctx, name)
+	return found, err
 }
 
 // LoadImage streams an image into the engine under tag. Unlike a pull, it works
@@ -37,40 +35,57 @@ func (e *Engine) LoadImage(ctx context.Context, tag string, image v1.Image) erro
 	defer archive.Close()
 	go func() { w.CloseWithError(tarball.Write(ref, image, w)) }()
 
-	response, err := e.ImageLoad(ctx, archive, client.ImageLoadWithQuiet(true))
-	if err == nil {
-		defer response.Body.Close()
-		err = streamError(response.Body)
-	}
-	if err != nil {
+	if err := e.loadArchive(ctx, archive); err != nil {
 		return fmt.Errorf("loading %s into the engine: %w", tag, err)
 	}
 	return nil
 }
 
+func (e *Engine) loadArchive(ctx context.Context, archive io.Reader) error {
+	response, err := e.ImageLoad(ctx, archive, client.ImageLoadWithQuiet(true))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return streamError(response.Body)
+}
+
 // streamError returns the failure that the engine reports inside a 200.
 func streamError(body io.Reader) error {
-	for decoder := json.NewDecoder(body); ; {
+	decoder := json.NewDecoder(body)
+	for {
 		var message struct {
 			ErrorDetail *struct{ Message string }
 		}
-		switch err := decoder.Decode(&message); {
-		case errors.Is(err, io.EOF):
+		err := decoder.Decode(&message)
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
+		}
+		if err != nil {
 			return err
-		case message.ErrorDetail != nil:
+		}
+		if message.ErrorDetail != nil {
 			return errors.New(message.ErrorDetail.Message)
 		}
 	}
 }
 
-// RepoDigests returns the NAME@DIGEST forms of an image, which it has only if it
-// was pulled or pushed.
+// RepoDigests returns the NAME@DIGEST forms of an image. In Docker's classic store
+// it has them only if it was pulled or pushed. podman and the containerd store
+// give them to every image.
 func (e *Engine) RepoDigests(ctx context.Context, name string) (digests []string, found bool, err error) {
 	image, err := e.ImageInspect(ctx, name)
 	if IsNotFound(err) {
 		return nil, false, nil
 	}
-	return image.RepoDigests, err == nil, err
+	if err != nil {
+		return nil, false, err
+	}
+	return image.RepoDigests, true, nil
 }
+
+var loadedName = regexp.MustCompile(`:kreg-[0-9a-f]{32}$`)
+
+// IsLoadedName reports whether name is one under which kreg loads an image for
+// kind. Its tag is "kreg-" and the first half of the image's digest.
+func IsLoadedName(name string) bool { return loadedName.MatchString(name) }

@@ -22,7 +22,8 @@ import (
 )
 
 // ErrNone means that this machine has no sign of an engine.
-var ErrNone = errors.New("found no container engine: DOCKER_HOST is not set, and neither Docker's nor podman's socket exists")
+var ErrNone = errors.New(
+	"found no container engine: DOCKER_HOST is not set, and neither Docker's nor podman's socket exists")
 
 // Location is where an engine listens, and why kreg looks there.
 type Location struct {
@@ -41,33 +42,51 @@ type Location struct {
 // Docker context, then at the default socket. Failing those, it tries podman's
 // socket. It dials nothing.
 func Locate() (Location, error) {
-	podman := os.Getenv("KIND_EXPERIMENTAL_PROVIDER") == "podman"
-	if host := os.Getenv("CONTAINER_HOST"); podman && host != "" {
+	preferPodman := os.Getenv("KIND_EXPERIMENTAL_PROVIDER") == "podman"
+	if host := os.Getenv("CONTAINER_HOST"); preferPodman && host != "" {
 		return Location{Host: host, Reason: "CONTAINER_HOST", Chosen: true}, nil
 	}
 	if host := os.Getenv(client.EnvOverrideHost); host != "" {
-		verify := os.Getenv(client.EnvTLSVerify) != ""
-		return Location{
-			Host: host, Reason: client.EnvOverrideHost, Chosen: true,
-			tls: verify || os.Getenv("DOCKER_TLS") != "", skipVerify: !verify,
-			tlsDir: cmp.Or(os.Getenv(client.EnvOverrideCertPath), configDir()),
-		}, nil
+		return locateHost(host), nil
 	}
-	sockets := podmanSockets()
-	if !podman {
-		name := os.Getenv("DOCKER_CONTEXT")
-		chosen := name != ""
-		if file, err := config.Load(configDir()); err == nil && !chosen {
-			name = file.CurrentContext
-		}
-		if name != "" && name != "default" {
-			return locateContext(name, chosen)
-		}
-		sockets = append([]string{client.DefaultDockerHost}, sockets...)
+	if preferPodman {
+		return firstSocket(podmanSockets())
 	}
-	for _, host := range sockets {
+	if name, chosen := currentContext(); name != "" && name != "default" {
+		return locateContext(name, chosen)
+	}
+	return firstSocket(append([]string{client.DefaultDockerHost}, podmanSockets()...))
+}
+
+func locateHost(host string) Location {
+	verify := os.Getenv(client.EnvTLSVerify) != ""
+	return Location{
+		Host:       host,
+		Reason:     client.EnvOverrideHost,
+		Chosen:     true,
+		tls:        verify || os.Getenv("DOCKER_TLS") != "",
+		tlsDir:     cmp.Or(os.Getenv(client.EnvOverrideCertPath), configDir()),
+		skipVerify: !verify,
+	}
+}
+
+// currentContext returns the Docker context in force, and whether the
+// environment names it.
+func currentContext() (name string, chosen bool) {
+	if name := os.Getenv("DOCKER_CONTEXT"); name != "" {
+		return name, true
+	}
+	file, err := config.Load(configDir())
+	if err != nil {
+		return "", false
+	}
+	return file.CurrentContext, false
+}
+
+func firstSocket(hosts []string) (Location, error) {
+	for _, host := range hosts {
 		_, path, _ := strings.Cut(host, "://")
-		if _, err := os.Stat(path); err == nil {
+		if existing(path) != "" {
 			return Location{Host: host, Reason: "its default socket"}, nil
 		}
 	}
@@ -78,7 +97,11 @@ func Locate() (Location, error) {
 // one. A remote engine's files and loopback are not the client's.
 func (l Location) RemoteHost() string {
 	u, err := url.Parse(l.Host)
-	if err != nil || (u.Scheme != "tcp" && u.Scheme != "ssh") || IsLocal(u.Hostname()) {
+	if err != nil {
+		return ""
+	}
+	overNetwork := u.Scheme == "tcp" || u.Scheme == "ssh"
+	if !overNetwork || IsLocal(u.Hostname()) {
 		return ""
 	}
 	return u.Hostname()
@@ -113,6 +136,9 @@ func locateContext(name string, chosen bool) (Location, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Location{}, fmt.Errorf("there is no Docker context %q: choose one from `docker context ls`", name)
 	}
+	if err != nil {
+		return Location{}, fmt.Errorf("reading the Docker context %q: %w", name, err)
+	}
 	var meta struct {
 		Endpoints struct {
 			Docker struct {
@@ -121,17 +147,18 @@ func locateContext(name string, chosen bool) (Location, error) {
 			}
 		}
 	}
-	if err == nil {
-		err = json.Unmarshal(text, &meta)
-	}
-	if err != nil {
+	if err := json.Unmarshal(text, &meta); err != nil {
 		return Location{}, fmt.Errorf("reading the Docker context %q: %w", name, err)
 	}
 	endpoint := meta.Endpoints.Docker
 	tlsDir := filepath.Join(configDir(), "contexts", "tls", id, "docker")
 	return Location{
-		Host: endpoint.Host, Reason: fmt.Sprintf("the Docker context %q", name), Chosen: chosen,
-		tls: existing(tlsDir) != "" || endpoint.SkipTLSVerify, tlsDir: tlsDir, skipVerify: endpoint.SkipTLSVerify,
+		Host:       endpoint.Host,
+		Reason:     fmt.Sprintf("the Docker context %q", name),
+		Chosen:     chosen,
+		tls:        existing(tlsDir) != "" || endpoint.SkipTLSVerify,
+		tlsDir:     tlsDir,
+		skipVerify: endpoint.SkipTLSVerify,
 	}, nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/docker/docker/api/types/network"
 )
@@ -33,72 +32,96 @@ func (e *Engine) KindNetwork() string {
 // IPv6 clusters and hosts with a small MTU.
 func (e *Engine) EnsureKindNetwork(ctx context.Context) error {
 	name := e.KindNetwork()
-	if existing, err := e.networksNamed(ctx, name); err != nil || len(existing) > 0 {
+	before, err := e.networksNamed(ctx, name)
+	if err != nil {
 		return err
 	}
-	options := map[string]string{}
-	if !e.Podman { // podman refuses options that it does not know.
-		options[masqueradeOption] = "true"
+	if len(before) > 0 {
+		return nil
 	}
-	if mtu := e.mtu(ctx, network.NetworkBridge); mtu != "" {
-		options[mtuOption] = mtu
+	id, createErr := e.createKindNetwork(ctx, name)
+	after, err := e.networksNamed(ctx, name)
+	if createErr != nil && len(after) == 0 {
+		return fmt.Errorf("creating the %s network: %w", name, createErr)
 	}
-	ipv6 := true
-	created, err := e.NetworkCreate(ctx, name, network.CreateOptions{
-		Driver: "bridge", Options: options, EnableIPv6: &ipv6,
-		IPAM: &network.IPAM{Config: []network.IPAMConfig{{Subnet: kindSubnet}}},
-	})
 	if err != nil {
-		// Either something else has just made it, or IPv6 is not to be had.
-		if existing, _ := e.networksNamed(ctx, name); len(existing) > 0 {
-			return nil
-		}
-		created, err = e.NetworkCreate(ctx, name, network.CreateOptions{Driver: "bridge", Options: options})
+		return err
 	}
-	existing, listErr := e.networksNamed(ctx, name)
-	switch {
-	case err != nil && len(existing) == 0:
-		return fmt.Errorf("creating the %s network: %w", name, err)
-	case err == nil && len(existing) > 1 && existing[0].ID != created.ID:
-		// Before API 1.44, two clients can make networks of one name.
-		return e.NetworkRemove(ctx, created.ID)
+	// Before API 1.44, two clients can make networks of one name.
+	if id != "" && len(after) > 1 && after[0].ID != id {
+		return e.NetworkRemove(ctx, id)
 	}
-	return listErr
+	return nil
+}
+
+// createKindNetwork returns the ID of the network, or "" if it made none.
+func (e *Engine) createKindNetwork(ctx context.Context, name string) (string, error) {
+	ipv4 := network.CreateOptions{Driver: "bridge", Options: map[string]string{}}
+	if !e.Podman { // podman refuses options that it does not know.
+		ipv4.Options[masqueradeOption] = "true"
+	}
+	if mtu := e.mtuOption(ctx, network.NetworkBridge); mtu != "" {
+		ipv4.Options[mtuOption] = mtu
+	}
+	dualStack := ipv4
+	dualStack.EnableIPv6 = new(true)
+	dualStack.IPAM = &network.IPAM{Config: []network.IPAMConfig{{Subnet: kindSubnet}}}
+	created, err := e.NetworkCreate(ctx, name, dualStack)
+	if err == nil {
+		return created.ID, nil
+	}
+	// Either something else has just made it, or IPv6 is not available.
+	if existing, _ := e.networksNamed(ctx, name); len(existing) > 0 {
+		return "", nil
+	}
+	created, err = e.NetworkCreate(ctx, name, ipv4)
+	return created.ID, err
 }
 
 // CheckMTU returns an error when the kind network's packets are larger than
 // those of the engine's default bridge, which makes big downloads hang.
 func (e *Engine) CheckMTU(ctx context.Context) error {
 	name := e.KindNetwork()
-	want, _ := strconv.Atoi(e.mtu(ctx, network.NetworkBridge))
-	have, _ := strconv.Atoi(e.mtu(ctx, name))
-	if want, have = cmp.Or(want, defaultMTU), cmp.Or(have, defaultMTU); have > want {
-		return fmt.Errorf("the %s network has MTU %d but the engine's default bridge has %d, so large downloads may hang", name, have, want)
+	have := e.mtu(ctx, name)
+	limit := e.mtu(ctx, network.NetworkBridge)
+	if have <= limit {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("the %s network has MTU %d but the engine's default bridge has %d, so large downloads may hang",
+		name, have, limit)
 }
 
-// MTURemedy is what mends the error of CheckMTU.
+// MTURemedy says what to do about the error of CheckMTU.
 func (e *Engine) MTURemedy() string {
-	return fmt.Sprintf("delete the clusters, then run `kreg down && docker network rm %s && kreg up`", e.KindNetwork())
+	return fmt.Sprintf("delete the clusters, then run `kreg down && %s network rm %s && kreg up`",
+		e.Program(), e.KindNetwork())
 }
 
 // Join connects a container to a network, unless it is there already.
 func (e *Engine) Join(ctx context.Context, container, networkName string) error {
-	joined := func() bool {
-		c, err := e.ContainerInspect(ctx, container)
-		return err == nil && c.NetworkSettings != nil && c.NetworkSettings.Networks[networkName] != nil
-	}
-	if joined() {
+	if e.joined(ctx, container, networkName) {
 		return nil
 	}
-	if err := e.NetworkConnect(ctx, networkName, container, nil); err != nil && !joined() {
-		return fmt.Errorf("connecting the container %s to the %s network: %w", strings.TrimPrefix(container, "/"), networkName, err)
+	err := e.NetworkConnect(ctx, networkName, container, nil)
+	// Another kreg may have been quicker.
+	if err != nil && !e.joined(ctx, container, networkName) {
+		return fmt.Errorf("connecting the container %s to the %s network: %w", container, networkName, err)
 	}
 	return nil
 }
 
-func (e *Engine) mtu(ctx context.Context, name string) string {
+func (e *Engine) joined(ctx context.Context, container, networkName string) bool {
+	details, err := e.ContainerInspect(ctx, container)
+	return err == nil && details.NetworkSettings != nil && details.NetworkSettings.Networks[networkName] != nil
+}
+
+func (e *Engine) mtu(ctx context.Context, name string) int {
+	mtu, _ := strconv.Atoi(e.mtuOption(ctx, name))
+	return cmp.Or(mtu, defaultMTU)
+}
+
+// mtuOption returns "" for a network that does not set it, or does not exist.
+func (e *Engine) mtuOption(ctx context.Context, name string) string {
 	found, _ := e.NetworkInspect(ctx, name, network.InspectOptions{})
 	return found.Options[mtuOption]
 }
@@ -106,7 +129,10 @@ func (e *Engine) mtu(ctx context.Context, name string) string {
 // networksNamed returns the oldest first.
 func (e *Engine) networksNamed(ctx context.Context, name string) ([]network.Summary, error) {
 	all, err := e.NetworkList(ctx, network.ListOptions{})
-	all = slices.DeleteFunc(all, func(n network.Summary) bool { return n.Name != name })
-	slices.SortFunc(all, func(a, b network.Summary) int { return a.Created.Compare(b.Created) })
-	return all, err
+	if err != nil {
+		return nil, err
+	}
+	named := slices.DeleteFunc(all, func(n network.Summary) bool { return n.Name != name })
+	slices.SortFunc(named, func(a, b network.Summary) int { return a.Created.Compare(b.Created) })
+	return named, nil
 }

@@ -29,28 +29,37 @@ func Output(ctx context.Context, name string, args ...string) ([]byte, error) {
 	return Command{Name: name, Args: args}.Output(ctx)
 }
 
-// Output returns the program's standard output.
+// Output returns the program's standard output, less any messages that helm
+// prints before its result.
 func (c Command) Output(ctx context.Context) ([]byte, error) {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, c.Name, c.Args...)
-	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = c.Dir, strings.NewReader(c.Stdin), &stderr, 2*time.Second
+	cmd.Dir = c.Dir
 	cmd.Env = slices.Concat(Environ(), []string{"GIT_TERMINAL_PROMPT=0"}, c.Env)
+	cmd.Stdin = strings.NewReader(c.Stdin)
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = 2 * time.Second
 	out, err := cmd.Output()
-	switch said := strings.TrimSpace(stderr.String()); {
-	case err == nil:
-		return out, nil
+	if err != nil {
+		return nil, c.explain(ctx, err, strings.TrimSpace(stderr.String()))
+	}
+	if c.Name == "helm" {
+		return withoutHelmMessages(out), nil
+	}
+	return out, nil
+}
+
+// explain words the failure of a run.
+func (c Command) explain(ctx context.Context, err error, stderr string) error {
+	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, fmt.Errorf("this needs %s, which is not on PATH: install it", c.Name)
+		return fmt.Errorf("this needs %s, which is not on PATH: install it", c.Name)
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("%s %s did not finish: %w", c.Name, c.Args[0], ctx.Err())
-	case said != "":
-		// What comes before Helm's last error is warnings, and that error again.
-		if at := strings.LastIndex("\n"+said, "\nError: "); at >= 0 {
-			said = said[at+len("Error: "):]
-		}
-		return nil, fmt.Errorf("%s %s: %s", c.Name, c.Args[0], said)
+		return fmt.Errorf("%s %s did not finish: %w", c.Name, c.Args[0], ctx.Err())
+	case stderr != "":
+		return fmt.Errorf("%s %s: %s", c.Name, c.Args[0], lastHelmError(stderr))
 	default:
-		return nil, fmt.Errorf("%s %s: %w", c.Name, c.Args[0], err)
+		return fmt.Errorf("%s %s: %w", c.Name, c.Args[0], err)
 	}
 }
 

@@ -47,6 +47,9 @@ func (d Dir) Instance(port int) string {
 
 // Lock waits until no other kreg holds the lock of that name.
 func (d Dir) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	if d == "" {
+		return nil, fmt.Errorf("kreg has nowhere to keep its state: set %s", Variable)
+	}
 	dir := filepath.Join(string(d), "locks")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("kreg cannot keep its state (%w): set %s to a folder that you can write", err, Variable)

@@ -52,30 +52,44 @@ func (e *Engine) Exec(ctx context.Context, name string, stdin []byte, command ..
 		}()
 	}
 	var stdout, stderr bytes.Buffer
-	if _, err := stdcopy.StdCopy(&stdout, &stderr, stream.Reader); err != nil && ctx.Err() == nil {
+	_, err = stdcopy.StdCopy(&stdout, &stderr, stream.Reader)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
 		return nil, err
 	}
+	code, err := e.exitCode(ctx, exec.ID)
+	if err != nil {
+		return nil, err
+	}
+	if code == 0 {
+		return stdout.Bytes(), nil
+	}
+	if code == notStarted && stderr.Len() == 0 {
+		return nil, &ExitError{Program: command[0], Code: code, Stderr: strings.TrimSpace(stdout.String())}
+	}
+	return stdout.Bytes(), &ExitError{Program: command[0], Code: code, Stderr: strings.TrimSpace(stderr.String())}
+}
+
+// exitCode waits, since an exec's streams can close just before its exit is recorded.
+func (e *Engine) exitCode(ctx context.Context, id string) (int, error) {
 	for {
-		state, err := e.ContainerExecInspect(ctx, exec.ID)
-		switch {
-		case err != nil:
-			return nil, err
-		case state.Running:
-			// The streams can close just before the exit is recorded.
-			time.Sleep(10 * time.Millisecond)
-		case state.ExitCode == notStarted && stderr.Len() == 0:
-			return nil, &ExitError{Program: command[0], Code: notStarted, Stderr: strings.TrimSpace(stdout.String())}
-		case state.ExitCode != 0:
-			return stdout.Bytes(), &ExitError{Program: command[0], Code: state.ExitCode, Stderr: strings.TrimSpace(stderr.String())}
-		default:
-			return stdout.Bytes(), nil
+		state, err := e.ContainerExecInspect(ctx, id)
+		if err != nil {
+			return 0, err
 		}
+		if !state.Running {
+			return state.ExitCode, nil
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
 // CopyLogs writes both of a container's output streams to w.
 func (e *Engine) CopyLogs(ctx context.Context, name string, w io.Writer, options container.LogsOptions) error {
-	options.ShowStdout, options.ShowStderr = true, true
+	options.ShowStdout = true
+	options.ShowStderr = true
 	logs, err := e.ContainerLogs(ctx, name, options)
 	if err != nil {
 		return err
@@ -98,4 +112,16 @@ func (e *Engine) ReadFile(ctx context.Context, name, path string) ([]byte, error
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	return io.ReadAll(file)
+}
+
+// ContainerName returns the name of a container in a list.
+func ContainerName(c container.Summary) string {
+	for _, path := range c.Names {
+		name := strings.TrimPrefix(path, "/")
+		// The other names are those of links.
+		if !strings.Contains(name, "/") {
+			return name
+		}
+	}
+	return c.ID
 }
