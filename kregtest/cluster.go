@@ -14,13 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/kreg-dev/kreg/internal/cluster"
-	"github.com/kreg-dev/kreg/internal/cluster/nodeimage"
-	"github.com/kreg-dev/kreg/internal/host/engine"
-	"github.com/kreg-dev/kreg/internal/host/statedir"
-	"github.com/kreg-dev/kreg/internal/project"
+	"github.com/kreg-dev/kreg/internal/workspace"
 	"github.com/kreg-dev/kreg/kindcfg"
 )
 
@@ -35,8 +30,9 @@ type ClusterOptions struct {
 	Workers int
 	// Image is the node image. The default is $KREG_NODE_IMAGE, or the config's.
 	Image string
-	// Port chooses the registry that `kreg up` runs on that port, with its cache,
-	// pins and settings. It is started if it is down, and left running.
+	// Port chooses the registry that `kreg up` runs on that port, with its cache.
+	// The cluster gets the pins and settings of the project that the test is in.
+	// The registry is started if it is down, and left running.
 	Port int
 	// Upstreams are as in [RegistryOptions], for a registry of the cluster's own.
 	// The URLs must work from a container.
@@ -89,68 +85,68 @@ func (c *Cluster) Close() error {
 	return errors.Join(errs...)
 }
 
+// onClose adds a step to Close, which takes them in reverse and outlives ctx.
+func (c *Cluster) onClose(ctx context.Context, step func(context.Context) error) {
+	c.cleanups = append(c.cleanups, func() error { return step(context.WithoutCancel(ctx)) })
+}
+
 func (c *Cluster) start(ctx context.Context, options ClusterOptions) error {
-	config, err := kindcfg.Parse(options.Config)
-	if err == nil && options.Workers != 0 {
-		err = config.SetWorkers(options.Workers)
-	}
+	config, err := kindConfig(options)
 	if err != nil {
 		return fmt.Errorf("the kind config: %w", err)
 	}
-	log := logrus.New()
-	log.SetOutput(cmp.Or(options.Log, io.Discard))
-	e, err := engine.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	c.cleanups = append(c.cleanups, e.Close)
 	dir, err := os.MkdirTemp("", "kregtest-")
 	if err != nil {
 		return err
 	}
-	c.cleanups = append(c.cleanups, func() error { return os.RemoveAll(dir) })
-
-	m := &cluster.Manager{Engine: e, State: statedir.Dir(dir), Log: log}
-	if m.Registry, err = c.startRegistry(ctx, m, options); err != nil {
-		return err
-	}
-	c.Kubeconfig, c.Registry = filepath.Join(dir, "kubeconfig"), m.Registry.Home().Host()
-	p := &project.Project{Dir: dir}
-	if options.Port != 0 {
-		// The node image is pinned in the lock of the project that the test is in.
-		if p, err = project.Find(".", os.LookupEnv); err != nil {
-			return err
-		}
-	}
-	images, err := nodeimage.New(ctx, m.Registry, e, p, c.Name, log)
+	c.onClose(ctx, func(context.Context) error { return os.RemoveAll(dir) })
+	ws, err := c.openWorkspace(ctx, dir, options)
 	if err != nil {
 		return err
 	}
-	made, _, err := m.Create(ctx, cluster.CreateOptions{
+
+	c.Kubeconfig = filepath.Join(dir, "kubeconfig")
+	made, err := ws.CreateCluster(ctx, cluster.CreateOptions{
 		Name:       c.Name,
 		Config:     config,
 		Image:      cmp.Or(options.Image, os.Getenv("KREG_NODE_IMAGE")),
 		Kubeconfig: c.Kubeconfig,
 		Wait:       readyTimeout,
-		NodeImage:  func(ctx context.Context, _, image string) (string, error) { return images.Ensure(ctx, image) },
 	})
 	if err != nil {
 		return err
 	}
-	c.cleanups = append(c.cleanups, func() error {
-		_, err := m.Delete(context.WithoutCancel(ctx), c.Name, c.Kubeconfig)
+	c.Registry = made.Registry
+	c.onClose(ctx, func(ctx context.Context) error {
+		_, err := ws.DeleteCluster(ctx, c.Name, c.Kubeconfig)
 		return err
 	})
-	return awaitServiceAccount(ctx, m, made)
+	return awaitServiceAccount(ctx, ws, c.Name)
+}
+
+func kindConfig(options ClusterOptions) (*kindcfg.Config, error) {
+	config, err := kindcfg.Parse(options.Config)
+	if err != nil {
+		return nil, err
+	}
+	if options.Workers == 0 {
+		return config, nil
+	}
+	if err := config.SetWorkers(options.Workers); err != nil {
+		return nil, err
+	}
+	return config, nil
 }
 
 // awaitServiceAccount waits for the account without which the API server refuses
 // a pod. It appears some seconds after the nodes.
-func awaitServiceAccount(ctx context.Context, m *cluster.Manager, c cluster.Cluster) error {
-	for deadline := time.Now().Add(readyTimeout); ; time.Sleep(250 * time.Millisecond) {
-		_, err := m.Kubectl(ctx, c, nil, "get", "serviceaccount/default")
+func awaitServiceAccount(ctx context.Context, ws *workspace.Workspace, name string) error {
+	deadline := time.Now().Add(readyTimeout)
+	for {
+		_, err := ws.Kubectl(ctx, name, "get", "serviceaccount/default")
 		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(250 * time.Millisecond)
 	}
 }

@@ -1,5 +1,5 @@
 // Package cli owns the command line. Each command has a file, in which it
-// parses its flags, calls one library function and prints the result.
+// parses its flags, calls one method of the workspace and prints the result.
 package cli
 
 import (
@@ -74,7 +74,10 @@ func globalFlags(category string) []cli.Flag {
 			Name: "project", Category: category,
 			Usage: "the `DIR` of kreg.yaml and kreg.lock", DefaultText: "found upward from here",
 		},
-		&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Category: category, Usage: "print only results, warnings and errors", DisableDefaultText: true},
+		&cli.BoolFlag{
+			Name: "quiet", Aliases: []string{"q"}, Category: category,
+			Usage: "print only results, warnings and errors", DisableDefaultText: true,
+		},
 		&cli.BoolFlag{Name: "verbose", Category: category, Usage: "explain each step", DisableDefaultText: true},
 	}
 }

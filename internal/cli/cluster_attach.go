@@ -11,7 +11,7 @@ import (
 func clusterAttachCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "attach",
-		Usage:       "wire a cluster that kind has made",
+		Usage:       "wire a cluster that kind has made, and make it this project's",
 		Description: "It restarts containerd on nodes whose config must change. Running pods go on.",
 		Flags:       []cli.Flag{clusterNameFlag(), nodeAddressFlag(), outputFlag()},
 		Action:      action(exactly(0), runClusterAttach),
@@ -19,20 +19,9 @@ func clusterAttachCommand() *cli.Command {
 }
 
 func runClusterAttach(ctx context.Context, inv *invocation) error {
-	name := cluster.Name(inv.flags.String("name"), "")
-	// A mistyped name should not start a registry.
-	if e, err := inv.engine(ctx); err == nil {
-		if _, err := (&cluster.Manager{Engine: e}).Get(ctx, name); err != nil {
-			return err
-		}
-	}
-	m, err := inv.prepareClusters(ctx)
+	attached, err := inv.ws.AttachCluster(ctx, cluster.Name(inv.flags.String("name"), ""))
 	if err != nil {
 		return err
 	}
-	c, err := m.Attach(ctx, name)
-	if err != nil {
-		return err
-	}
-	return inv.printCluster(m, c, false)
+	return printCluster(inv, attached)
 }

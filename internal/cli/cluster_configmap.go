@@ -13,14 +13,11 @@ func clusterConfigMapCommand() *cli.Command {
 		Description: "For running kind yourself: kreg cluster configmap | kubectl apply -f -",
 		Flags:       []cli.Flag{nodeAddressFlag()},
 		Action: action(exactly(0), func(ctx context.Context, inv *invocation) error {
-			m, endpoint, err := inv.plannedEndpoint(ctx)
+			text, err := inv.ws.HostingConfigMap(ctx)
 			if err != nil {
 				return err
 			}
-			text, err := m.Hosting(endpoint).ConfigMap()
-			if err == nil {
-				_, err = inv.streams.Out.Write(text)
-			}
+			_, err = inv.streams.Out.Write(text)
 			return err
 		}),
 	}

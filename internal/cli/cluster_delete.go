@@ -14,18 +14,18 @@ func clusterDeleteCommand() *cli.Command {
 		Usage: "delete a cluster; the registry and its images stay",
 		Flags: []cli.Flag{
 			clusterNameFlag(),
-			&cli.StringFlag{Name: "kubeconfig", TakesFile: true, Usage: "remove the cluster from `FILE` in place of $KUBECONFIG or ~/.kube/config"},
+			&cli.StringFlag{
+				Name: "kubeconfig", TakesFile: true,
+				Usage: "remove the cluster from `FILE` in place of $KUBECONFIG or ~/.kube/config",
+			},
 		},
 		Action: action(exactly(0), runClusterDelete),
 	}
 }
 
 func runClusterDelete(ctx context.Context, inv *invocation) error {
-	if _, err := inv.engine(ctx); err != nil {
-		return err
-	}
 	name := cluster.Name(inv.flags.String("name"), "")
-	found, err := inv.clusters(ctx, nil).Delete(ctx, name, inv.flags.String("kubeconfig"))
+	found, err := inv.ws.DeleteCluster(ctx, name, inv.flags.String("kubeconfig"))
 	if err == nil && !found {
 		inv.log.Infof("There was no cluster %s", name)
 	}

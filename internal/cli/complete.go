@@ -39,7 +39,8 @@ func candidates(app *cli.App, words []string, word string) []string {
 			return nil
 		}
 		if strings.HasPrefix(words[i], "-") && takesValue(command.Flags, words[i]) {
-			if i++; i == len(words) {
+			i++ // the value
+			if i == len(words) {
 				return flagChoices(command.Flags, strings.TrimLeft(words[i-1], "-"))
 			}
 		} else if sub := command.Command(words[i]); sub != nil {

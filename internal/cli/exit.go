@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
 // Exit prints the outcome of [Run] and returns the exit code: 0 for success, 1
@@ -16,23 +18,20 @@ func Exit(streams Streams, err error) int {
 		return 0
 	}
 	fmt.Fprintln(streams.Err, "kreg:", err)
-	if errors.As(err, new(usageError)) {
+	if errors.As(err, new(workspace.UsageError)) {
 		return 2
 	}
 	return 1
 }
 
-type usageError struct{ error }
-
 // usageErrorf returns an error that blames the command line.
-func usageErrorf(format string, args ...any) error {
-	return usageError{fmt.Errorf(format, args...)}
-}
+func usageErrorf(format string, args ...any) error { return workspace.UsageErrorf(format, args...) }
 
 func onUsageError(c *cli.Context, err error, _ bool) error {
 	for _, flag := range c.Command.Flags {
 		// The flag package says no more of a bad duration than this.
-		if _, ok := flag.(*cli.DurationFlag); ok && strings.HasSuffix(err.Error(), "-"+flag.Names()[0]+": parse error") {
+		_, isDuration := flag.(*cli.DurationFlag)
+		if isDuration && strings.HasSuffix(err.Error(), "-"+flag.Names()[0]+": parse error") {
 			return usageErrorf("--%s takes a duration with its unit, such as 90s or 5m", flag.Names()[0])
 		}
 	}

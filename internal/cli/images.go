@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/base/brief"
 )
 
@@ -28,25 +25,22 @@ func imagesCommand() *cli.Command {
 }
 
 func runImages(ctx context.Context, inv *invocation) error {
-	c, err := inv.registry(ctx)
+	images, err := inv.ws.Images(ctx)
 	if err != nil {
 		return err
 	}
-	images, err := c.Images(ctx)
-	if err != nil {
-		return err
-	}
-	for i := range images {
-		images[i].Name = podName(c.Home(), images[i].Name)
-	}
-	slices.SortStableFunc(images, func(a, b api.Image) int { return strings.Compare(a.Name, b.Name) })
 	return printResult(inv, images, func(w io.Writer) {
 		fmt.Fprintln(w, "NAME\tDIGEST\tSIZE\tORIGIN\tLAST USED")
 		for _, image := range images {
+			digest := image.Digest
 			if !inv.flags.Bool("no-trunc") {
-				image.Digest = briefDigest(image.Digest)
+				digest = briefDigest(digest)
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", image.Name, image.Digest, brief.Size(image.Size), image.Origin, briefAge(image.LastUsed))
+			origin := string(image.Origin)
+			if image.OtherProject {
+				origin += " for another project"
+			}
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", image.Name, digest, brief.Size(image.Size), origin, briefAge(image.LastUsed))
 		}
 	})
 }

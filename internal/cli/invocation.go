@@ -2,21 +2,19 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"math"
 	"os"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/sirupsen/logrus"
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/base/progress"
-	"github.com/kreg-dev/kreg/internal/host/engine"
-	"github.com/kreg-dev/kreg/internal/project"
+	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
-// invocation is one run of one command: its flags, arguments and streams.
+// invocation is one run of one command: its flags, arguments, streams and workspace.
 type invocation struct {
 	flags   *cli.Context
 	args    []string
@@ -25,11 +23,7 @@ type invocation struct {
 	// and Debug is for --verbose.
 	log *logrus.Logger
 
-	// What project and engine have found.
-	loaded     *project.Project
-	connect    sync.Once
-	connected  *engine.Engine
-	connectErr error
+	ws *workspace.Workspace
 }
 
 // arity is how many arguments a command takes.
@@ -48,27 +42,47 @@ func action(want arity, run func(context.Context, *invocation) error) cli.Action
 		if len(args) > want.max {
 			return usageErrorf("unexpected argument %q; see `%s --help`", args[want.max], c.Command.HelpName)
 		}
-		streams := Streams{In: c.App.Reader, Out: c.App.Writer, Err: c.App.ErrWriter}
-		inv := &invocation{
-			flags:   c,
-			args:    args,
-			streams: streams,
-			log:     newLogger(streams.Err, c.Bool("quiet"), c.Bool("verbose")),
-		}
-		defer inv.close()
-		// A command may have no use for the project, but a mistyped one should not pass.
-		if info, err := os.Stat(c.String("project")); c.String("project") != "" && (err != nil || !info.IsDir()) {
-			_, err := inv.project()
+		inv, err := newInvocation(c)
+		if err != nil {
 			return err
 		}
-		return run(c.Context, inv)
+		runErr := run(c.Context, inv)
+		closeErr := inv.ws.Close(c.Context)
+		return errors.Join(runErr, closeErr)
 	}
 }
 
-func (inv *invocation) close() {
-	if inv.connected != nil {
-		inv.connected.Close()
+// newInvocation opens the workspace that the global flags describe.
+func newInvocation(c *cli.Context) (*invocation, error) {
+	streams := Streams{In: c.App.Reader, Out: c.App.Writer, Err: c.App.ErrWriter}
+	log := newLogger(streams.Err, c.Bool("quiet"), c.Bool("verbose"))
+	options := workspace.Options{
+		Dir:         c.String("project"),
+		Port:        c.Int("port"),
+		Registry:    c.String("registry"),
+		NodeAddress: c.String("node-address"),
+		Stdin:       streams.In,
+		Log:         log,
 	}
+	if !c.Bool("quiet") {
+		options.Progress = streams.Err
+	}
+	// An empty KREG_HOST_PORT also gives 0, and means the default.
+	if options.Port == 0 && c.Count("port") > 0 {
+		return nil, usageErrorf("--port 0 is not between 1 and 65535")
+	}
+	ws := workspace.Open(options)
+	// A command may have no use for the project, but a mistyped one should not pass.
+	if options.Dir != "" && !isDir(options.Dir) {
+		_, err := ws.Project()
+		return nil, err
+	}
+	return &invocation{flags: c, args: c.Args().Slice(), streams: streams, log: log, ws: ws}, nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // require returns a usage error unless each of the flags was given. It stands
@@ -80,14 +94,6 @@ func (inv *invocation) require(flags ...string) error {
 		}
 	}
 	return nil
-}
-
-// progress returns a display for transfers, which the caller closes.
-func (inv *invocation) progress() *progress.Display {
-	if inv.flags.Bool("quiet") {
-		return nil
-	}
-	return progress.New(inv.streams.Err)
 }
 
 // list returns the values of a flag that may be repeated, or hold several with

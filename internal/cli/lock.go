@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/fixture/retag"
 	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
-	"github.com/kreg-dev/kreg/internal/hermetic/pull"
-	"github.com/kreg-dev/kreg/internal/project"
-	"github.com/kreg-dev/kreg/internal/project/lockfile"
+	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
 func lockCommand() *cli.Command {
@@ -21,7 +20,7 @@ func lockCommand() *cli.Command {
 		Usage:     "pin the images that were pulled, in kreg.lock",
 		ArgsUsage: "[--update [NAME...]]",
 		Description: "Adds each upstream image that was pulled since the last `kreg report --reset`, or that a node\n" +
-			"or a pod of an attached cluster runs. It moves and drops no pin unless told to.",
+			"or a pod of the project's clusters runs. It moves and drops no pin unless told to.",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "check", Usage: "write nothing, and exit 1 if kreg.lock would change"},
 			&cli.BoolFlag{Name: "update", Usage: "ask the upstreams again for the named pins, or for all"},
@@ -34,119 +33,85 @@ func lockCommand() *cli.Command {
 }
 
 func runLock(ctx context.Context, inv *invocation) error {
-	switch update := inv.flags.Bool("update"); {
-	case len(inv.args) > 0 && !update:
+	options := workspace.LockOptions{
+		Check:   inv.flags.Bool("check"),
+		Tidy:    inv.flags.Bool("tidy"),
+		Update:  inv.flags.Bool("update"),
+		Names:   inv.args,
+		Cluster: inv.flags.String("cluster"),
+	}
+	if len(options.Names) > 0 && !options.Update {
 		return usageErrorf("names go with --update; to pin a new image, run `kreg pull %s` and then `kreg lock`", inv.args[0])
-	case update && inv.flags.Bool("check"):
+	}
+	if options.Update && options.Check {
 		return usageErrorf("--update moves pins and --check writes nothing, so choose one")
 	}
-	p, err := inv.project()
-	if err != nil {
-		return err
+	result, lockErr := inv.ws.Lock(ctx, options)
+	if result == nil {
+		return lockErr
 	}
-	if _, err := inv.lockFile(); err != nil {
-		return err
+	if err := printResult(inv, result, func(w io.Writer) { printLock(w, result, options.Check) }); err != nil {
+		return errors.Join(lockErr, err)
 	}
-	c, err := inv.registry(ctx)
-	if err != nil {
-		return err
+	if options.Check {
+		return lockVerdict(inv, result)
 	}
-	puller, err := inv.puller(ctx, c)
-	if err != nil {
-		return err
+	summarizeLock(inv, result)
+	return lockErr
+}
+
+func printLock(w io.Writer, result *pinning.Result, check bool) {
+	added, dropped := "added", "dropped"
+	if check {
+		added, dropped = "not pinned", "not used"
 	}
-	usage, err := inv.usage(ctx, puller)
-	if err != nil {
-		return err
+	for _, change := range result.Changes {
+		switch {
+		case change.Old == "":
+			fmt.Fprintf(w, "%s\t%s@%s\n", added, change.Name, change.New)
+		case change.New == "":
+			fmt.Fprintf(w, "%s\t%s@%s\n", dropped, change.Name, change.Old)
+		default:
+			fmt.Fprintf(w, "moved\t%s %s -> %s\n", change.Name, change.Old, change.New)
+		}
 	}
-	result := lockResult{File: p.LockPath(), Changes: []pinning.Change{}}
-	latest := &lockfile.File{}
-	change := func(f *lockfile.File) error {
-		result.Changes = append(result.Changes, pinning.Move(f, latest)...)
-		result.Changes = append(result.Changes, usage.Add(f)...)
+	for _, name := range result.StandIns {
+		fmt.Fprintf(w, "left out\t%s, a stand-in\n", name)
+	}
+}
+
+// lockVerdict returns the failure of lock --check, if it has one.
+func lockVerdict(inv *invocation, result *pinning.Result) error {
+	var failures []error
+	for _, mismatch := range result.Mismatches {
+		failures = append(failures, fmt.Errorf("%s %s", mismatch.Name, mismatch.Message))
+	}
+	if len(result.Changes) > 0 {
+		remedy := "kreg lock"
 		if inv.flags.Bool("tidy") {
-			dropped, err := usage.Tidy(f)
-			if err != nil {
-				return err
-			}
-			result.Changes = append(result.Changes, dropped...)
+			remedy += " --tidy"
 		}
-		result.Pins, result.StandIns = len(f.Refs()), usage.LeftOut(f)
-		return nil
-	}
-	if inv.flags.Bool("check") {
-		if err := change(puller.Lock); err != nil {
-			return err
+		var names []string
+		for _, change := range result.Changes {
+			names = append(names, change.Name)
 		}
-		return checkLock(inv, result)
+		failures = append(failures,
+			fmt.Errorf("kreg.lock is out of date for %s; run `%s` and commit the file", strings.Join(names, ", "), remedy))
 	}
-
-	if err := inv.clusters(ctx, c).CheckPins(ctx, puller.Lock.Pins(p.Dir)); err != nil {
-		return err
+	if len(failures) == 0 {
+		inv.log.Info("Every image that was pulled is pinned.")
 	}
-	var failure error
-	if inv.flags.Bool("update") {
-		if latest, failure = inv.latestPins(ctx, p, puller); latest == nil {
-			return failure
-		}
-	}
-	written, err := lockfile.Update(ctx, p.LockPath(), change)
-	if err != nil {
-		return err
-	}
-	failure = errors.Join(failure, printLock(inv, result), inv.clusters(ctx, c).ServePins(ctx, written.Pins(p.Dir)))
-	inv.adviseAfterLock(result, usage)
-	return failure
+	return errors.Join(failures...)
 }
 
-// usage gathers what the record and the attached clusters say was used.
-func (inv *invocation) usage(ctx context.Context, puller *pull.Puller) (pinning.Usage, error) {
-	pulls, err := inv.recordedPulls(ctx, puller.Kreg)
-	if err != nil {
-		return pinning.Usage{}, err
+func summarizeLock(inv *invocation, result *pinning.Result) {
+	state := "is unchanged"
+	if len(result.Changes) > 0 {
+		state = "is written"
 	}
-	running, err := inv.runningImages(ctx, puller)
-	if err != nil {
-		return pinning.Usage{}, err
+	inv.log.Infof("%s %s. Pins: %d.", result.File, state, result.Pins)
+	moved := func(change pinning.Change) bool { return change.Old != "" && change.New != "" }
+	if slices.ContainsFunc(result.Changes, moved) {
+		inv.log.Info("Next: `kreg pull` fetches the new images.")
 	}
-	usage, err := pinning.Observe(ctx, puller.Kreg, puller.Settings, pulls, running)
-	if err == nil && !puller.Settings.Offline {
-		for _, reason := range usage.Vet(ctx, puller.Kreg, puller.Lock, puller.Upstreams) {
-			inv.log.Warn(reason)
-		}
-	}
-	return usage, err
-}
-
-func (inv *invocation) runningImages(ctx context.Context, puller *pull.Puller) ([]pinning.Running, error) {
-	m := inv.clusters(ctx, puller.Kreg)
-	clusters, err := m.Attached(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var all []pinning.Running
-	for _, cluster := range clusters {
-		if only := inv.flags.String("cluster"); only != "" && only != cluster.Name {
-			continue
-		}
-		nodes, nodesErr := pinning.Nodes(ctx, m, cluster, puller)
-		pods, podsErr := pinning.Pods(ctx, m, cluster)
-		if err := errors.Join(nodesErr, podsErr); err != nil && inv.flags.Bool("tidy") {
-			return nil, fmt.Errorf("%w; without them --tidy could drop a pin that is in use, so start or delete that cluster", err)
-		} else if err != nil {
-			inv.log.Warn(err)
-		}
-		all = slices.Concat(all, nodes, pods)
-	}
-	return all, nil
-}
-
-// latestPins returns nil if it could not even start to ask.
-func (inv *invocation) latestPins(ctx context.Context, p *project.Project, puller *pull.Puller) (*lockfile.File, error) {
-	pins, err := pinning.Select(puller.Lock, inv.args)
-	if err != nil {
-		return nil, err
-	}
-	retagger := &retag.Retagger{Client: puller.Kreg, Upstreams: puller.Upstreams, Dir: p.Dir, Log: inv.log}
-	return pinning.Updater{Tag: puller.Latest, Branch: retagger.Update}.Resolve(ctx, puller.Lock, pins)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/urfave/cli/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
@@ -47,15 +46,6 @@ func printResult[T any](inv *invocation, result T, text func(w io.Writer)) error
 	table := tabwriter.NewWriter(inv.streams.Out, 0, 0, 2, ' ', 0)
 	text(table)
 	return table.Flush()
-}
-
-// podName turns a name of the daemon's API into the one that pods and commands take.
-func podName(home imageref.Home, name string) string {
-	parsed, err := imageref.FromString(name)
-	if err != nil {
-		return name
-	}
-	return home.Format(parsed)
 }
 
 func briefDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }

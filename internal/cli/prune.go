@@ -25,8 +25,11 @@ func pruneCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "dry-run", Usage: "only say what would be freed"},
 			&cli.StringFlag{Name: "older-than", Usage: "also evict cached images unused for `DURATION`, such as 12h or 30d"},
-			&cli.StringFlag{Name: "max-size", Usage: "also evict the least recently used cached images until the store fits in `SIZE`, such as 10GB or 512MiB"},
-			&cli.StringSliceFlag{Name: "forget", Usage: "stop keeping the pins of the project in `DIR`"},
+			&cli.StringFlag{
+				Name:  "max-size",
+				Usage: "also evict the least recently used cached images until the store fits in `SIZE`, such as 10GB or 512MiB",
+			},
+			&cli.StringSliceFlag{Name: "forget", Usage: "stop keeping the pins, settings and record of the project in `DIR`"},
 			outputFlag(),
 		},
 		Action: action(exactly(0), runPrune),
@@ -38,11 +41,7 @@ func runPrune(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	c, err := inv.registry(ctx)
-	if err != nil {
-		return err
-	}
-	pruned, err := c.Prune(ctx, prune)
+	pruned, err := inv.ws.Prune(ctx, prune)
 	if err != nil {
 		return err
 	}
@@ -50,7 +49,8 @@ func runPrune(ctx context.Context, inv *invocation) error {
 		inv.log.Infof("Spared %s that a push of the last hour may still need.", brief.Size(pruned.SparedBytes))
 	}
 	if prune.MaxSize > 1 && pruned.RemainingBytes > prune.MaxSize {
-		inv.log.Warnf("The store stays above --max-size: the rest is pushed, pinned or known only by digest. See `kreg images` and `kreg rm`.")
+		inv.log.Warn("The store stays above --max-size: the rest is pushed, pinned or known only by digest. " +
+			"See `kreg images` and `kreg rm`.")
 	}
 	for _, dir := range pruned.Projects {
 		inv.log.Infof("Kept the pins of %s.", dir)
@@ -98,7 +98,9 @@ func pruneRequest(flags *cli.Context) (api.Prune, error) {
 // parseAge adds days and weeks to Go's durations.
 func parseAge(text string) (time.Duration, bool) {
 	for suffix, hours := range map[string]float64{"d": 24, "w": 7 * 24} {
-		if count, err := strconv.ParseFloat(strings.TrimSuffix(text, suffix), 64); err == nil && strings.HasSuffix(text, suffix) {
+		number, hasSuffix := strings.CutSuffix(text, suffix)
+		count, err := strconv.ParseFloat(number, 64)
+		if hasSuffix && err == nil {
 			text = strconv.FormatFloat(count*hours, 'f', -1, 64) + "h"
 		}
 	}
@@ -113,7 +115,8 @@ func parseByteSize(text string) (int64, bool) {
 		if unit := strings.ToLower(text[len(number):]); unit != "i" && unit != "ib" {
 			return 0, false
 		}
-		parse, text = units.RAMInBytes, number
+		parse = units.RAMInBytes
+		text = number
 	}
 	size, err := parse(text)
 	return size, err == nil && size >= 0

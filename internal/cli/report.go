@@ -12,20 +12,23 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/base/brief"
-	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/hermetic/report"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
 func reportCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "report",
 		Usage:       "show what was pulled, and where it came from",
-		Description: "Covers the time since the last `kreg report --reset`, across restarts of the registry.",
+		Description: "Covers this project since the last `kreg report --reset`, across restarts of the registry.",
 		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "check", Usage: "exit 1 if anything needed the network, was refused, or was an undeclared stand-in for a pin"},
-			&cli.BoolFlag{Name: "reset", Usage: "empty the record"},
+			&cli.BoolFlag{
+				Name:  "check",
+				Usage: "exit 1 if anything needed the network, was refused, or was not what kreg.lock pins",
+			},
+			&cli.BoolFlag{Name: "reset", Usage: "empty the record, or with --cluster that cluster's part"},
 			clusterFilterFlag(),
 			outputFlag(),
 		},
@@ -38,78 +41,79 @@ func clusterFilterFlag() cli.Flag {
 }
 
 func runReport(ctx context.Context, inv *invocation) error {
-	if inv.flags.Bool("reset") && (inv.flags.IsSet("cluster") || inv.flags.Bool("check")) {
-		return usageErrorf("--reset empties the whole record, so it goes with neither --cluster nor --check")
-	}
-	p, err := inv.project()
-	if err != nil {
-		return err
-	}
-	c, err := inv.registry(ctx)
-	if err != nil {
-		return err
-	}
 	if inv.flags.Bool("reset") {
-		if err := c.ResetPulls(ctx); err != nil {
-			return err
-		}
-		inv.log.Info("The record of pulls is empty.")
-		return printResult(inv, report.New(nil, nil), func(io.Writer) {})
+		return runReset(ctx, inv)
 	}
-	pulls, err := inv.recordedPulls(ctx, c)
+	result, err := inv.ws.Report(ctx, inv.flags.String("cluster"))
 	if err != nil {
 		return err
 	}
-	r := report.New(pulls, p.DeclaresStandIn)
-	if inv.flags.Bool("check") && len(pulls) == 0 {
-		inv.log.Warn("nothing was pulled, so this check proves nothing; do the tests run in a cluster that is attached to this registry?")
-	}
-	if err := printResult(inv, r, func(w io.Writer) { printReport(w, r, c) }); err != nil || !inv.flags.Bool("check") || len(r.Problems) == 0 {
+	home, err := inv.ws.Home()
+	if err != nil {
 		return err
+	}
+	if err := printResult(inv, result, func(w io.Writer) { printReport(w, result, home) }); err != nil {
+		return err
+	}
+	if !inv.flags.Bool("check") {
+		return nil
+	}
+	if len(result.Pulls) == 0 {
+		inv.log.Warn("nothing was pulled, so this check proves nothing; " +
+			"do the tests run in a cluster that `kreg status` lists for this project?")
+	}
+	return reportVerdict(result)
+}
+
+func runReset(ctx context.Context, inv *invocation) error {
+	if inv.flags.Bool("check") {
+		return usageErrorf("--reset empties the record, so it does not go with --check")
+	}
+	if err := inv.ws.ResetRecord(ctx, inv.flags.String("cluster")); err != nil {
+		return err
+	}
+	inv.log.Info("The record of pulls is empty.")
+	empty := report.Report{Pulls: []api.Pull{}, Problems: []report.Problem{}}
+	return printResult(inv, empty, func(io.Writer) {})
+}
+
+// reportVerdict returns the failure of report --check, if it has one.
+func reportVerdict(result report.Report) error {
+	if len(result.Problems) == 0 {
+		return nil
 	}
 	lines := []string{"the run was not hermetic:"}
-	for _, problem := range r.Problems {
+	for _, problem := range result.Problems {
 		lines = append(lines, "  "+problem.Name+" "+problem.Message)
 	}
 	lines = append(lines, "These stay in the record until `kreg report --reset`.")
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-// recordedPulls returns the record, as --cluster narrows it. A name that means
-// nothing is an error, or else a typing mistake would pass every check.
-func (inv *invocation) recordedPulls(ctx context.Context, c *client.Client) ([]api.Pull, error) {
-	all, err := c.Pulls(ctx)
-	name := inv.flags.String("cluster")
-	if err != nil || name == "" {
-		return all, err
-	}
-	pulls := report.OfClusters(all, name)
-	switch found, err := inv.clusters(ctx, c).Get(ctx, name); {
-	case err == nil && !found.Mounts():
-		return pulls, nil
-	case err == nil || len(pulls) > 0: // One that is gone may have had the mount.
-		return report.OfClusters(all, name, cluster.Mounted), nil
-	}
-	var known []string
-	for _, pull := range all {
-		if pull.Cluster != "" && !slices.Contains(known, pull.Cluster) {
-			known = append(known, pull.Cluster)
-		}
-	}
-	return nil, fmt.Errorf("there is no cluster %q, and none of that name has pulled anything; the record has: %s", name, cmp.Or(strings.Join(known, ", "), "no cluster"))
-}
-
-func printReport(w io.Writer, r report.Report, c *client.Client) {
-	if len(r.Pulls) == 0 {
+func printReport(w io.Writer, r report.Report, home imageref.Home) {
+	if len(r.Pulls) == 0 && r.Dropped == 0 {
 		fmt.Fprintln(w, "Nothing has been pulled since the last reset.")
 		return
 	}
 	fmt.Fprintln(w, "NAME\tDIGEST\tSOURCE\tBYTES\tCLUSTER")
+	for _, pull := range r.Pulls {
+		name := workspace.PodName(home, pull.Name)
+		digest := cmp.Or(pull.Digest, "-")
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", name, digest, pull.Source, brief.Size(pull.Bytes), cmp.Or(pull.Cluster, "-"))
+	}
+	fmt.Fprintf(w, "\n%s in all, %s of it for images that needed the network.\n",
+		brief.Size(r.Bytes), brief.Size(r.NetworkBytes))
+	for _, note := range reportNotes(r) {
+		fmt.Fprintln(w, note)
+	}
+}
+
+// reportNotes says what the table has no column for.
+func reportNotes(r report.Report) []string {
 	var notes []string
 	for _, pull := range r.Pulls {
-		name := podName(c.Home(), pull.Name)
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", name, cmp.Or(pull.Digest, "-"), pull.Source, brief.Size(pull.Bytes), cmp.Or(pull.Cluster, "-"))
-		switch name = report.Requested(pull); {
+		name := report.Requested(pull)
+		switch {
 		case pull.Source == api.Refused:
 			notes = append(notes, "Refused offline: "+name)
 		case pull.Source == api.Failed:
@@ -118,9 +122,9 @@ func printReport(w io.Writer, r report.Report, c *client.Client) {
 			notes = append(notes, "A stand-in hid the pin of "+name)
 		}
 	}
-	fmt.Fprintf(w, "\n%s in all, %s of it for images that needed the network.\n", brief.Size(r.Bytes), brief.Size(r.NetworkBytes))
-	slices.Sort(notes)
-	for _, note := range slices.Compact(notes) {
-		fmt.Fprintln(w, note)
+	if r.Dropped > 0 {
+		notes = append(notes, fmt.Sprintf("The record overflowed, and %d pulls are not shown", r.Dropped))
 	}
+	slices.Sort(notes)
+	return slices.Compact(notes)
 }

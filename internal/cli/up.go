@@ -7,14 +7,11 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/api/client"
-	"github.com/kreg-dev/kreg/internal/host/egress"
 	"github.com/kreg-dev/kreg/internal/host/launcher"
+	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
 func upCommand() *cli.Command {
@@ -31,7 +28,7 @@ func upCommand() *cli.Command {
 			&cli.BoolFlag{Name: "online", Usage: "end --offline"},
 			&cli.StringSliceFlag{Name: "upstream", Usage: "fetch a registry's images elsewhere, as `HOST=URL`; HOST= ends that"},
 			&cli.BoolFlag{Name: "reset", Usage: "forget the stored settings first; images stay"},
-			&cli.BoolFlag{Name: "takeover", Usage: "serve this project's pins although another project's clusters are attached"},
+			&cli.BoolFlag{Name: "takeover", Usage: "make every attached cluster this project's"},
 			outputFlag(),
 		},
 		Action: action(exactly(0), runUp),
@@ -39,160 +36,74 @@ func upCommand() *cli.Command {
 }
 
 func runUp(ctx context.Context, inv *invocation) error {
-	options, upstreams, err := parseUp(inv)
+	options, err := upOptions(inv)
 	if err != nil {
 		return err
 	}
-	// What the flags and files say is checked before anything starts.
-	if _, _, err := inv.pins(); err != nil {
-		return err
-	}
-	p, err := inv.project()
+	status, err := inv.ws.Up(ctx, options)
 	if err != nil {
 		return err
 	}
-	asked, err := egress.Routes(api.Settings{}, p, upstreams)
-	if err != nil {
+	if err := printResult(inv, status, func(w io.Writer) { fmt.Fprintln(w, headline(status)) }); err != nil {
 		return err
 	}
-	options.Check = func(runtime launcher.Runtime) error { return launcher.CheckReachable(asked, runtime) }
-	c, info, err := inv.bringUp(ctx, options)
-	if err != nil {
-		return err
-	}
-	if err := inv.checkPins(ctx, c); err != nil {
-		return err
-	}
-	if inv.flags.Bool("offline") {
-		if err := inv.finishFills(ctx, c); err != nil {
-			return err
+	if len(status.Missing) > 0 {
+		missing := fmt.Errorf("the registry is offline, and lacks these images of kreg.lock:\n  %s\n"+
+			"Fetch them with `kreg pull`, or bring them with `kreg import`", strings.Join(status.Missing, "\n  "))
+		if inv.flags.Bool("offline") {
+			return missing
 		}
+		// A bare up may well be the line before that pull.
+		inv.log.Warn(missing)
 	}
-	if err := inv.changeSettings(ctx, c, upstreams, info.Runtime); err != nil {
-		return err
+	if len(status.Clusters) == 0 {
+		suggestAfterUp(inv, status)
 	}
-	if err := inv.handPins(ctx, c); err != nil {
-		return err
-	}
-	clusters, err := inv.clusters(ctx, c).Rewire(ctx)
-	if err != nil {
-		return err
-	}
-	report, err := newStatusReport(ctx, c, info, clusters)
-	if err != nil {
-		return err
-	}
-	if err := printResult(inv, report, func(w io.Writer) { fmt.Fprintln(w, report.headline()) }); err != nil {
-		return err
-	}
-	inv.warnAfterUp(report)
-	if report.Offline {
-		if err := inv.checkLockIsStored(ctx, c); err != nil {
-			return err
-		}
-	}
-	inv.adviseAfterUp(report)
 	return nil
 }
 
-func parseUp(inv *invocation) (options launcher.Options, upstreams map[string]string, err error) {
-	options = launcher.Options{
-		Runtime: launcher.Runtime(inv.flags.String("runtime")),
-		DataDir: inv.flags.String("data-dir"),
-		Listen:  inv.flags.String("listen"),
-		Reset:   inv.flags.Bool("reset"),
+func upOptions(inv *invocation) (workspace.UpOptions, error) {
+	options := workspace.UpOptions{
+		Runtime:  launcher.Runtime(inv.flags.String("runtime")),
+		DataDir:  inv.flags.String("data-dir"),
+		Listen:   inv.flags.String("listen"),
+		Reset:    inv.flags.Bool("reset"),
+		Takeover: inv.flags.Bool("takeover"),
 	}
+	runtimes := []launcher.Runtime{"", launcher.Auto, launcher.Container, launcher.Process}
 	switch {
-	case !slices.Contains([]launcher.Runtime{"", launcher.Auto, launcher.Container, launcher.Process}, options.Runtime):
-		return options, nil, usageErrorf("there is no runtime %q; choose from: auto, container, process", options.Runtime)
+	case !slices.Contains(runtimes, options.Runtime):
+		return options, usageErrorf("there is no runtime %q; choose from: auto, container, process", options.Runtime)
 	case options.Listen != "" && net.ParseIP(options.Listen) == nil:
-		return options, nil, usageErrorf("--listen takes an IP address, such as 0.0.0.0, and %q is not one", options.Listen)
+		return options, usageErrorf("--listen takes an IP address, such as 0.0.0.0, and %q is not one", options.Listen)
 	case inv.flags.Bool("offline") && inv.flags.Bool("online"):
-		return options, nil, usageErrorf("--offline and --online contradict each other")
-	case inv.external() && (options.Runtime != "" || options.DataDir != "" || options.Listen != ""):
-		return options, nil, usageErrorf("something else runs the registry that --registry names, so --runtime, --data-dir and --listen do not apply")
-	}
-	upstreams, err = inv.upstreamFlags()
-	return options, upstreams, err
-}
-
-func (inv *invocation) bringUp(ctx context.Context, options launcher.Options) (*client.Client, launcher.Info, error) {
-	if inv.external() {
-		c, err := inv.registry(ctx)
-		return c, launcher.Info{Runtime: launcher.External}, err
-	}
-	d, err := inv.daemon()
-	if err != nil {
-		return nil, launcher.Info{}, err
-	}
-	info, err := d.Up(ctx, options)
-	return d.Client(), info, err
-}
-
-// finishFills gives the downloads that going offline would end a while to finish.
-func (inv *invocation) finishFills(ctx context.Context, c *client.Client) error {
-	patience, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	err := c.AwaitFills(patience, func() { inv.log.Info("Waiting for downloads in progress") })
-	if err != nil && ctx.Err() == nil && patience.Err() != nil {
-		inv.log.Warn("going offline ends downloads that are still in progress")
-		return nil
-	}
-	return err
-}
-
-func (inv *invocation) changeSettings(ctx context.Context, c *client.Client, upstreams map[string]string, runtime launcher.Runtime) error {
-	// Two runs that each change one setting must not undo each other.
-	unlock, err := inv.clusters(ctx, c).State.Lock(ctx, fmt.Sprint("settings-", c.Home().Port))
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	var settings api.Settings
-	if !inv.flags.Bool("reset") {
-		if settings, err = c.Settings(ctx); err != nil {
-			return err
-		}
-	}
-	if settings, err = inv.mergeSettings(ctx, settings, upstreams); err != nil {
-		return err
+		return options, usageErrorf("--offline and --online contradict each other")
 	}
 	if inv.flags.IsSet("offline") || inv.flags.Bool("online") {
-		settings.Offline = inv.flags.Bool("offline")
+		options.Offline = new(inv.flags.Bool("offline"))
 	}
-	if err := launcher.CheckReachable(settings, runtime); err != nil {
-		return err
-	}
-	return c.SetSettings(ctx, settings)
+	var err error
+	options.Upstreams, err = upstreamFlags(inv)
+	return options, err
 }
 
-func (inv *invocation) warnAfterUp(report statusReport) {
-	if report.Listen != "" && !net.ParseIP(report.Listen).IsLoopback() {
-		inv.log.Warnf("the registry listens on %s and has no login: anyone who reaches that address can read and change its images and settings", report.Listen)
+// upstreamFlags returns the URLs of --upstream by host. An empty one ends an override.
+func upstreamFlags(inv *invocation) (map[string]string, error) {
+	urls := map[string]string{}
+	for _, pair := range inv.list("upstream") {
+		host, url, found := strings.Cut(pair, "=")
+		if !found || host == "" {
+			return nil, usageErrorf("--upstream takes HOST=URL, such as docker.io=https://mirror.example.com")
+		}
+		urls[host] = url
 	}
-	inv.mentionStandIns(report.Status)
+	return urls, nil
 }
 
-func (inv *invocation) adviseAfterUp(report statusReport) {
-	if len(report.Clusters) > 0 {
-		return
+func suggestAfterUp(inv *invocation, status workspace.Status) {
+	push := "docker push " + status.Address + "/app:1"
+	inv.log.Infof("Next:\n  %s    store an image", push)
+	if status.Runtime != launcher.Process {
+		inv.log.Infof("  %-*s    make a kind cluster that pulls through it", len(push), "kreg cluster create")
 	}
-	inv.log.Infof("Next:\n  docker push %s/app:1    store an image", report.Address)
-	if report.Runtime != launcher.Process {
-		inv.log.Infof("  %-*s    make a kind cluster that pulls through it", len("docker push /app:1")+len(report.Address), "kreg cluster create")
-	}
-}
-
-func (inv *invocation) checkLockIsStored(ctx context.Context, c *client.Client) error {
-	missing, err := inv.missingLocked(ctx, c)
-	if err != nil || len(missing) == 0 {
-		return err
-	}
-	err = fmt.Errorf("the registry is offline, and lacks these images of kreg.lock:\n  %s\nFetch them with `kreg pull`, or bring them with `kreg import`", strings.Join(missing, "\n  "))
-	if !inv.flags.Bool("offline") {
-		// A bare up may well be the line before that pull.
-		inv.log.Warn(err)
-		return nil
-	}
-	return err
 }

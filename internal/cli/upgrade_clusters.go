@@ -18,7 +18,6 @@ type upgradeClusters struct {
 	inv     *invocation
 	options cluster.CreateOptions
 	config  []byte
-	manager *cluster.Manager
 }
 
 func (inv *invocation) upgradeClusters(p *plan.Plan) (c *upgradeClusters, err error) {
@@ -60,20 +59,17 @@ func (c *upgradeClusters) Create(ctx context.Context, kubeconfig string) (string
 	if err != nil {
 		return "", err
 	}
-	if c.manager, err = c.inv.prepareClusters(ctx); err != nil {
-		return "", err
-	}
-	_, created, err := c.inv.createCluster(ctx, c.manager, options)
+	made, err := c.inv.ws.CreateCluster(ctx, options)
 	if err != nil {
 		return "", err
 	}
-	if !created {
+	if !made.Created {
 		return "", fmt.Errorf("the cluster %s already exists; run the test again", options.Name)
 	}
 	return options.Name, nil
 }
 
 func (c *upgradeClusters) Delete(ctx context.Context, name, kubeconfig string) error {
-	_, err := c.manager.Delete(ctx, name, kubeconfig)
+	_, err := c.inv.ws.DeleteCluster(ctx, name, kubeconfig)
 	return err
 }

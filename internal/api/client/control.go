@@ -43,14 +43,14 @@ func (c *Client) Images(ctx context.Context) ([]api.Image, error) {
 
 // SetNames sets all of names, or none.
 func (c *Client) SetNames(ctx context.Context, names []api.Name) error {
-	refs := make([]imageref.Ref, 0, len(names))
+	var tags []string
 	for _, name := range names {
-		// The daemon says what is wrong with a name.
-		if ref, err := imageref.FromString(name.Name); err == nil {
-			refs = append(refs, ref)
+		// A pin moves a tag only when a kreg.lock is handed over.
+		if name.Origin != api.Pinned {
+			tags = append(tags, name.Name)
 		}
 	}
-	if err := c.beforeMove(refs...); err != nil {
+	if err := c.beforeMove(parseNames(tags)...); err != nil {
 		return err
 	}
 	_, err := send[struct{}](ctx, c, http.MethodPost, api.NamesPath, names)
@@ -93,7 +93,19 @@ func (c *Client) Reset(ctx context.Context, reset api.Reset) error {
 
 // Remove removes names, and says what each resolves to now.
 func (c *Client) Remove(ctx context.Context, removal api.Removal) ([]api.Removed, error) {
-	return send[[]api.Removed](ctx, c, http.MethodPost, api.RemovalsPath, removal)
+	if err := c.beforeMove(parseNames(removal.Names)...); err != nil {
+		return nil, err
+	}
+	removed, err := send[[]api.Removed](ctx, c, http.MethodPost, api.RemovalsPath, removal)
+	if err != nil {
+		return nil, err
+	}
+	// Only the daemon knows which tags a digest had, and which are stand-ins.
+	names := make([]string, len(removed))
+	for i, gone := range removed {
+		names[i] = gone.Name.Name
+	}
+	return removed, c.beforeMove(parseNames(names)...)
 }
 
 // Prune frees what no name refers to.
@@ -107,12 +119,26 @@ func (c *Client) Prune(ctx context.Context, prune api.Prune) (api.Pruned, error)
 func (c *Client) AwaitFills(ctx context.Context, waiting func()) error {
 	for first := true; ; first = false {
 		status, err := c.Status(ctx)
-		if err != nil || status.Filling == 0 {
+		if err != nil {
 			return err
+		}
+		if status.Filling == 0 {
+			return nil
 		}
 		if first {
 			waiting()
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+// parseNames skips what is not a name, since the daemon says what is wrong with it.
+func parseNames(names []string) []imageref.Ref {
+	var refs []imageref.Ref
+	for _, name := range names {
+		if ref, err := imageref.FromString(name); err == nil {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
 }

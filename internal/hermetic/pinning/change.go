@@ -2,6 +2,7 @@ package pinning
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
@@ -29,12 +30,11 @@ func (u Usage) Add(f *lockfile.File) []Change {
 		}
 	}
 	// Tags go first, since each also covers a pull of its digest.
-	for _, tagged := range []bool{true, false} {
-		for _, ref := range u.Images {
-			if _, pinned := f.Lookup(ref); !pinned && tagged == (ref.Tag != "") {
-				f.Set(ref)
-				changes = append(changes, Change{Name: name(ref), New: ref.Digest})
-			}
+	tagged := slices.DeleteFunc(slices.Clone(u.Images), func(ref imageref.Ref) bool { return ref.Tag == "" })
+	for _, ref := range slices.Concat(tagged, u.Images) {
+		if _, pinned := f.Lookup(ref); !pinned {
+			f.Set(ref)
+			changes = append(changes, Change{Name: name(ref), New: ref.Digest})
 		}
 	}
 	return changes
@@ -42,9 +42,13 @@ func (u Usage) Add(f *lockfile.File) []Change {
 
 // Tidy drops the pins that nothing asked for.
 func (u Usage) Tidy(f *lockfile.File) ([]Change, error) {
-	unused := slices.DeleteFunc(f.Refs(), u.uses)
+	if u.Overflow != nil {
+		return nil, fmt.Errorf("--tidy could drop a pin that is in use: %w", u.Overflow)
+	}
+	unused := slices.DeleteFunc(f.Refs(), u.asked().covers)
 	if u.idle && len(unused) > 0 {
-		return nil, errors.New("nothing has been pulled since the record was reset, so --tidy would drop every pin of the tests; run them first")
+		return nil, errors.New("nothing has been pulled since the record was reset, " +
+			"so --tidy would drop every pin of the tests; run them first")
 	}
 	var changes []Change
 	for _, pin := range unused {

@@ -88,13 +88,13 @@ func TestANodeImageIsUsedButIsNoSignOfARun(t *testing.T) {
 	running := []Running{{Ref: node.WithDigest(""), ID: node.Repository + "@" + node.Digest, Node: true}}
 	f := &lockfile.File{Images: []imageref.Ref{app}}
 
-	idle := expect.Must(Observe(t.Context(), c, api.Settings{}, nil, running))
+	idle := expect.Must(Observe(t.Context(), c, api.Settings{}, api.Record{}, running))
 	expect.Equal(t, "added", idle.Add(f), []Change{{Name: "docker.io/kindest/node:v1", New: node.Digest}})
 	_, err := idle.Tidy(f)
 	expect.Error(t, err, "nothing has been pulled")
 
 	pulls := []api.Pull{{Name: "quay.io/t/app:1", Digest: app.Digest, Source: api.FromPin}}
-	expect.Equal(t, "dropped", expect.Must(expect.Must(Observe(t.Context(), c, api.Settings{}, pulls, running)).Tidy(f)), nil)
+	expect.Equal(t, "dropped", expect.Must(expect.Must(Observe(t.Context(), c, api.Settings{}, api.Record{Pulls: pulls}, running)).Tidy(f)), nil)
 }
 
 func TestVetDropsWhatNobodyOffers(t *testing.T) {

@@ -34,25 +34,33 @@ func Pods(ctx context.Context, m *cluster.Manager, c cluster.Cluster) ([]Running
 	return parsePods(list, m.Registry.Home())
 }
 
-func parsePods(data []byte, home imageref.Home) ([]Running, error) {
-	type container struct{ Name, Image, ImageID string }
-	var list struct {
-		Items []struct {
-			Spec   struct{ Containers, InitContainers, EphemeralContainers []container }
-			Status struct{ ContainerStatuses, InitContainerStatuses, EphemeralContainerStatuses []container }
-		}
+// podList is the part of kubectl's list of pods that names images.
+type podList struct {
+	Items []struct {
+		Spec   struct{ Containers, InitContainers, EphemeralContainers []container }
+		Status struct{ ContainerStatuses, InitContainerStatuses, EphemeralContainerStatuses []container }
 	}
+}
+
+type container struct{ Name, Image, ImageID string }
+
+func parsePods(data []byte, home imageref.Home) ([]Running, error) {
+	var list podList
 	if err := json.Unmarshal(data, &list); err != nil {
 		return nil, fmt.Errorf("reading kubectl's list of pods: %w", err)
 	}
 	var images []Running
 	for _, pod := range list.Items {
+		spec, status := pod.Spec, pod.Status
+		containers := slices.Concat(spec.Containers, spec.InitContainers, spec.EphemeralContainers)
+		statuses := slices.Concat(status.ContainerStatuses, status.InitContainerStatuses, status.EphemeralContainerStatuses)
 		ids := map[string]string{}
-		for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses, pod.Status.EphemeralContainerStatuses) {
-			ids[status.Name] = status.ImageID
+		for _, started := range statuses {
+			ids[started.Name] = started.ImageID
 		}
-		for _, c := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers, pod.Spec.EphemeralContainers) {
-			if ref, err := home.Parse(c.Image); err == nil && ids[c.Name] != "" {
+		for _, c := range containers {
+			ref, err := home.Parse(c.Image)
+			if err == nil && ids[c.Name] != "" {
 				images = append(images, Running{Ref: ref, ID: ids[c.Name]})
 			}
 		}
@@ -62,28 +70,23 @@ func parsePods(data []byte, home imageref.Home) ([]Running, error) {
 
 // identify returns the name with its digest, and reports false for an image
 // that the node did not pull.
-func (p Running) identify(stored []api.Image) (imageref.Ref, api.Source, bool) {
-	id, err := imageref.Home{}.ParseUntagged(p.ID)
+func (r Running) identify(stored inventory) (use, bool) {
+	id, err := imageref.Home{}.ParseUntagged(r.ID)
 	if err != nil || id.Digest == "" || strings.HasPrefix(id.Repository, "docker.io/library/import-") {
-		return imageref.Ref{}, "", false
+		return use{}, false
 	}
-	ref := p.Ref
-	if ref.Digest != "" {
-		ref.Tag = ""
-	} else if id.Repository == ref.Repository {
-		ref.Digest = id.Digest
+	found := use{ref: r.Ref, source: api.FromCache}
+	if found.ref.Digest != "" {
+		found.ref.Tag = ""
+	} else if id.Repository == found.ref.Repository {
+		found.ref.Digest = id.Digest
 	}
-	source := api.FromCache
-	for _, image := range stored {
-		have, err := imageref.FromString(image.Name)
-		if err != nil || have.Repository != ref.Repository || ref.Tag != "" && have.Tag != ref.Tag || ref.Tag == "" && image.Digest != ref.Digest {
-			continue
-		}
-		if image.Origin == api.StandIn || image.Origin == api.Pushed {
-			source = api.FromStandIn
+	for _, image := range stored[identity(found.ref)] {
+		if isPushed(image) {
+			found.source = api.FromStandIn
 		}
 		// A node that has the same content under two names gives the first as its ID.
-		ref.Digest = cmp.Or(ref.Digest, image.Digest)
+		found.ref.Digest = cmp.Or(found.ref.Digest, image.Digest)
 	}
-	return ref, source, ref.Digest != ""
+	return found, found.ref.Digest != ""
 }

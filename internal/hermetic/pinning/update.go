@@ -34,10 +34,12 @@ func Select(f *lockfile.File, names []string) ([]imageref.Ref, error) {
 		}
 		found := false
 		for _, pin := range tagged {
-			if pin.Repository == ref.Repository && (ref.Tag == "" || ref.Tag == pin.Tag) {
-				if found = true; !slices.Contains(selected, pin) {
-					selected = append(selected, pin)
-				}
+			if pin.Repository != ref.Repository || (ref.Tag != "" && ref.Tag != pin.Tag) {
+				continue
+			}
+			found = true
+			if !slices.Contains(selected, pin) {
+				selected = append(selected, pin)
 			}
 		}
 		if !found {

@@ -31,95 +31,158 @@ type Usage struct {
 	// Unserved were asked for, and refused or failed.
 	Unserved []imageref.Ref
 
+	// Overflow is set if the record lost pulls, so that more may have been used.
+	Overflow error
+
 	// idle is set if the nodes' own images are the only sign of a run.
 	idle bool
+	// pulls are the record's rows.
+	pulls []api.Pull
 }
 
-// Observe joins the record of pulls with the images of nodes and pods, which may
-// have been there since before the record began.
-func Observe(ctx context.Context, c *client.Client, settings api.Settings, pulls []api.Pull, running []Running) (Usage, error) {
+// Observe joins the record with the images of nodes and pods, which may have been
+// there since before the record began.
+func Observe(
+	ctx context.Context, c *client.Client, settings api.Settings, record api.Record, running []Running,
+) (Usage, error) {
 	stored, err := c.Images(ctx)
 	if err != nil {
 		return Usage{}, err
 	}
-	u := observe(pulls, running, stored, settings.Direct)
-	pods := slices.DeleteFunc(slices.Clone(running), func(img Running) bool { return img.Node })
-	u.idle = len(observe(pulls, pods, stored, settings.Direct).asked()) == 0
-	served, err := retag.Aliases(ctx, c)
-	u.Aliases = slices.DeleteFunc(served, func(alias lockfile.Alias) bool { return !u.uses(alias.Ref()) })
-	return u, err
+	aliases, err := retag.Aliases(ctx, c)
+	if err != nil {
+		return Usage{}, err
+	}
+	u := observe(record.Pulls, slices.Concat(asRunning(record.NodeImages), running), stored, settings.Direct)
+	u.pulls = record.Pulls
+	u.Overflow = report.Overflow(record)
+
+	pods := slices.DeleteFunc(slices.Clone(running), func(r Running) bool { return r.Node })
+	u.idle = len(observe(record.Pulls, pods, stored, settings.Direct).asked()) == 0
+
+	asked := u.asked()
+	u.Aliases = slices.DeleteFunc(aliases, func(alias lockfile.Alias) bool { return !asked.covers(alias.Ref()) })
+	return u, nil
 }
 
-func (u Usage) asked() []imageref.Ref { return slices.Concat(u.Images, u.StandIns, u.Unserved) }
-
-// uses reports whether anything asked for pin, by its tag or by its digest.
-func (u Usage) uses(pin imageref.Ref) bool {
-	return slices.ContainsFunc(u.asked(), func(ref imageref.Ref) bool {
-		return ref.Repository == pin.Repository && (ref.Tag != "" && ref.Tag == pin.Tag || ref.Tag == "" && ref.Digest == pin.Digest)
-	})
+// identity returns ref by its tag or, if it has none, by its digest.
+func identity(ref imageref.Ref) imageref.Ref {
+	if ref.Tag != "" {
+		ref.Digest = ""
+	}
+	return ref
 }
 
+// byDigest returns ref without its tag.
+func byDigest(ref imageref.Ref) imageref.Ref {
+	ref.Tag = ""
+	return ref
+}
+
+// nameSet holds identities.
+type nameSet map[imageref.Ref]bool
+
+// covers reports whether the set has pin, by its tag or by its digest.
+func (s nameSet) covers(pin imageref.Ref) bool { return s[identity(pin)] || s[byDigest(pin)] }
+
+func (u Usage) asked() nameSet {
+	asked := nameSet{}
+	for _, ref := range slices.Concat(u.Images, u.StandIns, u.Unserved) {
+		asked[identity(ref)] = true
+	}
+	return asked
+}
+
+// inventory finds stored images by tag and by digest.
+type inventory map[imageref.Ref][]api.Image
+
+func newInventory(stored []api.Image) inventory {
+	images := inventory{}
+	for _, image := range stored {
+		ref, err := imageref.FromString(image.Name)
+		if err != nil || image.OtherProject {
+			continue
+		}
+		ref.Digest = image.Digest
+		images[byDigest(ref)] = append(images[byDigest(ref)], image)
+		if ref.Tag != "" {
+			images[identity(ref)] = append(images[identity(ref)], image)
+		}
+	}
+	return images
+}
+
+// onlyPushed reports whether kreg has ref's digest from a push, and from no upstream.
+func (i inventory) onlyPushed(ref imageref.Ref) bool {
+	images := i[byDigest(ref)]
+	fromUpstream := func(image api.Image) bool { return !isPushed(image) }
+	return len(images) > 0 && !slices.ContainsFunc(images, fromUpstream)
+}
+
+func isPushed(image api.Image) bool { return image.Origin == api.StandIn || image.Origin == api.Pushed }
+
+// use is a name, with the digest that it gave and from where.
 type use struct {
 	ref    imageref.Ref
 	source api.Source
 }
 
+func (u use) unserved() bool { return u.source == api.Refused || u.source == api.Failed }
+
 func observe(pulls []api.Pull, running []Running, stored []api.Image, direct []string) Usage {
-	uses := map[string]use{}
-	// A later note wins, but a refusal never undoes a digest.
-	note := func(ref imageref.Ref, source api.Source) {
-		host, _, isUpstream := ref.Upstream()
-		_, known := uses[lockfile.Key(ref)]
-		if isUpstream && ref.Identifier() != "" && !slices.Contains(direct, host) && (!known || !unserved(source)) {
-			uses[lockfile.Key(ref)] = use{ref, source}
+	images := newInventory(stored)
+	latest := map[string]use{}
+	for _, next := range inOrder(pulls, running, images) {
+		host, _, isUpstream := next.ref.Upstream()
+		if !isUpstream || next.ref.Identifier() == "" || slices.Contains(direct, host) {
+			continue
+		}
+		// A later use wins, but a refusal never undoes a digest.
+		key := lockfile.Key(next.ref)
+		if _, known := latest[key]; !known || !next.unserved() {
+			latest[key] = next
 		}
 	}
-	for _, img := range running {
-		if ref, source, ok := img.identify(stored); ok {
-			note(ref, source)
-		}
-	}
-	for _, pull := range slices.SortedStableFunc(slices.Values(pulls), func(a, b api.Pull) int { return a.Last.Compare(b.Last) }) {
-		if ref, err := imageref.FromString(report.Requested(pull)); err == nil {
-			note(ref.WithDigest(cmp.Or(pull.Digest, ref.Digest)), pull.Source)
-		}
-	}
+
 	var u Usage
-	for _, key := range slices.Sorted(maps.Keys(uses)) {
-		switch use := uses[key]; {
-		case use.source == api.FromStandIn || use.source == api.FromPush || use.ref.Tag == "" && onlyPushed(stored, use.ref):
-			u.StandIns = append(u.StandIns, use.ref)
-		case unserved(use.source) || use.ref.Digest == "":
-			u.Unserved = append(u.Unserved, use.ref)
+	for _, key := range slices.Sorted(maps.Keys(latest)) {
+		used := latest[key]
+		pushed := used.source == api.FromStandIn || used.source == api.FromPush
+		switch {
+		case pushed || (used.ref.Tag == "" && images.onlyPushed(used.ref)):
+			u.StandIns = append(u.StandIns, used.ref)
+		case used.unserved() || used.ref.Digest == "":
+			u.Unserved = append(u.Unserved, used.ref)
 		default:
-			u.Images = append(u.Images, use.ref)
+			u.Images = append(u.Images, used.ref)
 		}
 	}
 	return u
 }
 
-// onlyPushed reports whether kreg has ref's digest from a push, and from no upstream.
-func onlyPushed(stored []api.Image, ref imageref.Ref) (pushed bool) {
-	for _, img := range stored {
-		if img.Digest != ref.Digest {
-			continue
-		}
-		if have, err := imageref.FromString(img.Name); err != nil || have.Repository != ref.Repository {
-			continue
-		}
-		if pushed = img.Origin == api.StandIn || img.Origin == api.Pushed; !pushed {
-			return false
+// inOrder returns what runs, and then the pulls from the oldest to the newest.
+func inOrder(pulls []api.Pull, running []Running, stored inventory) []use {
+	var uses []use
+	for _, r := range running {
+		if found, ok := r.identify(stored); ok {
+			uses = append(uses, found)
 		}
 	}
-	return pushed
+	byTime := func(a, b api.Pull) int { return a.Last.Compare(b.Last) }
+	for _, pull := range slices.SortedStableFunc(slices.Values(pulls), byTime) {
+		if ref, err := imageref.FromString(report.Requested(pull)); err == nil {
+			uses = append(uses, use{ref: ref.WithDigest(cmp.Or(pull.Digest, ref.Digest)), source: pull.Source})
+		}
+	}
+	return uses
 }
-
-func unserved(source api.Source) bool { return source == api.Refused || source == api.Failed }
 
 // Vet removes the unpinned images that kreg does not hold and that their upstream
 // does not offer either, such as a node image built locally, and says why. A pin
 // for one could not be fetched.
-func (u *Usage) Vet(ctx context.Context, c *client.Client, lock *lockfile.File, upstreams *upstream.Client) (reasons []error) {
+func (u *Usage) Vet(
+	ctx context.Context, c *client.Client, lock *lockfile.File, upstreams *upstream.Client,
+) (reasons []error) {
 	u.Images = slices.DeleteFunc(u.Images, func(ref imageref.Ref) bool {
 		if _, pinned := lock.Lookup(ref); pinned {
 			return false

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 // Report is what was pulled.
@@ -18,21 +19,30 @@ type Report struct {
 	// NetworkBytes counts the pulls that needed the network, and Bytes all.
 	Bytes        int64 `json:"bytes"`
 	NetworkBytes int64 `json:"networkBytes"`
-	// Problems are why the run was not hermetic.
+	// Dropped counts the pulls that the record had no room for.
+	Dropped int `json:"dropped,omitempty"`
+	// Problems are why the run was not hermetic, or is not known to be.
 	Problems []Problem `json:"problems"`
 }
 
-// Problem is one name that keeps a run from being hermetic.
+// Problem is one name that keeps a run from being hermetic. It has no Source if it
+// is about the record as a whole.
 type Problem struct {
 	Name    string     `json:"name"`
 	Source  api.Source `json:"source"`
 	Message string     `json:"message"`
 }
 
-// New reports on pulls. declared says whether kreg.yaml means a stand-in of
-// that name to hide a pin.
-func New(pulls []api.Pull, declared func(name string) bool) Report {
-	r := Report{Pulls: append([]api.Pull{}, pulls...), Problems: []Problem{}}
+// Judge holds pulls against a project's files.
+type Judge struct {
+	Lock *lockfile.File
+	// DeclaresStandIn says whether kreg.yaml means a stand-in of that name to hide a pin.
+	DeclaresStandIn func(name string) bool
+}
+
+// Report reports on the pulls since the last reset.
+func (j Judge) Report(record api.Record) Report {
+	r := Report{Pulls: append([]api.Pull{}, record.Pulls...), Dropped: dropped(record)}
 	slices.SortStableFunc(r.Pulls, func(a, b api.Pull) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster), a.Last.Compare(b.Last))
 	})
@@ -41,16 +51,39 @@ func New(pulls []api.Pull, declared func(name string) bool) Report {
 		if pull.Source == api.FromNetwork {
 			r.NetworkBytes += pull.Bytes
 		}
-		problem := Problem{Name: Requested(pull), Source: pull.Source, Message: fault(pull, declared)}
-		if problem.Message != "" && !slices.Contains(r.Problems, problem) {
-			r.Problems = append(r.Problems, problem)
-		}
+	}
+	r.Problems = j.problems(r.Pulls)
+	if r.Dropped > 0 {
+		r.Problems = append(r.Problems, Problem{Name: "the record", Message: overflowMessage(r.Dropped)})
 	}
 	return r
 }
 
-func fault(pull api.Pull, declared func(string) bool) string {
+// ClustersWithProblems names the clusters whose pulls would fail a check.
+func (j Judge) ClustersWithProblems(pulls []api.Pull) []string {
+	record := api.Record{Pulls: pulls}
+	return slices.DeleteFunc(Clusters(record), func(cluster string) bool {
+		return len(j.problems(OfClusters(record, cluster).Pulls)) == 0
+	})
+}
+
+func (j Judge) problems(pulls []api.Pull) []Problem {
+	pins := NewPins(j.Lock)
+	problems := []Problem{}
+	seen := map[Problem]bool{}
+	for _, pull := range pulls {
+		problem := Problem{Name: Requested(pull), Source: pull.Source, Message: j.fault(pull, pins)}
+		if problem.Message != "" && !seen[problem] {
+			seen[problem] = true
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+func (j Judge) fault(pull api.Pull, pins Pins) string {
 	name := Requested(pull)
+	hidPin := pull.HiddenPin != "" && pull.HiddenPin != pull.Digest
 	switch {
 	case pull.Source == api.FromNetwork:
 		return "came from the network; pin it with `kreg lock`, and run `kreg pull` before the tests"
@@ -58,21 +91,43 @@ func fault(pull api.Pull, declared func(string) bool) string {
 		return fmt.Sprintf("was refused offline; run `kreg pull %s` and `kreg lock`", name)
 	case pull.Source == api.Failed:
 		return "needed the network, and failed: " + pull.Reason
-	case pull.HiddenPin != "" && pull.HiddenPin != pull.Digest && !declared(pull.Name):
+	case hidPin && !j.DeclaresStandIn(pull.Name):
 		return fmt.Sprintf("is a stand-in that hid its pin; run `kreg rm %s`, or list it under standIns in kreg.yaml", name)
 	}
-	return ""
+	return pins.Mismatch(pull)
+}
+
+// Pins are the digests of a kreg.lock, by name and tag.
+type Pins map[string]string
+
+// NewPins returns the pins of lock that have a tag.
+func NewPins(lock *lockfile.File) Pins {
+	pins := Pins{}
+	for _, ref := range lock.Refs() {
+		if ref.Tag != "" {
+			pins[lockfile.Key(ref)] = ref.Digest
+		}
+	}
+	return pins
+}
+
+// Mismatch says how an upstream's image that was served differs from its pin, as
+// when kreg.lock has changed since. It returns "" if it does not.
+func (p Pins) Mismatch(pull api.Pull) string {
+	pin, pinned := p[pull.Name]
+	fromUpstream := pull.Source == api.FromPin || pull.Source == api.FromCache || pull.Source == api.FromNetwork
+	if !pinned || !fromUpstream || pull.Digest == "" || pull.Digest == pin {
+		return ""
+	}
+	return fmt.Sprintf("was served as %s, but kreg.lock now pins %s; run `kreg report --reset`, and the tests again",
+		pull.Digest, pin)
 }
 
 // Requested returns the name as it was asked for: with its tag, or else its digest.
 func Requested(pull api.Pull) string {
-	if ref, err := imageref.FromString(pull.Name); err == nil && ref.Identifier() == "" && pull.Digest != "" {
+	ref, err := imageref.FromString(pull.Name)
+	if err == nil && ref.Identifier() == "" && pull.Digest != "" {
 		return pull.Name + "@" + pull.Digest
 	}
 	return pull.Name
-}
-
-// OfClusters returns the pulls of those clusters' nodes.
-func OfClusters(pulls []api.Pull, clusters ...string) []api.Pull {
-	return slices.DeleteFunc(slices.Clone(pulls), func(pull api.Pull) bool { return !slices.Contains(clusters, pull.Cluster) })
 }

@@ -1,0 +1,131 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/fixture/retag"
+	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
+)
+
+// LockOptions say what Lock may do beside adding pins.
+type LockOptions struct {
+	// Check writes nothing.
+	Check bool
+	// Tidy drops the pins that were not used.
+	Tidy bool
+	// Update asks the upstreams again for the pins in Names, or for all.
+	Update bool
+	Names  []string
+	// Cluster, if set, is the only one that counts.
+	Cluster string
+}
+
+// Lock pins what the project has used. If only some pins could not be updated, the
+// error comes with a result.
+func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Result, error) {
+	p, err := w.project()
+	if err != nil {
+		return nil, err
+	}
+	c, err := w.activeRegistry(ctx)
+	if err != nil {
+		return nil, err
+	}
+	puller, err := w.puller(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	usage, err := w.usage(ctx, c, puller, options)
+	if err != nil {
+		return nil, err
+	}
+	edit := pinning.Edit{Usage: usage, Tidy: options.Tidy}
+	if options.Check {
+		return edit.Check(p.LockPath(), puller.Lock)
+	}
+
+	var updateErr error
+	if options.Update {
+		pins, err := pinning.Select(puller.Lock, options.Names)
+		if err != nil {
+			return nil, err
+		}
+		retagger := &retag.Retagger{Client: c, Upstreams: puller.Upstreams, Dir: p.Dir, Log: w.log}
+		updater := pinning.Updater{Tag: puller.Latest, Branch: retagger.Update}
+		edit.Latest, updateErr = updater.Resolve(ctx, puller.Lock, pins)
+	}
+	result, err := edit.Write(ctx, p.LockPath())
+	if err != nil {
+		return nil, err
+	}
+	w.warnOfGaps(usage)
+	handoverErr := w.handOverLock(ctx, c)
+	return result, errors.Join(updateErr, handoverErr)
+}
+
+// handOverLock gives the daemon the kreg.lock that was just written from c's record.
+func (w *Workspace) handOverLock(ctx context.Context, c *client.Client) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.handOver(ctx, c, activate); err != nil {
+		return err
+	}
+	own := w.session.client
+	if !isFolder(c.Project()) || c.Project() == own.Project() {
+		return nil
+	}
+	// The file has made a project, which starts with a copy of the record that it borrowed.
+	borrowed, err := c.Pulls(ctx)
+	if err != nil {
+		return err
+	}
+	return own.AddPulls(ctx, borrowed)
+}
+
+// usage gathers what the record and the project's clusters say was used.
+func (w *Workspace) usage(
+	ctx context.Context, c *client.Client, puller *pull.Puller, options LockOptions,
+) (pinning.Usage, error) {
+	clusters, err := w.ownClusters(ctx, c)
+	if err != nil {
+		return pinning.Usage{}, err
+	}
+	record, err := w.record(ctx, c, options.Cluster)
+	if err != nil {
+		return pinning.Usage{}, err
+	}
+	running, err := pinning.RunningImages(ctx, w.clusters(ctx, c), named(clusters, options.Cluster), puller)
+	if err != nil && options.Tidy {
+		return pinning.Usage{}, fmt.Errorf(
+			"%w; without them --tidy could drop a pin that is in use, so start or delete that cluster", err)
+	}
+	if err != nil {
+		w.log.Warn(err)
+	}
+	usage, err := pinning.Observe(ctx, c, puller.Settings, record, running)
+	if err != nil {
+		return pinning.Usage{}, err
+	}
+	if !puller.Settings.Offline {
+		for _, reason := range usage.Vet(ctx, c, puller.Lock, puller.Upstreams) {
+			w.log.Warn(reason)
+		}
+	}
+	return usage, nil
+}
+
+// warnOfGaps says why the lock may lack something that the tests need.
+func (w *Workspace) warnOfGaps(usage pinning.Usage) {
+	for _, ref := range usage.Unserved {
+		w.log.Warnf("%s was asked for but not served; if the tests need it, run `kreg pull %[1]s` and lock again",
+			lockfile.Key(ref))
+	}
+	if usage.Overflow != nil {
+		w.log.Warnf("some images may be missing: %v", usage.Overflow)
+	}
+}

@@ -1,0 +1,108 @@
+package workspace
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/cluster/nodeimage"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/host/egress"
+	"github.com/kreg-dev/kreg/internal/host/launcher"
+	"github.com/kreg-dev/kreg/internal/upstream"
+)
+
+// upstreams returns a client that reaches upstreams as the daemon would for this
+// project, but with the user's logins. It works while the daemon is offline or
+// down, and does not start it.
+func (w *Workspace) upstreams(ctx context.Context) (*upstream.Client, error) {
+	settings, err := w.upstreamSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return w.upstreamsWith(settings)
+}
+
+func (w *Workspace) upstreamSettings(ctx context.Context) (api.Settings, error) {
+	p, err := w.project()
+	if err != nil {
+		return api.Settings{}, err
+	}
+	c, err := w.client()
+	if err != nil {
+		return api.Settings{}, err
+	}
+	if launcher.Ping(ctx, c) != nil {
+		return egress.Routes(api.Settings{}, p, nil)
+	}
+	c, err = w.registry(ctx)
+	if err != nil {
+		return api.Settings{}, err
+	}
+	return c.Settings(ctx)
+}
+
+func (w *Workspace) upstreamsWith(settings api.Settings) (*upstream.Client, error) {
+	p, err := w.project()
+	if err != nil {
+		return nil, err
+	}
+	home, err := w.Home()
+	if err != nil {
+		return nil, err
+	}
+	return upstream.New(egress.Options(settings, egress.Logins{Project: p, Log: w.log}, home))
+}
+
+// puller returns one for all platforms, with no progress display.
+func (w *Workspace) puller(ctx context.Context, c *client.Client) (*pull.Puller, error) {
+	p, err := w.project()
+	if err != nil {
+		return nil, err
+	}
+	return pull.New(ctx, c, p, w.log)
+}
+
+// nodePlatform is that of the nodes or, with no engine, the one that nodes on this
+// machine would have.
+func (w *Workspace) nodePlatform(ctx context.Context) pull.Platforms {
+	if e, err := w.engine(ctx); err == nil {
+		return pull.Platforms{e.Platform}
+	}
+	return pull.Platforms{{OS: "linux", Architecture: runtime.GOARCH}}
+}
+
+// missingPins names the images of kreg.lock that the daemon does not hold whole.
+func (w *Workspace) missingPins(ctx context.Context, c *client.Client) ([]string, error) {
+	lock, err := w.lockFile()
+	if err != nil {
+		return nil, err
+	}
+	if len(lock.Refs()) == 0 {
+		return nil, nil
+	}
+	missing, err := pull.Missing(ctx, c, lock.Refs(), w.nodePlatform(ctx))
+	var names []string
+	for _, ref := range missing {
+		names = append(names, ref.String())
+	}
+	return names, err
+}
+
+// nodeImage gets a node image into the engine through the daemon, and returns the
+// name to give to kind.
+func (w *Workspace) nodeImage(ctx context.Context, m *cluster.Manager, cluster, image string) (string, error) {
+	p, err := w.project()
+	if err != nil {
+		return "", err
+	}
+	provider, err := nodeimage.New(ctx, m.Registry, m.Engine, p, cluster, w.log)
+	if err != nil {
+		return "", err
+	}
+	provider.Puller.Progress = w.progress()
+	defer provider.Puller.Progress.Close()
+	return provider.Ensure(ctx, image)
+}
