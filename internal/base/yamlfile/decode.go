@@ -11,12 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Limits on what aliases can make of a small file.
-const (
-	maxValues = 1 << 20
-	maxDepth  = 64
-)
-
 // Shorthand is a struct that may be written as one scalar, which is then the
 // value of the key that it names.
 type Shorthand interface {
@@ -24,8 +18,8 @@ type Shorthand interface {
 }
 
 func (f *File) decode(node *yaml.Node, v reflect.Value, path string) {
-	node = resolve(node)
-	if !f.spend(node) || isNull(node) {
+	node = Resolve(node)
+	if isNull(node) {
 		return
 	}
 	if v.Kind() == reflect.Pointer {
@@ -89,14 +83,19 @@ func (f *File) decodeScalar(node *yaml.Node, v reflect.Value, path string) {
 	if !f.expect(node, yaml.ScalarNode, path) {
 		return
 	}
-	text, err := node.Value, error(nil)
+	text := node.Value
 	if f.Expand != nil {
-		text, err = f.Expand(path, text)
+		expanded, err := f.Expand(path, text)
+		if err != nil {
+			f.report(node, path, "%v", err)
+			return
+		}
+		text = expanded
 	}
-	if err == nil && (text != "" || v.Kind() == reflect.String) {
-		err = setScalar(v, text)
+	if text == "" && v.Kind() != reflect.String {
+		return
 	}
-	if err != nil {
+	if err := setScalar(v, text); err != nil {
 		f.report(node, path, "%v", err)
 	}
 }
@@ -143,15 +142,6 @@ func setScalar(v reflect.Value, text string) error {
 	return nil
 }
 
-// spend counts a visit to node, and reports whether the file is within its limit.
-func (f *File) spend(node *yaml.Node) bool {
-	f.visited++
-	if f.visited == maxValues {
-		f.report(node, "", "the file expands to more than %d values; look for aliases that repeat each other", maxValues)
-	}
-	return f.visited < maxValues
-}
-
 func (f *File) expect(node *yaml.Node, kind yaml.Kind, path string) bool {
 	if node.Kind != kind {
 		f.report(node, path, "expected %s, found %s", describe(kind), describe(node.Kind))
@@ -160,7 +150,8 @@ func (f *File) expect(node *yaml.Node, kind yaml.Kind, path string) bool {
 }
 
 func (f *File) report(node *yaml.Node, path, format string, args ...any) {
-	f.problems = append(f.problems, Problem{f.name, node.Line, path, fmt.Sprintf(format, args...)})
+	message := fmt.Sprintf(format, args...)
+	f.problems = append(f.problems, Problem{File: f.name, Line: node.Line, Path: path, Message: message})
 }
 
 func describe(kind yaml.Kind) string {
@@ -172,13 +163,6 @@ func describe(kind yaml.Kind) string {
 	default:
 		return "a single value"
 	}
-}
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
 }
 
 func isNull(node *yaml.Node) bool {

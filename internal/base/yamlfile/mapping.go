@@ -10,37 +10,38 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-type entry struct{ key, value *yaml.Node }
-
 func (f *File) decodeStruct(node *yaml.Node, v reflect.Value, path string) {
 	fields := Keys(v.Type())
-	for _, e := range f.entries(node, path, 0) {
-		key := e.key.Value
-		if field, ok := fields[key]; ok {
-			f.decode(e.value, v.FieldByIndex(field.Index), f.enter(path, e.key))
-			continue
-		}
-		if path == "" && strings.HasPrefix(key, "x-") {
-			continue
-		}
-		known := slices.Sorted(maps.Keys(fields))
-		if guess := Closest(key, known); guess != "" {
-			f.report(e.key, path, "unknown key %q; did you mean %q?", key, guess)
-		} else {
-			f.report(e.key, path, "unknown key %q; the keys here are %s", key, strings.Join(known, ", "))
+	for _, entry := range f.distinctEntries(node, path) {
+		field, known := fields[entry.Key.Value]
+		isExtension := path == "" && strings.HasPrefix(entry.Key.Value, "x-")
+		switch {
+		case known:
+			f.decode(entry.Value, v.FieldByIndex(field.Index), f.enter(path, entry.Key))
+		case !isExtension:
+			f.reportUnknownKey(entry.Key, path, slices.Sorted(maps.Keys(fields)))
 		}
 	}
 }
 
+func (f *File) reportUnknownKey(key *yaml.Node, path string, known []string) {
+	if guess := Closest(key.Value, known); guess != "" {
+		f.report(key, path, "unknown key %q; did you mean %q?", key.Value, guess)
+		return
+	}
+	f.report(key, path, "unknown key %q; the keys here are %s", key.Value, strings.Join(known, ", "))
+}
+
 func (f *File) decodeMap(node *yaml.Node, v reflect.Value, path string) {
 	v.Set(reflect.MakeMap(v.Type()))
-	for _, e := range f.entries(node, path, 0) {
-		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-		if err := setScalar(key, e.key.Value); err != nil {
-			f.report(e.key, path, "%v", err)
+	for _, entry := range f.distinctEntries(node, path) {
+		key := reflect.New(v.Type().Key()).Elem()
+		if err := setScalar(key, entry.Key.Value); err != nil {
+			f.report(entry.Key, path, "%v", err)
 			continue
 		}
-		f.decode(e.value, value, f.enter(path, e.key))
+		value := reflect.New(v.Type().Elem()).Elem()
+		f.decode(entry.Value, value, f.enter(path, entry.Key))
 		v.SetMapIndex(key, value)
 	}
 }
@@ -55,43 +56,28 @@ func (f *File) enter(parent string, key *yaml.Node) string {
 	return path
 }
 
-// entries lists a mapping's own entries, then those that "<<" merges into it.
-func (f *File) entries(node *yaml.Node, path string, depth int) []entry {
-	if depth > maxDepth {
-		f.report(node, path, "an anchor is merged into itself; remove that <<")
-		f.visited = maxValues
-	}
-	if !f.spend(node) || !f.expect(node, yaml.MappingNode, path) {
+// distinctEntries lists a mapping's entries, and reports those that repeat a key.
+func (f *File) distinctEntries(node *yaml.Node, path string) []Entry {
+	if !f.expect(node, yaml.MappingNode, path) {
 		return nil
 	}
-	var own, merged []entry
-	seen := map[string]int{}
-	for i := 0; i < len(node.Content) && f.spend(node); i += 2 {
-		key, value := resolve(node.Content[i]), resolve(node.Content[i+1])
-		switch {
-		case key.Tag == "!!merge":
-			sources := []*yaml.Node{value}
-			if value.Kind == yaml.SequenceNode {
-				sources = value.Content
-			}
-			for _, source := range sources {
-				merged = append(merged, f.entries(resolve(source), path, depth+1)...)
-			}
-		case !f.expect(key, yaml.ScalarNode, path):
-		case seen[key.Value] != 0:
-			f.report(key, path, "key %q is already set on line %d; remove one of them", key.Value, seen[key.Value])
-		default:
-			seen[key.Value] = key.Line
-			own = append(own, entry{key, value})
-		}
+	entries, err := Entries(node)
+	if err != nil {
+		f.problems = append(f.problems, f.syntaxProblem(path, err))
+		return nil
 	}
-	for _, e := range merged {
-		if seen[e.key.Value] == 0 {
-			seen[e.key.Value] = e.key.Line
-			own = append(own, e)
+	var distinct []Entry
+	lines := map[string]int{}
+	for _, entry := range entries {
+		key := entry.Key
+		if line, repeated := lines[key.Value]; repeated {
+			f.report(key, path, "key %q is already set on line %d; remove one of them", key.Value, line)
+			continue
 		}
+		lines[key.Value] = key.Line
+		distinct = append(distinct, entry)
 	}
-	return own
+	return distinct
 }
 
 // Keys returns the fields of a struct type by their YAML keys, including those

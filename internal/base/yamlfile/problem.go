@@ -2,9 +2,12 @@ package yamlfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/xrash/smetrics"
 )
 
 // maxShown is how many problems an error spells out.
@@ -48,18 +51,36 @@ func (ps Problems) Error() string {
 func (f *File) At(path, message string) Problem {
 	known := path
 	for known != "" && f.lines[known] == 0 {
-		known = known[:max(strings.LastIndexAny(known, ".["), 0)]
+		parentEnd := max(strings.LastIndexAny(known, ".["), 0)
+		known = known[:parentEnd]
 	}
 	return Problem{File: f.name, Line: f.lines[known], Path: path, Message: message}
+}
+
+// refuse returns the error of a problem that ends the reading of the file.
+func (f *File) refuse(line int, path, message string) error {
+	return Problems{{File: f.name, Line: line, Path: path, Message: message}}
+}
+
+// syntaxProblem restates an error of Documents or Entries.
+func (f *File) syntaxProblem(path string, err error) Problem {
+	problem := Problem{File: f.name, Path: path, Message: err.Error()}
+	if syntax, ok := errors.AsType[*SyntaxError](err); ok {
+		problem.Line = syntax.Line
+		problem.Message = "not valid YAML: " + syntax.Cause
+	}
+	return problem
 }
 
 // Problemf records a problem that the caller found in the decoded value at path.
 // It is dropped if that path already has one, of which it is likely a result.
 func (f *File) Problemf(path, format string, args ...any) {
-	recent := f.problems[:min(len(f.problems), maxShown)]
-	if !slices.ContainsFunc(recent, func(p Problem) bool { return p.Path == path && path != "" }) {
-		f.problems = append(f.problems, f.At(path, fmt.Sprintf(format, args...)))
+	shown := f.problems[:min(len(f.problems), maxShown)]
+	samePath := func(p Problem) bool { return p.Path == path }
+	if path != "" && slices.ContainsFunc(shown, samePath) {
+		return
 	}
+	f.problems = append(f.problems, f.At(path, fmt.Sprintf(format, args...)))
 }
 
 // Err returns the recorded problems in the order of their lines, or nil.
@@ -73,33 +94,17 @@ func (f *File) Err() error {
 
 // Closest returns the choice that word is most likely a misspelling of, or "".
 func Closest(word string, choices []string) string {
-	best, bestDistance := "", 2+len(word)/4
+	best := ""
+	bestDistance := 2 + len(word)/4
 	for _, choice := range choices {
 		if len(word) > len(choice)+bestDistance {
 			continue
 		}
-		if d := distance(strings.ToLower(word), strings.ToLower(choice)); d < bestDistance {
-			best, bestDistance = choice, d
+		distance := smetrics.WagnerFischer(strings.ToLower(word), strings.ToLower(choice), 1, 1, 1)
+		if distance < bestDistance {
+			best = choice
+			bestDistance = distance
 		}
 	}
 	return best
-}
-
-// distance is the Levenshtein distance between a and b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

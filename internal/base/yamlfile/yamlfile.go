@@ -1,7 +1,10 @@
-// Package yamlfile reads the YAML files that people write for kreg into Go
-// structs. It is lenient about how a file was saved (BOM, UTF-16, CRLF, anchors,
-// quoted numbers) and strict about what it says: every unknown key, repeated key
-// and wrong type is reported, with its file and line.
+// Package yamlfile is how kreg reads YAML. [Documents] and [Entries] parse any
+// file, however it was saved (BOM, UTF-16, CRLF, anchors), and explain its syntax
+// errors. What the values mean is left to their callers.
+//
+// [File] reads the files that people write for kreg into Go structs. It takes
+// quoted numbers, and is otherwise strict: every unknown key, repeated key and
+// wrong type is reported, with its file and line.
 //
 // Fields are named by their yaml tags. A scalar read into a string keeps its
 // text, so 1.10 stays "1.10". Top-level keys that begin with "x-" are ignored,
@@ -10,12 +13,13 @@ package yamlfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -35,7 +39,6 @@ type File struct {
 	root     *yaml.Node
 	lines    map[string]int
 	problems Problems
-	visited  int
 }
 
 // Open parses the file at path. If there is none, the error is fs.ErrNotExist.
@@ -55,50 +58,70 @@ func Open(path string) (*File, error) {
 // Parse parses data, which messages call name.
 func Parse(name string, data []byte) (*File, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; check that it is the right file", name, MaxSize>>20)
-	}
-	text, err := plainText(name, data)
-	if err != nil {
-		return nil, err
+		const format = "%s is larger than the limit of %d MiB; check that it is the right file"
+		return nil, fmt.Errorf(format, name, MaxSize>>20)
 	}
 	f := &File{name: name, lines: map[string]int{}}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return f, nil
-		} else if err != nil {
-			return nil, syntaxProblem(name, text, err)
+	if err := f.checkText(normalize(data)); err != nil {
+		return nil, err
+	}
+	for root, err := range Documents(data) {
+		if err != nil {
+			return nil, Problems{f.syntaxProblem("", err)}
 		}
-		switch node := document.Content[0]; {
-		case isNull(node):
-		case f.root == nil:
-			f.root = node
-		case node.Kind == f.root.Kind && node.Kind != yaml.ScalarNode:
-			f.root.Content = append(f.root.Content, node.Content...)
-		default:
-			return nil, Problems{{File: name, Line: node.Line, Message: "this document does not continue the one before it; remove one of them"}}
+		if err := f.appendDocument(root); err != nil {
+			return nil, err
 		}
 	}
+	return f, nil
+}
+
+// checkText finds the faults that the parser would report without a line, or miss.
+func (f *File) checkText(source []byte) error {
+	number := 0
+	for line := range bytes.Lines(source) {
+		number++
+		if !utf8.Valid(line) {
+			return f.refuse(number, "", "the text is not UTF-8; save the file as UTF-8")
+		}
+	}
+	if line := ConflictLine(source); line > 0 {
+		const advice = "keep the lines you want and delete the <<<<<<<, ======= and >>>>>>> markers"
+		return f.refuse(line, "", "unresolved merge conflict; "+advice)
+	}
+	return nil
+}
+
+func (f *File) appendDocument(root *yaml.Node) error {
+	switch {
+	case isNull(root):
+	case f.root == nil:
+		f.root = root
+	case root.Kind == f.root.Kind && root.Kind != yaml.ScalarNode:
+		// An alias in root may stand for the earlier root, which must not come to contain it.
+		joined := *f.root
+		joined.Content = append(joined.Content, root.Content...)
+		f.root = &joined
+	default:
+		return f.refuse(root.Line, "", "this document does not continue the one before it; remove one of them")
+	}
+	return nil
 }
 
 // CheckVersion refuses a file whose top-level "version" is above newest. Call it
 // before Decode, so that a newer file is not reported as a list of unknown keys.
 // A file without the key passes.
 func (f *File) CheckVersion(newest int) error {
-	if f.root == nil || f.root.Kind != yaml.MappingNode {
-		return nil
-	}
-	for i := 0; i < len(f.root.Content); i += 2 {
-		key, value := f.root.Content[i], resolve(f.root.Content[i+1])
-		if key.Value != "version" {
-			continue
+	for _, entry := range f.topLevel("version") {
+		written := entry.Value.Value
+		version, err := strconv.Atoi(written)
+		if err != nil || version < 1 {
+			const format = "%q is not a version of this format; write %d"
+			return f.refuse(entry.Key.Line, "version", fmt.Sprintf(format, written, newest))
 		}
-		switch version, err := strconv.Atoi(value.Value); {
-		case err != nil || version < 1:
-			return Problems{{f.name, key.Line, "version", fmt.Sprintf("%q is not a version of this format; write %d", value.Value, newest)}}
-		case version > newest:
-			return Problems{{f.name, key.Line, "version", fmt.Sprintf("the file has version %d, and this kreg reads up to version %d; upgrade kreg", version, newest)}}
+		if version > newest {
+			const format = "the file has version %d, and this kreg reads up to version %d; upgrade kreg"
+			return f.refuse(entry.Key.Line, "version", fmt.Sprintf(format, version, newest))
 		}
 	}
 	return nil
@@ -117,7 +140,10 @@ func Marshal(v any) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(v), encoder.Close()); err != nil {
+	if err := encoder.Encode(v); err != nil {
+		return nil, err
+	}
+	if err := encoder.Close(); err != nil {
 		return nil, err
 	}
 	return out.Bytes(), nil
@@ -125,13 +151,19 @@ func Marshal(v any) ([]byte, error) {
 
 // Value returns the text of a top-level scalar as written, or "".
 func (f *File) Value(key string) string {
-	if f.root == nil || f.root.Kind != yaml.MappingNode {
-		return ""
-	}
-	for i := 0; i < len(f.root.Content); i += 2 {
-		if value := resolve(f.root.Content[i+1]); f.root.Content[i].Value == key && !isNull(value) {
-			return value.Value
+	for _, entry := range f.topLevel(key) {
+		if !isNull(entry.Value) {
+			return entry.Value.Value
 		}
 	}
 	return ""
+}
+
+// topLevel returns the top-level entries that have key. There may be several.
+func (f *File) topLevel(key string) []Entry {
+	if f.root == nil || f.root.Kind != yaml.MappingNode {
+		return nil
+	}
+	entries, _ := Entries(f.root) // Decode reports the error.
+	return slices.DeleteFunc(entries, func(entry Entry) bool { return entry.Key.Value != key })
 }

@@ -29,7 +29,9 @@ func (d Document) Decode(into any) error {
 
 // DecodeStrict is like Decode, but a field that the type lacks is a fault too.
 func (d Document) DecodeStrict(into any) error {
-	return errors.Join(append(d.UnknownFields(into), d.Decode(into))...)
+	faults := d.UnknownFields(into)
+	faults = append(faults, d.Decode(into))
+	return errors.Join(faults...)
 }
 
 // UnknownFields returns an *Error for each field that the type of into lacks.
@@ -62,7 +64,7 @@ func (c *typeCheck) value(value any, t reflect.Type, field string) {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	custom := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+	custom := decodesItself(t)
 	fields, isMap := value.(map[string]any)
 	items, isList := value.([]any)
 	switch {
@@ -103,10 +105,15 @@ func jsonFields(t reflect.Type) map[string]reflect.Type {
 	return known
 }
 
+func decodesItself(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+}
+
 func describeMismatch(value any, t reflect.Type, err error) string {
-	want, got := describeKind(t.Kind()), describeKind(reflect.TypeOf(value).Kind())
+	want := describeKind(t.Kind())
+	got := describeKind(reflect.TypeOf(value).Kind())
 	switch {
-	case want == got || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
+	case want == got || decodesItself(t):
 		return err.Error()
 	case t == reflect.TypeFor[[]byte]():
 		return "want base64 text"

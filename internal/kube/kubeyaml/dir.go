@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 )
 
 const (
@@ -41,19 +40,21 @@ func FileNames(objects []*unstructured.Unstructured) []string {
 		for n := 2; taken[unique]; n++ {
 			unique = fmt.Sprintf("%d_%s", n, stem)
 		}
-		taken[unique], names[i] = true, unique+".yaml"
+		taken[unique] = true
+		names[i] = unique + ".yaml"
 	}
 	return names
 }
 
 func fileStem(text string) string {
 	stem := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' || r == '-' || r == '.' {
+		if ('a' <= r && r <= 'z') || ('0' <= r && r <= '9') || r == '-' || r == '.' {
 			return r
 		}
 		return '-'
 	}, strings.ToLower(text))
-	if stem = strings.TrimLeft(stem, ".-"); stem == "" {
+	stem = strings.TrimLeft(stem, ".-")
+	if stem == "" {
 		return "unnamed"
 	}
 	return stem[:min(len(stem), maxFileStem)]
@@ -69,8 +70,9 @@ func WriteDir(dir string, objects []*unstructured.Unstructured) ([]string, error
 	}
 	names := FileNames(objects)
 	for _, name := range names {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil && !slices.Contains(previous, name) {
-			return nil, notGenerated(filepath.Join(dir, name))
+		path := filepath.Join(dir, name)
+		if _, err := os.Lstat(path); err == nil && !slices.Contains(previous, name) {
+			return nil, notGenerated(path)
 		}
 	}
 	contents, err := marshalAll(objects)
@@ -82,44 +84,79 @@ func WriteDir(dir string, objects []*unstructured.Unstructured) ([]string, error
 	}
 
 	// The list names every generated file at all times, so a run can be interrupted.
-	for _, name := range previous {
-		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	list, err := yaml.Marshal(kustomization{APIVersion: "kustomize.config.k8s.io/v1beta1", Kind: "Kustomization", Resources: names})
-	if err != nil {
+	if err := removeFiles(dir, previous); err != nil {
 		return nil, err
 	}
-	paths := []string{filepath.Join(dir, kustomizationFile)}
-	if err := os.WriteFile(paths[0], fmt.Appendf(nil, "%s\n%s", generatedHeader, list), 0o644); err != nil {
+	list := filepath.Join(dir, kustomizationFile)
+	if err := writeKustomization(list, names); err != nil {
 		return nil, err
 	}
+	paths := []string{list}
 	for i, name := range names {
-		mode := fs.FileMode(0o644)
-		if objects[i].GetKind() == "Secret" {
-			mode = 0o600
-		}
-		paths = append(paths, filepath.Join(dir, name))
-		if err := os.WriteFile(paths[i+1], contents[i], mode); err != nil {
+		path := filepath.Join(dir, name)
+		if err := os.WriteFile(path, contents[i], fileMode(objects[i])); err != nil {
 			return nil, err
 		}
+		paths = append(paths, path)
 	}
 	return paths, nil
+}
+
+func removeFiles(dir string, names []string) error {
+	for _, name := range names {
+		err := os.Remove(filepath.Join(dir, name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeKustomization(path string, resources []string) error {
+	object, err := FromTyped(&kustomization{
+		APIVersion: "kustomize.config.k8s.io/v1beta1",
+		Kind:       "Kustomization",
+		Resources:  resources,
+	})
+	if err != nil {
+		return err
+	}
+	data, err := Marshal(object)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, fmt.Appendf(nil, "%s\n%s", generatedHeader, data), 0o644)
+}
+
+func fileMode(object *unstructured.Unstructured) fs.FileMode {
+	if object.GetKind() == "Secret" {
+		return 0o600
+	}
+	return 0o644
 }
 
 // generatedFiles returns the files that an earlier WriteDir listed in dir.
 func generatedFiles(dir string) ([]string, error) {
 	file := filepath.Join(dir, kustomizationFile)
 	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
+	if len(data) == 0 {
+		return nil, nil
+	}
+	if !bytes.Contains(data, []byte(generatedHeader)) {
+		return nil, notGenerated(file)
+	}
+	docs, err := Documents(data, file)
+	if err != nil || len(docs) != 1 {
+		return nil, notGenerated(file)
+	}
 	var list kustomization
-	if !bytes.Contains(data, []byte(generatedHeader)) || yaml.UnmarshalStrict(data, &list) != nil {
+	if err := docs[0].DecodeStrict(&list); err != nil {
 		return nil, notGenerated(file)
 	}
 	for _, name := range list.Resources {

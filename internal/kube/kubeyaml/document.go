@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kreg-dev/kreg/internal/base/text"
 )
 
 // MaxFileSize is the most that one file or stream may hold, in bytes.
@@ -35,11 +34,8 @@ func Documents(data []byte, name string) ([]Document, error) {
 	if len(data) > MaxFileSize {
 		return nil, tooLarge(name)
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil {
-		return nil, &Error{File: name, Message: err.Error()}
-	}
-	if start := bytes.TrimSpace(data); len(start) == 0 || (start[0] != '{' && start[0] != '[') {
+	data = text.Decode(data)
+	if !startsAsJSON(data) {
 		return yamlDocuments(data, name)
 	}
 	docs, jsonErr := jsonDocuments(data, name)
@@ -53,20 +49,33 @@ func Documents(data []byte, name string) ([]Document, error) {
 	return nil, jsonErr
 }
 
+func startsAsJSON(data []byte) bool {
+	data = bytes.TrimSpace(data)
+	return bytes.HasPrefix(data, []byte("{")) || bytes.HasPrefix(data, []byte("["))
+}
+
 func tooLarge(name string) error {
-	return &Error{File: name, Message: fmt.Sprintf("larger than the limit of %d MiB; split it into several files", MaxFileSize>>20)}
+	message := fmt.Sprintf("larger than the limit of %d MiB; split it into several files", MaxFileSize>>20)
+	return &Error{File: name, Message: message}
+}
+
+// lineCounter turns offsets in data, asked for in rising order, into lines.
+type lineCounter struct {
+	data     []byte
+	offset   int
+	newlines int // before offset
+}
+
+func (c *lineCounter) lineAt(offset int) int {
+	offset = max(c.offset, min(offset, len(c.data)))
+	c.newlines += bytes.Count(c.data[c.offset:offset], []byte("\n"))
+	c.offset = offset
+	return c.newlines + 1
 }
 
 func jsonDocuments(data []byte, name string) ([]Document, error) {
-	line, counted := 1, 0
-	lineAt := func(offset int) int {
-		offset = max(counted, min(offset, len(data)))
-		line += bytes.Count(data[counted:offset], []byte("\n"))
-		counted = offset
-		return line
-	}
-
 	var docs []Document
+	lines := lineCounter{data: data}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for {
 		var raw json.RawMessage
@@ -76,12 +85,13 @@ func jsonDocuments(data []byte, name string) ([]Document, error) {
 		}
 		if err != nil {
 			offset := len(data)
-			if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 				offset = int(syntax.Offset)
 			}
-			return nil, &Error{File: name, Line: lineAt(offset), Message: "invalid JSON: " + err.Error()}
+			return nil, &Error{File: name, Line: lines.lineAt(offset), Message: "invalid JSON: " + err.Error()}
 		}
-		doc := Document{File: name, Line: lineAt(int(decoder.InputOffset()) - len(raw))}
+		start := int(decoder.InputOffset()) - len(raw)
+		doc := Document{File: name, Line: lines.lineAt(start)}
 		if err := kjson.Unmarshal(raw, &doc.Value); err != nil {
 			return nil, &Error{File: name, Line: doc.Line, Message: "invalid JSON: " + err.Error()}
 		}

@@ -16,8 +16,9 @@ const maxInlineKey = 512
 
 // emitter writes JSON values as block YAML, in kubectl's layout. The YAML
 // library leaves the key "<<" unquoted, so that it reads back as a merge, and
-// is slow on large CRDs. Text that is not certain to read back
-// as it is gets quoted.
+// is slow on large CRDs. Text that is not certain to read back as it is gets quoted.
+//
+// The digests of bundle images depend on these bytes, so they must never change.
 type emitter struct {
 	bytes.Buffer
 	err error
@@ -69,7 +70,8 @@ func (e *emitter) value(value any, indent int) {
 }
 
 func (e *emitter) entry(key string, value any, indent int) {
-	if key = inline(key); len(key) > maxInlineKey {
+	key = inline(key)
+	if len(key) > maxInlineKey {
 		e.WriteString("? " + key)
 		e.newline(indent)
 	} else {
@@ -110,9 +112,13 @@ func (e *emitter) text(text string, indent int) {
 	}
 }
 
+// fitsLiteral reports whether a "|" block holds body exactly.
 func fitsLiteral(body string) bool {
-	return body != "" && body == strings.TrimSpace(body) && !strings.Contains(body, " \n") &&
-		!strings.ContainsFunc(body, func(r rune) bool { return r != '\n' && r != '\t' && !strconv.IsPrint(r) })
+	if body == "" || body != strings.TrimSpace(body) || strings.Contains(body, " \n") {
+		return false
+	}
+	needsEscape := func(r rune) bool { return r != '\n' && r != '\t' && !strconv.IsPrint(r) }
+	return !strings.ContainsFunc(body, needsEscape)
 }
 
 // inline returns text as a scalar of one line. Go's escapes are YAML's too.
@@ -135,11 +141,15 @@ func canBePlain(text string) bool {
 			return false
 		}
 	}
-	if first := text[0]; first == '.' || first >= '0' && first <= '9' {
-		// The library knows YAML 1.1's many forms of numbers and times.
+	if first := text[0]; first == '.' || ('0' <= first && first <= '9') {
+		// Version 2 of the library knows YAML 1.1's many forms of numbers and times.
 		data, err := yaml.Marshal(text)
 		return err == nil && string(data) == text+"\n" && !strings.HasPrefix(text, "...")
 	}
 	word := strings.TrimPrefix(text, "--")
-	return word != "" && (word[0] == '/' || word[0] >= 'a' && word[0] <= 'z' || word[0] >= 'A' && word[0] <= 'Z')
+	return word != "" && (word[0] == '/' || isLetter(word[0]))
+}
+
+func isLetter(c byte) bool {
+	return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
 }

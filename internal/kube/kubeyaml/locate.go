@@ -1,12 +1,13 @@
 package kubeyaml
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 // syntaxTree returns a document's root node, or nil, and the number of lines
@@ -14,16 +15,17 @@ import (
 // so the text is parsed again on demand.
 type syntaxTree func() (*yaml.Node, int)
 
+// lazyTree returns the tree of the document at index in data.
 func lazyTree(data []byte, index, linesBefore int) syntaxTree {
 	return sync.OnceValues(func() (*yaml.Node, int) {
-		decoder := yaml.NewDecoder(bytes.NewReader(data))
-		var node yaml.Node
-		for range index + 1 {
-			if decoder.Decode(&node) != nil {
-				return nil, 0
+		skipped := 0
+		for root := range yamlfile.Documents(data) {
+			if skipped == index {
+				return root, linesBefore
 			}
+			skipped++
 		}
-		return node.Content[0], linesBefore
+		return nil, 0
 	})
 }
 
@@ -63,12 +65,13 @@ func (d Document) find(field string) (*yaml.Node, int) {
 	node, linesBefore := d.tree()
 	line := d.Line
 	for field != "" && node != nil {
-		var step string
-		step, field = nextStep(field)
+		step, rest := nextStep(field)
 		key, value := entry(node, step)
-		if node = value; key != nil {
+		if key != nil {
 			line = linesBefore + key.Line
 		}
+		node = value
+		field = rest
 	}
 	return node, line
 }
@@ -92,21 +95,22 @@ func child(node *yaml.Node, step string) *yaml.Node {
 
 // entry returns the node at which a key or index starts, and its value.
 func entry(node *yaml.Node, step string) (start, value *yaml.Node) {
-	switch {
-	case node == nil:
-	case node.Kind == yaml.MappingNode:
-		for i := 0; i < len(node.Content); i += 2 {
+	if node == nil {
+		return nil, nil
+	}
+	switch node.Kind {
+	case yaml.MappingNode:
+		// Of a repeated key, the last counts.
+		for i := len(node.Content) - 2; i >= 0; i -= 2 {
 			if node.Content[i].Value == step {
-				start, value = node.Content[i], node.Content[i+1]
+				return node.Content[i], yamlfile.Resolve(node.Content[i+1])
 			}
 		}
-	case node.Kind == yaml.SequenceNode:
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(node.Content) {
-			start, value = node.Content[i], node.Content[i]
+	case yaml.SequenceNode:
+		i, err := strconv.Atoi(step)
+		if err == nil && 0 <= i && i < len(node.Content) {
+			return node.Content[i], yamlfile.Resolve(node.Content[i])
 		}
 	}
-	if value != nil && value.Kind == yaml.AliasNode {
-		value = value.Alias
-	}
-	return start, value
+	return nil, nil
 }

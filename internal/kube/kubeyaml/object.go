@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 // Object is a Kubernetes object and the place it was read from.
@@ -50,47 +52,53 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	place := e.File
-	if e.Line > 0 {
-		place = fmt.Sprintf("%s:%d", place, e.Line)
-	}
-	if e.Field != "" {
-		place += ": " + e.Field
-	}
-	return place + ": " + e.Message
+	return yamlfile.Problem{File: e.File, Line: e.Line, Path: e.Field, Message: e.Message}.Error()
 }
 
 // objects returns the objects in a document: itself, or the items of a List.
 func (d Document) objects() ([]Object, error) {
 	fields, _ := d.Value.(map[string]any)
-	u := &unstructured.Unstructured{Object: fields}
-	items, isList := d.Value.([]any)
-	if raw, ok := fields["items"]; ok && strings.HasSuffix(u.GetKind(), "List") {
-		items, isList = raw.([]any)
-		isList = isList || raw == nil
-	}
+	object := &unstructured.Unstructured{Object: fields}
+	items, isList := d.items(object.GetKind())
 	if !isList {
-		if u.GetAPIVersion() == "" || u.GetKind() == "" {
-			return nil, &Error{File: d.File, Line: d.Line, Message: "not a Kubernetes object: it needs both apiVersion and kind"}
+		if object.GetAPIVersion() == "" || object.GetKind() == "" {
+			const message = "not a Kubernetes object: it needs both apiVersion and kind"
+			return nil, &Error{File: d.File, Line: d.Line, Message: message}
 		}
-		return []Object{{Unstructured: u, File: d.File, Line: d.Line, tree: d.tree}}, nil
+		return []Object{{Unstructured: object, File: d.File, Line: d.Line, tree: d.tree}}, nil
 	}
 
-	var all []Object
+	docs := make([]Document, len(items))
 	for i, item := range items {
-		// The API server leaves the type out of the items of a typed list.
-		if m, ok := item.(map[string]any); ok && fields != nil && m["kind"] == nil && m["apiVersion"] == nil {
-			m["apiVersion"], m["kind"] = u.GetAPIVersion(), strings.TrimSuffix(u.GetKind(), "List")
+		if fields != nil {
+			inheritType(item, object)
 		}
-		inner := Document{Value: item, File: d.File, Line: d.Line, tree: d.tree.item(i)}
+		docs[i] = Document{Value: item, File: d.File, Line: d.Line, tree: d.tree.item(i)}
 		if i < len(d.itemLines) {
-			inner.Line = d.itemLines[i]
+			docs[i].Line = d.itemLines[i]
 		}
-		objects, err := inner.objects()
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, objects...)
 	}
-	return all, nil
+	return flatten(docs)
+}
+
+// items returns the items of a document that is a bare sequence or a List.
+func (d Document) items(kind string) (items []any, isList bool) {
+	fields, _ := d.Value.(map[string]any)
+	value, hasItems := fields["items"]
+	if !hasItems || !strings.HasSuffix(kind, "List") {
+		items, isList = d.Value.([]any)
+		return items, isList
+	}
+	items, isList = value.([]any)
+	return items, isList || value == nil
+}
+
+// inheritType gives an item the type that the API server leaves out of the items
+// of a typed list.
+func inheritType(item any, list *unstructured.Unstructured) {
+	fields, ok := item.(map[string]any)
+	if ok && fields["kind"] == nil && fields["apiVersion"] == nil {
+		fields["apiVersion"] = list.GetAPIVersion()
+		fields["kind"] = strings.TrimSuffix(list.GetKind(), "List")
+	}
 }

@@ -111,7 +111,8 @@ func readDir(dir string) ([]Object, error) {
 		all = append(all, objects...)
 		return nil
 	})
-	if err := errors.Join(append(faults, err)...); err != nil {
+	faults = append(faults, err)
+	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
 	return all, nil
@@ -119,8 +120,11 @@ func readDir(dir string) ([]Object, error) {
 
 func readEntry(fsys fs.FS, name, display string) ([]Object, error) {
 	info, err := fs.Stat(fsys, name)
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil {
 		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, nil
 	}
 	if info.Size() > MaxFileSize {
 		return nil, tooLarge(display)
@@ -133,7 +137,8 @@ func readEntry(fsys fs.FS, name, display string) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return flatten(slices.DeleteFunc(docs, func(d Document) bool { return !claimsType(d.Value) }))
+	docs = slices.DeleteFunc(docs, func(d Document) bool { return !claimsType(d.Value) })
+	return flatten(docs)
 }
 
 // claimsType reports whether a value is meant as an object or a list of them.
@@ -143,6 +148,10 @@ func claimsType(value any) bool {
 		return slices.ContainsFunc(items, claimsType)
 	}
 	fields, _ := value.(map[string]any)
-	return fields["kind"] != nil && fields["apiVersion"] != nil ||
-		fields["metadata"] != nil && (fields["kind"] != nil || fields["apiVersion"] != nil)
+	hasKind := fields["kind"] != nil
+	hasAPIVersion := fields["apiVersion"] != nil
+	if fields["metadata"] != nil {
+		return hasKind || hasAPIVersion
+	}
+	return hasKind && hasAPIVersion
 }

@@ -32,12 +32,14 @@ func Write(w io.Writer, objects []*unstructured.Unstructured) error {
 	return nil
 }
 
-func marshalAll(objects []*unstructured.Unstructured) (documents [][]byte, err error) {
-	documents = make([][]byte, len(objects))
+func marshalAll(objects []*unstructured.Unstructured) ([][]byte, error) {
+	documents := make([][]byte, len(objects))
 	for i, object := range objects {
-		if documents[i], err = Marshal(object); err != nil {
+		data, err := Marshal(object)
+		if err != nil {
 			return nil, err
 		}
+		documents[i] = data
 	}
 	return documents, nil
 }

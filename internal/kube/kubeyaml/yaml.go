@@ -1,55 +1,49 @@
 package kubeyaml
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"math"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-)
 
-const (
-	// maxAliasValues bounds what the aliases of one file may expand to, since
-	// a few lines of nested aliases can stand for billions of values.
-	maxAliasValues = 1 << 20
-	maxAliasDepth  = 100
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 func yamlDocuments(data []byte, name string) ([]Document, error) {
-	if docs, ok := blockDocuments(data, name); ok {
-		return docs, nil
-	}
-	return libraryDocuments(data, name)
-}
-
-func libraryDocuments(data []byte, name string) ([]Document, error) {
 	var docs []Document
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	values := nodeReader{file: name}
-	for index := 0; ; index++ {
-		var node yaml.Node
-		err := decoder.Decode(&node)
-		if errors.Is(err, io.EOF) {
-			return docs, nil
-		}
+	index := 0
+	for root, err := range yamlfile.Documents(data) {
 		if err != nil {
 			return nil, syntaxError(data, name, err)
 		}
-		root := node.Content[0]
-		value, err := values.read(root)
+		value, err := valueOf(root)
 		if err != nil {
-			return nil, err
+			return nil, syntaxError(data, name, err)
 		}
 		if value != nil {
 			docs = append(docs, Document{
-				Value: value, File: name, Line: root.Line,
-				itemLines: itemLines(root), tree: lazyTree(data, index, 0),
+				Value:     value,
+				File:      name,
+				Line:      root.Line,
+				itemLines: itemLines(root),
+				tree:      lazyTree(data, index, 0),
 			})
 		}
+		index++
 	}
+	return docs, nil
+}
+
+// syntaxError places an error of the parser, or of valueOf, in its file.
+func syntaxError(data []byte, name string, err error) error {
+	if line := yamlfile.ConflictLine(data); line > 0 {
+		return &Error{File: name, Line: line, Message: "merge conflict marker; resolve the conflict"}
+	}
+	if syntax, ok := errors.AsType[*yamlfile.SyntaxError](err); ok {
+		return &Error{File: name, Line: syntax.Line, Message: "invalid YAML: " + syntax.Cause}
+	}
+	return &Error{File: name, Message: err.Error()}
 }
 
 // itemLines returns the line of each item of a sequence or a List.
@@ -67,110 +61,70 @@ func itemLines(node *yaml.Node) []int {
 	return lines
 }
 
-// nodeReader turns YAML nodes into the values that kubectl would send. The
+// valueOf returns the value that kubectl, which reads YAML 1.1, would send. The
 // YAML library's own decoding differs: it makes times of dates, reads "yes" as
 // a string and refuses a repeated key, all of which published manifests hold.
-type nodeReader struct {
-	file        string
-	aliasDepth  int
-	aliasValues int
-}
-
-func (r *nodeReader) fail(node *yaml.Node, format string, args ...any) error {
-	return &Error{File: r.file, Line: node.Line, Message: fmt.Sprintf(format, args...)}
-}
-
-func (r *nodeReader) read(node *yaml.Node) (any, error) {
-	if r.aliasDepth > 0 {
-		r.aliasValues += 1 + len(node.Value)/64
-		if r.aliasValues > maxAliasValues || r.aliasDepth > maxAliasDepth {
-			return nil, r.fail(node, "aliases refer to themselves or expand to more than %d values", maxAliasValues)
-		}
-	}
+func valueOf(node *yaml.Node) (any, error) {
+	node = yamlfile.Resolve(node)
 	switch node.Kind {
-	case yaml.AliasNode:
-		r.aliasDepth++
-		defer func() { r.aliasDepth-- }()
-		return r.read(node.Alias)
 	case yaml.MappingNode:
-		return r.mapping(node)
+		return mappingValue(node)
 	case yaml.SequenceNode:
-		items := make([]any, len(node.Content))
-		for i, item := range node.Content {
-			var err error
-			if items[i], err = r.read(item); err != nil {
-				return nil, err
-			}
-		}
-		return items, nil
+		return sequenceValue(node)
 	default:
-		return r.scalar(node)
+		return scalarValue(node)
 	}
 }
 
-func (r *nodeReader) mapping(node *yaml.Node) (any, error) {
-	fields := make(map[string]any, len(node.Content)/2)
-	for i := 0; i < len(node.Content); i += 2 {
-		key := node.Content[i]
-		if key.Kind == yaml.AliasNode {
-			key = key.Alias
-		}
-		if key.Kind != yaml.ScalarNode {
-			return nil, r.fail(key, "a key must be text; if this is a {{ template }}, render it first")
-		}
-		value, err := r.read(node.Content[i+1])
+func mappingValue(node *yaml.Node) (map[string]any, error) {
+	entries, err := yamlfile.Entries(node)
+	if err != nil {
+		return nil, err
+	}
+	fields := make(map[string]any, len(entries))
+	for _, entry := range entries {
+		value, err := valueOf(entry.Value)
 		if err != nil {
 			return nil, err
 		}
-		if key.Tag != "!!merge" {
-			fields[key.Value] = value
-		} else if !merge(fields, value) {
-			return nil, r.fail(key, "<< takes a mapping or a list of mappings")
-		}
+		fields[entry.Key.Value] = value
 	}
 	return fields, nil
 }
 
-// merge adds the keys that fields lacks, and reports whether from has a shape
-// that can be merged.
-func merge(fields map[string]any, from any) bool {
-	switch from := from.(type) {
-	case map[string]any:
-		for key, value := range from {
-			if _, set := fields[key]; !set {
-				fields[key] = value
-			}
+func sequenceValue(node *yaml.Node) ([]any, error) {
+	items := make([]any, len(node.Content))
+	for i, item := range node.Content {
+		value, err := valueOf(item)
+		if err != nil {
+			return nil, err
 		}
-		return true
-	case []any:
-		for _, item := range from {
-			if !merge(fields, item) {
-				return false
-			}
-		}
-		return true
+		items[i] = value
 	}
-	return false
+	return items, nil
 }
 
-func (r *nodeReader) scalar(node *yaml.Node) (any, error) {
+func scalarValue(node *yaml.Node) (any, error) {
 	switch node.Tag {
 	case "!!null", "!!bool", "!!int", "!!float", "!!binary":
-	default:
-		if node.Style == 0 {
-			switch node.Value {
-			case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
-				return true, nil
-			case "n", "N", "no", "No", "NO", "off", "Off", "OFF":
-				return false, nil
-			}
-		}
-		return node.Value, nil
+		return typedValue(node)
 	}
+	if isPlain := node.Style == 0; isPlain {
+		switch node.Value {
+		case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
+			return true, nil
+		case "n", "N", "no", "No", "NO", "off", "Off", "OFF":
+			return false, nil
+		}
+	}
+	return node.Value, nil
+}
 
+// typedValue decodes a scalar that is not text, with numbers as JSON gives them.
+func typedValue(node *yaml.Node) (any, error) {
 	var value any
 	if err := node.Decode(&value); err != nil {
-		return nil, r.fail(node, "%s", strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, &yamlfile.SyntaxError{Line: node.Line, Cause: strings.TrimPrefix(err.Error(), "yaml: ")}
 	}
 	switch number := value.(type) {
 	case int:
@@ -179,7 +133,8 @@ func (r *nodeReader) scalar(node *yaml.Node) (any, error) {
 		return float64(number), nil
 	case float64:
 		if math.IsInf(number, 0) || math.IsNaN(number) {
-			return nil, r.fail(node, "%s is not a number that JSON can hold; put it in quotes", node.Value)
+			cause := node.Value + " is not a number that JSON can hold; put it in quotes"
+			return nil, &yamlfile.SyntaxError{Line: node.Line, Cause: cause}
 		}
 		if number == math.Trunc(number) && math.Abs(number) < 1<<63 {
 			return int64(number), nil
