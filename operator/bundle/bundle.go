@@ -82,9 +82,10 @@ func (b *Bundle) strategy() *v1alpha1.StrategyDetailsDeployment {
 }
 
 func (b *Bundle) deployment(name string) *v1alpha1.StrategyDeploymentSpec {
-	for i, d := range b.strategy().DeploymentSpecs {
-		if d.Name == name {
-			return &b.strategy().DeploymentSpecs[i]
+	deployments := b.strategy().DeploymentSpecs
+	for i := range deployments {
+		if deployments[i].Name == name {
+			return &deployments[i]
 		}
 	}
 	return nil

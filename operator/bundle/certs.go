@@ -50,19 +50,37 @@ func (c *converter) addCertificate(s *server) error {
 	case SelfSigned:
 		return c.addSelfSigned(s, commonName, hosts)
 	case CertManager:
-		s.caAnnotations = map[string]string{certManagerCAAnnotation: c.opts.Namespace + "/" + s.secret}
-		c.put(untyped("cert-manager.io/v1", "Issuer", c.meta(s.issuer), map[string]any{"selfSigned": map[string]any{}}))
-		c.put(untyped("cert-manager.io/v1", "Certificate", c.meta(s.secret), map[string]any{
-			"secretName": s.secret, "issuerRef": map[string]any{"name": s.issuer},
-			"commonName": commonName, "dnsNames": []any{hosts[0], hosts[1], hosts[2]},
-			"usages": []any{"server auth"}, "duration": "17520h0m0s", "renewBefore": "24h0m0s",
-		}))
+		c.addCertManaged(s, commonName, hosts)
 	case OpenShift:
 		s.caAnnotations = map[string]string{openShiftCAAnnotation: "true"}
 	case NoCerts:
-		c.warnf("the Service %s gets no certificate; the API server cannot call it until you provide one and its caBundle", s.service)
+		c.warnf("the Service %s gets no certificate; "+
+			"the API server cannot call it until you provide one and its caBundle", s.service)
 	}
 	return nil
+}
+
+func (c *converter) addCertManaged(s *server, commonName string, hosts []string) {
+	const apiVersion = "cert-manager.io/v1"
+	s.caAnnotations = map[string]string{certManagerCAAnnotation: c.opts.Namespace + "/" + s.secret}
+
+	issuer := map[string]any{"selfSigned": map[string]any{}}
+	c.put(untyped(apiVersion, "Issuer", c.meta(s.issuer), issuer))
+
+	var dnsNames []any
+	for _, host := range hosts {
+		dnsNames = append(dnsNames, host)
+	}
+	certificate := map[string]any{
+		"secretName":  s.secret,
+		"issuerRef":   map[string]any{"name": s.issuer},
+		"commonName":  commonName,
+		"dnsNames":    dnsNames,
+		"usages":      []any{"server auth"},
+		"duration":    "17520h0m0s",
+		"renewBefore": "24h0m0s",
+	}
+	c.put(untyped(apiVersion, "Certificate", c.meta(s.secret), certificate))
 }
 
 func (c *converter) addSelfSigned(s *server, commonName string, hosts []string) error {
@@ -71,11 +89,17 @@ func (c *converter) addSelfSigned(s *server, commonName string, hosts []string) 
 	if err != nil {
 		return fmt.Errorf("certificate for the Service %s: %w", s.service, err)
 	}
-	s.caBundle, s.certDigest = cert.CA, digest(cert.Cert)
+	s.caBundle = cert.CA
+	s.certDigest = digest(cert.Cert)
 	c.add(corev1.SchemeGroupVersion.WithKind("Secret"), &corev1.Secret{
 		ObjectMeta: c.meta(s.secret),
 		Type:       corev1.SecretTypeTLS,
-		Data:       map[string][]byte{corev1.TLSCertKey: cert.Cert, corev1.TLSPrivateKeyKey: cert.Key, caKey: cert.CA, olmCAKey: cert.CA},
+		Data: map[string][]byte{
+			corev1.TLSCertKey:       cert.Cert,
+			corev1.TLSPrivateKeyKey: cert.Key,
+			caKey:                   cert.CA,
+			olmCAKey:                cert.CA,
+		},
 	})
 	return nil
 }

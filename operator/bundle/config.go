@@ -55,12 +55,15 @@ func overlay[T any](list, items []T, key func(T) string) []T {
 // overlayMounts replaces mounts by name, and also by path, which must be unique.
 // The config may mount one volume several times.
 func overlayMounts(list, mounts []corev1.VolumeMount) []corev1.VolumeMount {
-	list = slices.DeleteFunc(list, func(old corev1.VolumeMount) bool {
-		return slices.ContainsFunc(mounts, func(m corev1.VolumeMount) bool { return m.Name == old.Name || m.MountPath == old.MountPath })
-	})
+	for _, mount := range mounts {
+		list = slices.DeleteFunc(list, func(old corev1.VolumeMount) bool {
+			return old.Name == mount.Name || old.MountPath == mount.MountPath
+		})
+	}
 	return append(list, mounts...)
 }
 
+// appendNew appends the items that list lacks.
 func appendNew[T any](list, items []T) []T {
 	for _, item := range items {
 		if !slices.ContainsFunc(list, func(old T) bool { return equality.Semantic.DeepEqual(old, item) }) {

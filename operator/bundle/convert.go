@@ -68,10 +68,12 @@ type Result struct {
 // it leaves unchanged. Apart from fresh keys, the same input gives the same
 // result. If the bundle is at fault, the error is a [Problems].
 func Convert(b *Bundle, opts Options) (*Result, error) {
+	opts.Certs = cmp.Or(opts.Certs, SelfSigned)
 	c := &converter{bundle: b, opts: opts, now: time.Now(), objects: map[objectKey]*unstructured.Unstructured{}}
-	for _, step := range []func() error{
+	steps := []func() error{
 		c.checkBundle,
 		c.checkOptions,
+		c.chooseWatched,
 		c.addNamespaces,
 		c.addPermissions,
 		c.addBundleObjects,
@@ -81,7 +83,8 @@ func Convert(b *Bundle, opts Options) (*Result, error) {
 		c.addDeployments,
 		c.addWebhooks,
 		c.addAPIServices,
-	} {
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -90,19 +93,22 @@ func Convert(b *Bundle, opts Options) (*Result, error) {
 		return nil, c.err
 	}
 	c.warnOfRequirements()
-	objects := slices.SortedFunc(maps.Values(c.objects), func(a, b *unstructured.Unstructured) int {
-		return cmp.Or(
-			cmp.Compare(installRank(a.GetKind()), installRank(b.GetKind())),
-			cmp.Compare(a.GetNamespace(), b.GetNamespace()),
-			cmp.Compare(a.GetName(), b.GetName()),
-		)
-	})
+	objects := slices.SortedFunc(maps.Values(c.objects), inInstallOrder)
 	c.warnOfKeys(objects)
 	return &Result{Objects: objects, Warnings: c.warnings}, nil
 }
 
+func inInstallOrder(a, b *unstructured.Unstructured) int {
+	return cmp.Or(
+		cmp.Compare(installRank(a.GetKind()), installRank(b.GetKind())),
+		cmp.Compare(a.GetNamespace(), b.GetNamespace()),
+		cmp.Compare(a.GetName(), b.GetName()),
+	)
+}
+
 type objectKey struct{ kind, namespace, name string }
 
+// converter holds the state of one call to Convert.
 type converter struct {
 	bundle *Bundle
 	opts   Options
@@ -134,23 +140,32 @@ func (c *converter) checkBundle() error {
 	return refusals.Err()
 }
 
-func (c *converter) checkOptions() (err error) {
-	c.opts.Certs = cmp.Or(c.opts.Certs, SelfSigned)
+func (c *converter) checkOptions() error {
 	switch {
 	case !slices.Contains([]CertProvider{SelfSigned, CertManager, OpenShift, NoCerts}, c.opts.Certs):
-		return fmt.Errorf("there is no certificate provider %q; choose from: %s, %s, %s, %s", c.opts.Certs, SelfSigned, CertManager, OpenShift, NoCerts)
+		return fmt.Errorf("there is no certificate provider %q; choose from: %s, %s, %s, %s",
+			c.opts.Certs, SelfSigned, CertManager, OpenShift, NoCerts)
 	case c.opts.CertDir != "" && c.opts.Certs != SelfSigned:
 		return fmt.Errorf("a certificate directory keeps %s keys, and has no use with %s", SelfSigned, c.opts.Certs)
 	case c.opts.Config != nil && c.opts.Config.Selector != nil:
 		return errors.New("the deployment config has a selector, which is not supported; it applies to every Deployment")
 	}
-	c.watched, err = c.bundle.watchedNamespaces(c.opts.Namespace, c.opts.TargetNamespaces)
-	return err
+	return nil
+}
+
+func (c *converter) chooseWatched() error {
+	watched, err := c.bundle.watchedNamespaces(c.opts.Namespace, c.opts.TargetNamespaces)
+	if err != nil {
+		return err
+	}
+	c.watched = watched
+	return nil
 }
 
 func (c *converter) addNamespaces() error {
 	for _, name := range c.namespaces() {
-		c.add(corev1.SchemeGroupVersion.WithKind("Namespace"), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		c.add(corev1.SchemeGroupVersion.WithKind("Namespace"), namespace)
 		object := c.objects[objectKey{kind: "Namespace", name: name}]
 		unstructured.RemoveNestedField(object.Object, "spec")
 		if name != c.opts.Namespace {
@@ -173,6 +188,7 @@ func (c *converter) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: c.opts.Namespace}
 }
 
+// add is put for a typed object.
 func (c *converter) add(kind schema.GroupVersionKind, typed runtime.Object) {
 	typed.GetObjectKind().SetGroupVersionKind(kind)
 	object, err := kubeyaml.FromTyped(typed)
@@ -187,12 +203,14 @@ func (c *converter) add(kind schema.GroupVersionKind, typed runtime.Object) {
 func (c *converter) put(object *unstructured.Unstructured) {
 	labels := map[string]string{}
 	maps.Copy(labels, object.GetLabels())
-	labels[PackageLabel], labels[NamespaceLabel] = c.bundle.Package, c.opts.Namespace
+	labels[PackageLabel] = c.bundle.Package
+	labels[NamespaceLabel] = c.opts.Namespace
 	object.SetLabels(labels)
 
 	// Authors export manifests from clusters, and an apply refuses these fields.
 	delete(object.Object, "status")
-	for _, field := range []string{"creationTimestamp", "resourceVersion", "uid", "generation", "selfLink", "managedFields"} {
+	serverFields := []string{"creationTimestamp", "resourceVersion", "uid", "generation", "selfLink", "managedFields"}
+	for _, field := range serverFields {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
 	c.objects[objectKey{object.GetKind(), object.GetNamespace(), object.GetName()}] = object

@@ -21,22 +21,11 @@ func (c *converter) addCRDs() error {
 	for _, shipped := range c.bundle.CRDs {
 		// The schemas are large and stay as they are, so they are not copied.
 		crd := *shipped
-		crd.ObjectMeta, crd.Spec.Conversion = *shipped.ObjectMeta.DeepCopy(), shipped.Spec.Conversion.DeepCopy()
+		crd.ObjectMeta = *shipped.ObjectMeta.DeepCopy()
+		crd.Spec.Conversion = shipped.Spec.Conversion.DeepCopy()
 		crd.Namespace = ""
+		c.routeConversion(&crd, conversionWebhook(webhooks, crd.Name))
 
-		named := c.bundle.undeclaredConversion(&crd)
-		switch w := conversionWebhook(webhooks, crd.Name); {
-		case w != nil:
-			c.connectConversion(&crd, w)
-			if named != nil {
-				c.warnf("the CRD %s has a conversion webhook that the CSV does not declare; the Deployment %s now serves it, a change that OLM does not make", crd.Name, w.DeploymentName)
-			}
-		case named != nil && c.bundle.object("Service", named.Name) != nil:
-			named.Namespace = c.opts.Namespace
-			c.warnf("the CRD %s converts through the bundle's Service %s, which gets no certificate unless the CSV declares a ConversionWebhook", crd.Name, named.Name)
-		case named != nil:
-			c.warnf("the CRD %s converts through the Service %s/%s, which nothing creates; declare a ConversionWebhook in the CSV", crd.Name, named.Namespace, named.Name)
-		}
 		object, err := crdManifest(&crd)
 		if err != nil {
 			return err
@@ -44,6 +33,27 @@ func (c *converter) addCRDs() error {
 		c.put(object)
 	}
 	return nil
+}
+
+// routeConversion points a CRD at whatever serves its conversion. The webhook may be nil.
+func (c *converter) routeConversion(crd *apiextensionsv1.CustomResourceDefinition, w *v1alpha1.WebhookDescription) {
+	undeclared := c.bundle.undeclaredConversion(crd)
+	if w != nil {
+		c.connectConversion(crd, w)
+	}
+	switch {
+	case undeclared == nil:
+	case w != nil:
+		c.warnf("the CRD %s has a conversion webhook that the CSV does not declare; "+
+			"the Deployment %s now serves it, a change that OLM does not make", crd.Name, w.DeploymentName)
+	case c.bundle.object("Service", undeclared.Name) != nil:
+		undeclared.Namespace = c.opts.Namespace
+		c.warnf("the CRD %s converts through the bundle's Service %s, "+
+			"which gets no certificate unless the CSV declares a ConversionWebhook", crd.Name, undeclared.Name)
+	default:
+		c.warnf("the CRD %s converts through the Service %s/%s, which nothing creates; "+
+			"declare a ConversionWebhook in the CSV", crd.Name, undeclared.Namespace, undeclared.Name)
+	}
 }
 
 func (c *converter) connectConversion(crd *apiextensionsv1.CustomResourceDefinition, w *v1alpha1.WebhookDescription) {
@@ -55,7 +65,10 @@ func (c *converter) connectConversion(crd *apiextensionsv1.CustomResourceDefinit
 			ClientConfig: &apiextensionsv1.WebhookClientConfig{
 				CABundle: s.caBundle,
 				Service: &apiextensionsv1.ServiceReference{
-					Namespace: c.opts.Namespace, Name: s.service, Port: new(webhookPort(*w).Port), Path: cmp.Or(w.WebhookPath, new("/")),
+					Namespace: c.opts.Namespace,
+					Name:      s.service,
+					Port:      new(webhookPort(*w).Port),
+					Path:      cmp.Or(w.WebhookPath, new("/")),
 				},
 			},
 		},
@@ -86,8 +99,13 @@ func conversionWebhook(webhooks []v1alpha1.WebhookDescription, crd string) *v1al
 // CSV has no webhook for it.
 func (b *Bundle) undeclaredConversion(crd *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.ServiceReference {
 	conversion := crd.Spec.Conversion
-	if conversion == nil || conversion.Strategy != apiextensionsv1.WebhookConverter || conversion.Webhook == nil ||
-		conversion.Webhook.ClientConfig == nil || conversionWebhook(b.CSV.Spec.WebhookDefinitions, crd.Name) != nil {
+	if conversion == nil || conversion.Strategy != apiextensionsv1.WebhookConverter {
+		return nil
+	}
+	if conversion.Webhook == nil || conversion.Webhook.ClientConfig == nil {
+		return nil
+	}
+	if conversionWebhook(b.CSV.Spec.WebhookDefinitions, crd.Name) != nil {
 		return nil
 	}
 	return conversion.Webhook.ClientConfig.Service
@@ -102,13 +120,19 @@ func (b *Bundle) webhooks() []v1alpha1.WebhookDescription {
 		if service == nil {
 			continue
 		}
-		if found := b.conversionServers(service.Name); len(found) == 1 {
-			all = append(all, v1alpha1.WebhookDescription{
-				Type: v1alpha1.ConversionWebhook, ConversionCRDs: []string{crd.Name},
-				DeploymentName: found[0].DeploymentName, ContainerPort: found[0].ContainerPort, TargetPort: found[0].TargetPort,
-				WebhookPath: service.Path, AdmissionReviewVersions: crd.Spec.Conversion.Webhook.ConversionReviewVersions,
-			})
+		candidates := b.conversionServers(service.Name)
+		if len(candidates) != 1 {
+			continue
 		}
+		all = append(all, v1alpha1.WebhookDescription{
+			Type:                    v1alpha1.ConversionWebhook,
+			ConversionCRDs:          []string{crd.Name},
+			DeploymentName:          candidates[0].DeploymentName,
+			ContainerPort:           candidates[0].ContainerPort,
+			TargetPort:              candidates[0].TargetPort,
+			WebhookPath:             service.Path,
+			AdmissionReviewVersions: crd.Spec.Conversion.Webhook.ConversionReviewVersions,
+		})
 	}
 	return all
 }
@@ -117,20 +141,22 @@ func (b *Bundle) webhooks() []v1alpha1.WebhookDescription {
 // mean by a Service's name.
 func (b *Bundle) conversionServers(service string) []v1alpha1.WebhookDescription {
 	shipped := b.object("Service", service)
+	definitions := b.CSV.Spec.WebhookDefinitions
 	var declared, listening []v1alpha1.WebhookDescription
-	for _, d := range b.strategy().DeploymentSpecs {
-		if shipped != nil {
-			selector, _, _ := unstructured.NestedStringMap(shipped.Object, "spec", "selector")
-			if !labels.SelectorFromSet(selector).Matches(labels.Set(d.Spec.Template.Labels)) {
-				continue
-			}
+	for _, deployment := range b.strategy().DeploymentSpecs {
+		template := &deployment.Spec.Template
+		if shipped != nil && !selects(shipped, template.Labels) {
+			continue
 		}
-		definitions := b.CSV.Spec.WebhookDefinitions
-		if i := slices.IndexFunc(definitions, func(w v1alpha1.WebhookDescription) bool { return w.DeploymentName == d.Name }); i >= 0 {
+		isServedHere := func(w v1alpha1.WebhookDescription) bool { return w.DeploymentName == deployment.Name }
+		if i := slices.IndexFunc(definitions, isServedHere); i >= 0 {
 			declared = append(declared, definitions[i])
 		}
-		if listensOn(&d.Spec.Template.Spec, controllerRuntimePort) {
-			listening = append(listening, v1alpha1.WebhookDescription{DeploymentName: d.Name, TargetPort: new(intstr.FromInt32(controllerRuntimePort))})
+		if listensOn(&template.Spec, controllerRuntimePort) {
+			listening = append(listening, v1alpha1.WebhookDescription{
+				DeploymentName: deployment.Name,
+				TargetPort:     new(intstr.FromInt32(controllerRuntimePort)),
+			})
 		}
 	}
 	// A server with a Service of its own and no declared webhook keeps its own certificate.
@@ -138,6 +164,11 @@ func (b *Bundle) conversionServers(service string) []v1alpha1.WebhookDescription
 		return declared
 	}
 	return listening
+}
+
+func selects(service *unstructured.Unstructured, podLabels labels.Set) bool {
+	selector, _, _ := unstructured.NestedStringMap(service.Object, "spec", "selector")
+	return labels.SelectorFromSet(selector).Matches(podLabels)
 }
 
 func listensOn(pod *corev1.PodSpec, port int32) bool {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 )
@@ -20,36 +21,53 @@ func (c *converter) addDeployments() error {
 		return err
 	}
 	for _, spec := range c.bundle.strategy().DeploymentSpecs {
-		deployment := &appsv1.Deployment{ObjectMeta: c.meta(spec.Name), Spec: *spec.Spec.DeepCopy()}
-		deployment.Labels = spec.Label
-		deployment.Spec.RevisionHistoryLimit = new(int32(1))
-		template := &deployment.Spec.Template
-		if template.Annotations, err = c.podAnnotations(template.Annotations); err != nil {
+		deployment, err := c.newDeployment(spec)
+		if err != nil {
 			return err
 		}
-
-		for _, container := range containers(&template.Spec) {
-			// A server-side apply refuses a repeated name. The last one wins in a pod.
-			container.Env = overlay(nil, container.Env, envName)
-		}
-		for i := range template.Spec.Containers {
-			container := &template.Spec.Containers[i]
-			container.Env = overlay(container.Env, []corev1.EnvVar{{Name: "OPERATOR_CONDITION_NAME", Value: c.bundle.CSV.Name}}, envName)
-		}
-		if s := c.servers[spec.Name]; s != nil && c.opts.Certs != NoCerts {
-			// OpenShift's Secret has no CA, and a missing key keeps a pod from starting.
-			mountCertificate(&template.Spec, s.secret, c.opts.Certs != OpenShift)
-			if s.certDigest != "" {
-				template.Annotations[certAnnotation] = s.certDigest
-			}
-		}
-		images.replaceIn(template)
+		images.replaceIn(&deployment.Spec.Template)
 		if c.opts.Config != nil {
 			configure(deployment, c.opts.Config.DeepCopy())
 		}
 		c.add(appsv1.SchemeGroupVersion.WithKind("Deployment"), deployment)
 	}
 	return images.checkAllUsed()
+}
+
+// newDeployment returns the Deployment that OLM makes of an entry of the CSV.
+func (c *converter) newDeployment(spec v1alpha1.StrategyDeploymentSpec) (*appsv1.Deployment, error) {
+	annotations, err := c.podAnnotations(spec.Spec.Template.Annotations)
+	if err != nil {
+		return nil, err
+	}
+	deployment := &appsv1.Deployment{ObjectMeta: c.meta(spec.Name), Spec: *spec.Spec.DeepCopy()}
+	deployment.Labels = spec.Label
+	deployment.Spec.RevisionHistoryLimit = new(int32(1))
+	template := &deployment.Spec.Template
+	template.Annotations = annotations
+	c.setEnvironment(&template.Spec)
+
+	if s := c.servers[spec.Name]; s != nil && c.opts.Certs != NoCerts {
+		// OpenShift's Secret has no CA, and a missing key keeps a pod from starting.
+		withCA := c.opts.Certs != OpenShift
+		mountCertificate(&template.Spec, s.secret, withCA)
+		if s.certDigest != "" {
+			template.Annotations[certAnnotation] = s.certDigest
+		}
+	}
+	return deployment, nil
+}
+
+func (c *converter) setEnvironment(pod *corev1.PodSpec) {
+	for _, container := range containers(pod) {
+		// A server-side apply refuses a repeated name. The last one wins in a pod.
+		container.Env = overlay(nil, container.Env, envName)
+	}
+	fromOLM := []corev1.EnvVar{{Name: "OPERATOR_CONDITION_NAME", Value: c.bundle.CSV.Name}}
+	for i := range pod.Containers {
+		container := &pod.Containers[i]
+		container.Env = overlay(container.Env, fromOLM, envName)
+	}
 }
 
 // podAnnotations returns the CSV's annotations, overlaid by the pod's own and

@@ -38,7 +38,8 @@ func (b *Bundle) Image() (v1.Image, error) {
 		return nil, err
 	}
 	// The image holds no program, and nodes of any architecture unpack it.
-	return layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{Labels: b.labels()}, content)
+	platform := v1.Platform{OS: "linux", Architecture: "amd64"}
+	return layer.Image(platform, v1.Config{Labels: b.labels()}, content)
 }
 
 // FS returns the bundle's files in the one form that every OLM tool reads: a
@@ -63,11 +64,24 @@ func (b *Bundle) files() (map[string][]byte, error) {
 	files := map[string][]byte{}
 	maps.Copy(files, b.saved.others)
 	for i, name := range kubeyaml.FileNames(objects) {
-		if files[path.Join(manifestsDir, name)], err = kubeyaml.Marshal(objects[i]); err != nil {
+		data, err := kubeyaml.Marshal(objects[i])
+		if err != nil {
 			return nil, err
 		}
+		files[path.Join(manifestsDir, name)] = data
 	}
+	for name, document := range b.metadataDocuments() {
+		data, err := yaml.Marshal(document)
+		if err != nil {
+			return nil, fmt.Errorf("encoding %s: %w", name, err)
+		}
+		files[name] = data
+	}
+	return files, nil
+}
 
+// metadataDocuments returns the content of each file in metadata/, by its path.
+func (b *Bundle) metadataDocuments() map[string]any {
 	documents := map[string]any{annotationsFile: annotationsDocument{b.labels()}}
 	if len(b.Dependencies) > 0 {
 		documents[dependenciesFile] = listsDocument{Dependencies: b.Dependencies}
@@ -75,12 +89,7 @@ func (b *Bundle) files() (map[string][]byte, error) {
 	if len(b.Properties) > 0 {
 		documents[propertiesFile] = listsDocument{Properties: b.Properties}
 	}
-	for name, document := range documents {
-		if files[name], err = yaml.Marshal(document); err != nil {
-			return nil, fmt.Errorf("encoding %s: %w", name, err)
-		}
-	}
-	return files, nil
+	return documents
 }
 
 func (b *Bundle) manifests() ([]*unstructured.Unstructured, error) {
@@ -107,12 +116,14 @@ func (b *Bundle) csvManifest() (*unstructured.Unstructured, error) {
 	}
 	if read := b.saved.csv; read.Unstructured != nil {
 		var unchanged v1alpha1.ClusterServiceVersion
-		if read.Decode(&unchanged) == nil && equality.Semantic.DeepEqual(&unchanged, b.CSV) {
+		err := read.Decode(&unchanged)
+		if err == nil && equality.Semantic.DeepEqual(&unchanged, b.CSV) {
 			return read.Unstructured, nil
 		}
 	}
 	csv := *b.CSV
-	csv.APIVersion, csv.Kind = v1alpha1.ClusterServiceVersionAPIVersion, v1alpha1.ClusterServiceVersionKind
+	csv.APIVersion = v1alpha1.ClusterServiceVersionAPIVersion
+	csv.Kind = v1alpha1.ClusterServiceVersionKind
 	return kubeyaml.FromTyped(&csv)
 }
 

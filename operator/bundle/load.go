@@ -52,30 +52,31 @@ func FromFS(fsys fs.FS) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := loader{fsys: root, bundle: &Bundle{saved: saved{
+	b := &Bundle{saved: saved{
 		crds:    map[*apiextensionsv1.CustomResourceDefinition]kubeyaml.Object{},
 		objects: map[*unstructured.Unstructured]kubeyaml.Object{},
 		others:  map[string][]byte{},
-	}}}
+	}}
+	l := loader{fsys: root, bundle: b}
 	l.readMetadata()
 	l.readManifests()
 	for _, f := range l.readFiles(testsDir) {
-		l.bundle.saved.others[f.name] = f.data
+		b.saved.others[f.name] = f.data
 	}
 	if len(l.problems) == 0 {
-		return l.bundle, nil
+		return b, nil
 	}
-	if l.bundle.CSV != nil {
-		l.bundle.checkManifests(&l.problems, true)
+	if b.CSV != nil {
+		b.checkManifests(&l.problems, true)
 	}
-	if l.bundle.saved.annotations.File != "" {
-		l.bundle.checkMetadata(&l.problems)
+	if b.saved.annotations.File != "" {
+		b.checkMetadata(&l.problems)
 	}
 	return nil, l.problems.sorted()
 }
 
 func findRoot(fsys fs.FS) (fs.FS, error) {
-	if _, err := fs.Stat(fsys, manifestsDir); err == nil {
+	if exists(fsys, manifestsDir) {
 		return fsys, nil
 	}
 	entries, err := fs.ReadDir(fsys, ".")
@@ -84,10 +85,10 @@ func findRoot(fsys fs.FS) (fs.FS, error) {
 	}
 	var roots []string
 	for _, entry := range entries {
-		_, noManifests := fs.Stat(fsys, path.Join(entry.Name(), manifestsDir))
-		_, noMetadata := fs.Stat(fsys, path.Join(entry.Name(), metadataDir))
-		if noManifests == nil && noMetadata == nil && !kubeyaml.Ignored(entry.Name()) {
-			roots = append(roots, entry.Name())
+		dir := entry.Name()
+		isBundle := exists(fsys, path.Join(dir, manifestsDir)) && exists(fsys, path.Join(dir, metadataDir))
+		if isBundle && !kubeyaml.Ignored(dir) {
+			roots = append(roots, dir)
 		}
 	}
 	switch len(roots) {
@@ -99,11 +100,17 @@ func findRoot(fsys fs.FS) (fs.FS, error) {
 	return nil, fmt.Errorf("it holds %d bundles, %s to %s; name one of them", len(roots), roots[0], roots[len(roots)-1])
 }
 
+func exists(fsys fs.FS, name string) bool {
+	_, err := fs.Stat(fsys, name)
+	return err == nil
+}
+
+// loader fills a bundle from its files, and goes on past those at fault.
 type loader struct {
 	fsys     fs.FS
 	bundle   *Bundle
 	problems Problems
-	size     int64
+	size     int64 // of the files read so far
 }
 
 type file struct {
@@ -114,7 +121,10 @@ type file struct {
 // meantAsManifest tells a broken manifest from a README or a licence, which opm
 // passes over too.
 func (f file) meantAsManifest() bool {
-	return kubeyaml.HasExtension(f.name) || path.Ext(f.name) != ".md" && bytes.Contains(f.data, []byte("apiVersion"))
+	if kubeyaml.HasExtension(f.name) {
+		return true
+	}
+	return path.Ext(f.name) != ".md" && bytes.Contains(f.data, []byte("apiVersion"))
 }
 
 // readFiles returns the files below dir, which need not exist.
@@ -132,18 +142,23 @@ func (l *loader) readFiles(dir string) []file {
 			return nil
 		}
 		info, err := fs.Stat(l.fsys, name)
-		if err != nil || !info.Mode().IsRegular() {
+		if err != nil {
 			l.problems.add(Error, name, err)
 			return nil
 		}
-		if l.size += info.Size(); l.size > maxSize {
+		if !info.Mode().IsRegular() {
+			return nil
+		}
+		l.size += info.Size()
+		if l.size > maxSize {
 			return fmt.Errorf("the bundle passes the limit of %d MiB at %s", maxSize>>20, name)
 		}
-		if data, err := fs.ReadFile(l.fsys, name); err != nil {
+		data, err := fs.ReadFile(l.fsys, name)
+		if err != nil {
 			l.problems.add(Error, name, err)
-		} else {
-			files = append(files, file{name, data})
+			return nil
 		}
+		files = append(files, file{name, data})
 		return nil
 	})
 	l.problems.add(Error, dir, err)
@@ -152,13 +167,18 @@ func (l *loader) readFiles(dir string) []file {
 
 // parsedFile is the content of one file in manifests/.
 type parsedFile struct {
-	crds     []*apiextensionsv1.CustomResourceDefinition
-	crdFrom  []kubeyaml.Object
+	crds     []parsedCRD
 	others   []kubeyaml.Object
 	problems Problems
 }
 
-func parseFile(f file) (parsed parsedFile) {
+type parsedCRD struct {
+	crd    *apiextensionsv1.CustomResourceDefinition
+	source kubeyaml.Object
+}
+
+func parseFile(f file) parsedFile {
+	var parsed parsedFile
 	objects, err := kubeyaml.Parse(f.data, f.name)
 	if err != nil && f.meantAsManifest() {
 		parsed.problems.add(Error, f.name, err)
@@ -166,40 +186,55 @@ func parseFile(f file) (parsed parsedFile) {
 	for _, object := range objects {
 		if !crdv1.Is(object.Unstructured) {
 			parsed.others = append(parsed.others, object)
-		} else if crd, err := crdv1.Decode(object); err != nil {
-			parsed.problems.add(Error, f.name, err)
-		} else {
-			parsed.crds, parsed.crdFrom = append(parsed.crds, crd), append(parsed.crdFrom, object)
+			continue
 		}
+		crd, err := crdv1.Decode(object)
+		if err != nil {
+			parsed.problems.add(Error, f.name, err)
+			continue
+		}
+		parsed.crds = append(parsed.crds, parsedCRD{crd, object})
 	}
 	return parsed
 }
 
 func (l *loader) readManifests() {
-	parsed, _ := parallel.Map(runtime.GOMAXPROCS(0), l.readFiles(manifestsDir), func(f file) (parsedFile, error) { return parseFile(f), nil })
-	b := l.bundle
-	for _, p := range parsed {
-		l.problems = append(l.problems, p.problems...)
-		b.saved.incomplete = b.saved.incomplete || len(p.problems) > 0
-		for i, crd := range p.crds {
-			b.CRDs, b.saved.crds[crd] = append(b.CRDs, crd), p.crdFrom[i]
-		}
-		for _, object := range p.others {
-			if object.GetKind() == v1alpha1.ClusterServiceVersionKind {
-				l.readCSV(object)
-			} else {
-				b.Objects, b.saved.objects[object.Unstructured] = append(b.Objects, object.Unstructured), object
-			}
-		}
+	files := l.readFiles(manifestsDir)
+	parse := func(f file) (parsedFile, error) { return parseFile(f), nil }
+	parsedFiles, _ := parallel.Map(runtime.GOMAXPROCS(0), files, parse)
+	for _, parsed := range parsedFiles {
+		l.addManifests(parsed)
 	}
-	if b.saved.csv.Unstructured == nil && !b.saved.incomplete {
-		l.problems.add(Error, manifestsDir, errors.New("no file holds a ClusterServiceVersion; a bundle needs exactly one"))
+	if saved := l.bundle.saved; saved.csv.Unstructured == nil && !saved.incomplete {
+		err := errors.New("no file holds a ClusterServiceVersion; a bundle needs exactly one")
+		l.problems.add(Error, manifestsDir, err)
+	}
+}
+
+func (l *loader) addManifests(parsed parsedFile) {
+	b := l.bundle
+	if len(parsed.problems) > 0 {
+		l.problems = append(l.problems, parsed.problems...)
+		b.saved.incomplete = true
+	}
+	for _, read := range parsed.crds {
+		b.CRDs = append(b.CRDs, read.crd)
+		b.saved.crds[read.crd] = read.source
+	}
+	for _, object := range parsed.others {
+		if object.GetKind() == v1alpha1.ClusterServiceVersionKind {
+			l.readCSV(object)
+			continue
+		}
+		b.Objects = append(b.Objects, object.Unstructured)
+		b.saved.objects[object.Unstructured] = object
 	}
 }
 
 func (l *loader) readCSV(object kubeyaml.Object) {
 	if first := l.bundle.saved.csv; first.Unstructured != nil {
-		l.problems.at(object.Document(), "").refusef("a second ClusterServiceVersion, after the one at %s; a bundle holds exactly one", first.Position())
+		at := l.problems.at(object.Document(), "")
+		at.refusef("a second ClusterServiceVersion, after the one at %s; a bundle holds exactly one", first.Position())
 		return
 	}
 	l.bundle.saved.csv = object

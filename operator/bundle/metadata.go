@@ -28,14 +28,17 @@ func (l *loader) readMetadata() {
 		}
 		known := false
 		for _, doc := range docs {
-			known = l.readMetadataDocument(doc) || known
+			if l.readMetadataDocument(doc) {
+				known = true
+			}
 		}
 		if !known && !slices.Contains([]string{annotationsFile, dependenciesFile, propertiesFile}, f.name) {
 			l.bundle.saved.others[f.name] = f.data
 		}
 	}
 	if l.bundle.saved.annotations.File == "" && len(l.problems) == before {
-		l.problems.add(Error, annotationsFile, errors.New("missing or empty; it needs a mapping `annotations:` with the key "+packageAnnotation))
+		err := errors.New("missing or empty; it needs a mapping `annotations:` with the key " + packageAnnotation)
+		l.problems.add(Error, annotationsFile, err)
 	}
 }
 
@@ -50,12 +53,15 @@ func (l *loader) readMetadataDocument(doc kubeyaml.Document) (known bool) {
 		return hasAnnotations
 	}
 	var lists listsDocument
-	l.problems.add(Error, doc.File, doc.Decode(&lists))
+	err := doc.Decode(&lists)
+	l.problems.add(Error, doc.File, err)
 	if len(lists.Dependencies) > 0 {
-		b.Dependencies, b.saved.dependencies = append(b.Dependencies, lists.Dependencies...), doc
+		b.Dependencies = append(b.Dependencies, lists.Dependencies...)
+		b.saved.dependencies = doc
 	}
 	if len(lists.Properties) > 0 {
-		b.Properties, b.saved.properties = append(b.Properties, lists.Properties...), doc
+		b.Properties = append(b.Properties, lists.Properties...)
+		b.saved.properties = doc
 	}
 	return true
 }
@@ -67,37 +73,39 @@ func (l *loader) readAnnotations(doc kubeyaml.Document, annotations map[string]a
 	}
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		at := l.problems.at(doc, "").field("annotations").key(key)
-		var text string
 		switch value := annotations[key].(type) {
 		case nil:
+			b.setAnnotation(at, key, "")
 		case string:
-			text = value
+			b.setAnnotation(at, key, value)
 		case map[string]any, []any:
 			at.refusef("want a string; write several values with commas between them")
-			continue
 		default:
 			// A channel named 4.10 is not the number 4.1.
-			text = doc.TextOf(at.path)
+			b.setAnnotation(at, key, doc.TextOf(at.path))
 		}
+	}
+}
 
-		switch key {
-		case packageAnnotation:
-			b.Package = text
-		case channelsAnnotation:
-			b.Channels = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
-		case defaultChannelAnnotation:
-			b.DefaultChannel = text
-		case mediaTypeAnnotation:
-			if text != mediaType {
-				at.refusef("%q bundles are not supported, only %s", text, mediaType)
-			}
-		case manifestsAnnotation, metadataAnnotation:
-		default:
-			if b.Annotations == nil {
-				b.Annotations = map[string]string{}
-			}
-			b.Annotations[key] = text
+func (b *Bundle) setAnnotation(at place, key, value string) {
+	switch key {
+	case packageAnnotation:
+		b.Package = value
+	case channelsAnnotation:
+		b.Channels = strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })
+	case defaultChannelAnnotation:
+		b.DefaultChannel = value
+	case mediaTypeAnnotation:
+		if value != mediaType {
+			at.refusef("%q bundles are not supported, only %s", value, mediaType)
 		}
+	case manifestsAnnotation, metadataAnnotation:
+		// The directories always have their usual names.
+	default:
+		if b.Annotations == nil {
+			b.Annotations = map[string]string{}
+		}
+		b.Annotations[key] = value
 	}
 }
 

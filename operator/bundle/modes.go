@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -44,44 +45,53 @@ func (b *Bundle) watchedNamespaces(namespace string, targets []string) ([]string
 	if err := checkNamespace(namespace); err != nil {
 		return nil, err
 	}
-	targets = slices.Compact(slices.Sorted(slices.Values(targets)))
 	if len(targets) == 0 {
-		switch {
-		case b.supports(allNamespaces):
-			targets = []string{""}
-		case b.supports(ownNamespace):
-			targets = []string{namespace}
-		default:
-			return nil, fmt.Errorf("%s needs a target namespace: %s", b.CSV.Name, b.describeModes())
+		return b.defaultWatched(namespace)
+	}
+	watched := slices.Compact(slices.Sorted(slices.Values(targets)))
+	if slices.Contains(watched, metav1.NamespaceAll) {
+		if len(watched) > 1 {
+			return nil, errors.New(`the target namespace "" means all namespaces, and cannot be combined with others`)
 		}
+		watched = nil
 	}
-
-	var needed []installMode
-	switch own := slices.Contains(targets, namespace); {
-	case targets[0] == "" && len(targets) > 1:
-		return nil, errors.New(`the target namespace "" means all namespaces, and cannot be combined with others`)
-	case targets[0] == "":
-		needed, targets = []installMode{allNamespaces}, nil
-	case len(targets) == 1 && own:
-		needed = []installMode{ownNamespace}
-	case len(targets) == 1:
-		needed = []installMode{singleNamespace}
-	case own:
-		needed = []installMode{multiNamespace, ownNamespace}
-	default:
-		needed = []installMode{multiNamespace}
-	}
-	for _, target := range targets {
-		if err := checkNamespace(target); err != nil {
+	for _, name := range watched {
+		if err := checkNamespace(name); err != nil {
 			return nil, err
 		}
 	}
-	for _, mode := range needed {
+	for _, mode := range neededModes(namespace, watched) {
 		if !b.supports(mode) {
 			return nil, fmt.Errorf("%s does not support the install mode %s: %s", b.CSV.Name, mode, b.describeModes())
 		}
 	}
-	return targets, nil
+	return watched, nil
+}
+
+func (b *Bundle) defaultWatched(namespace string) ([]string, error) {
+	switch {
+	case b.supports(allNamespaces):
+		return nil, nil
+	case b.supports(ownNamespace):
+		return []string{namespace}, nil
+	}
+	return nil, fmt.Errorf("%s needs a target namespace: %s", b.CSV.Name, b.describeModes())
+}
+
+// neededModes returns what an operator in namespace must support in order to watch.
+func neededModes(namespace string, watched []string) []installMode {
+	watchesOwn := slices.Contains(watched, namespace)
+	switch {
+	case len(watched) == 0:
+		return []installMode{allNamespaces}
+	case len(watched) == 1 && watchesOwn:
+		return []installMode{ownNamespace}
+	case len(watched) == 1:
+		return []installMode{singleNamespace}
+	case watchesOwn:
+		return []installMode{multiNamespace, ownNamespace}
+	}
+	return []installMode{multiNamespace}
 }
 
 func checkNamespace(name string) error {
@@ -102,5 +112,6 @@ func (b *Bundle) describeModes() string {
 	for _, mode := range b.supportedModes() {
 		modes = append(modes, fmt.Sprintf("%s (%s)", mode, targets[mode]))
 	}
-	return "it supports " + strings.Join(modes, ", ") + "; choose with --target-namespace, or with targetNamespaces in an upgrade plan"
+	const advice = "choose with --target-namespace, or with targetNamespaces in an upgrade plan"
+	return "it supports " + strings.Join(modes, ", ") + "; " + advice
 }

@@ -55,35 +55,48 @@ func displacedVolumes(pod *corev1.PodSpec) map[string]string {
 func mountCertificate(pod *corev1.PodSpec, secret string, withCA bool) {
 	displaced := displacedVolumes(pod)
 	for i := range pod.Containers {
-		container := &pod.Containers[i]
-		container.VolumeMounts = slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return certVolumeAt(m.MountPath) != "" })
-		for _, m := range certMounts() {
-			container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: m.volume, MountPath: m.dir})
-		}
+		replaceCertMounts(&pod.Containers[i])
 	}
-
 	mounted := map[string]bool{}
 	for _, container := range containers(pod) {
 		for i := range container.VolumeMounts {
 			mount := &container.VolumeMounts[i]
-			isSecret := slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.Secret != nil })
-			if isSecret && displaced[mount.Name] != "" && !isCertVolume(mount.Name) {
+			if displaced[mount.Name] != "" && isSecretVolume(pod, mount.Name) && !isCertVolume(mount.Name) {
 				mount.Name = displaced[mount.Name]
 			}
 			mounted[mount.Name] = true
 		}
 	}
 	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool {
-		return isCertVolume(v.Name) || displaced[v.Name] != "" && !mounted[v.Name]
+		unused := displaced[v.Name] != "" && !mounted[v.Name]
+		return unused || isCertVolume(v.Name)
 	})
-
 	for _, m := range certMounts() {
-		items := []corev1.KeyToPath{{Key: corev1.TLSCertKey, Path: m.cert}, {Key: corev1.TLSPrivateKeyKey, Path: m.key}}
-		if withCA {
-			items = append(items, corev1.KeyToPath{Key: caKey, Path: caKey})
-		}
-		pod.Volumes = append(pod.Volumes, corev1.Volume{
-			Name: m.volume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret, Items: items}},
-		})
+		pod.Volumes = append(pod.Volumes, m.volumeOf(secret, withCA))
 	}
+}
+
+func replaceCertMounts(container *corev1.Container) {
+	isInTheWay := func(m corev1.VolumeMount) bool { return certVolumeAt(m.MountPath) != "" }
+	container.VolumeMounts = slices.DeleteFunc(container.VolumeMounts, isInTheWay)
+	for _, m := range certMounts() {
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: m.volume, MountPath: m.dir})
+	}
+}
+
+func isSecretVolume(pod *corev1.PodSpec, name string) bool {
+	return slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == name && v.Secret != nil })
+}
+
+// volumeOf returns the volume that shows a Secret under this mount's file names.
+func (m certMount) volumeOf(secret string, withCA bool) corev1.Volume {
+	items := []corev1.KeyToPath{
+		{Key: corev1.TLSCertKey, Path: m.cert},
+		{Key: corev1.TLSPrivateKeyKey, Path: m.key},
+	}
+	if withCA {
+		items = append(items, corev1.KeyToPath{Key: caKey, Path: caKey})
+	}
+	source := &corev1.SecretVolumeSource{SecretName: secret, Items: items}
+	return corev1.Volume{Name: m.volume, VolumeSource: corev1.VolumeSource{Secret: source}}
 }

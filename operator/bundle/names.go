@@ -44,20 +44,34 @@ type serverNames struct{ service, secret, issuer string }
 // serverNames are OLM v1's, unless its Service name would be invalid, or
 // shared with another Deployment. A hash of the Deployment's name then sets it apart.
 func (b *Bundle) serverNames(deployment string) serverNames {
-	plain := func(name string) string { return joinName(strings.ReplaceAll(name, ".", "-"), "service") }
-	service := plain(deployment)
-	usable := len(validation.IsDNS1035Label(service)) == 0
-	for other := range b.servers() {
-		usable = usable && (other == deployment || plain(other) != service)
-	}
-	if !usable {
-		const room = maxLabel - len("-12345678-service")
-		base := strings.ReplaceAll(deployment, ".", "-")
-		if base == "" || base[0] < 'a' {
-			base = "x" + base
-		}
-		service = base[:min(len(base), room)] + "-" + digest([]byte(deployment))[:8] + "-service"
+	service := olmServiceName(deployment)
+	if len(validation.IsDNS1035Label(service)) > 0 || b.sharesServiceName(deployment) {
+		service = hashedServiceName(deployment)
 	}
 	secret := joinName(service, "cert")
 	return serverNames{service: service, secret: secret, issuer: joinName(secret, "selfsigned-issuer")}
+}
+
+func (b *Bundle) sharesServiceName(deployment string) bool {
+	for other := range b.servers() {
+		if other != deployment && olmServiceName(other) == olmServiceName(deployment) {
+			return true
+		}
+	}
+	return false
+}
+
+func olmServiceName(deployment string) string {
+	return joinName(strings.ReplaceAll(deployment, ".", "-"), "service")
+}
+
+func hashedServiceName(deployment string) string {
+	suffix := "-" + digest([]byte(deployment))[:8] + "-service"
+	base := strings.ReplaceAll(deployment, ".", "-")
+	// A Service's name starts with a letter.
+	if base == "" || base[0] < 'a' {
+		base = "x" + base
+	}
+	length := min(len(base), maxLabel-len(suffix))
+	return base[:length] + suffix
 }

@@ -10,14 +10,16 @@ import (
 // ServiceAccount among them replaces the bare one that a permission made.
 func (c *converter) addBundleObjects() error {
 	for _, shipped := range c.bundle.Objects {
-		kind, name := shipped.GroupVersionKind(), shipped.GetName()
+		kind := shipped.GroupVersionKind()
+		name := shipped.GetName()
 		info, _ := lookUpKind(kind.GroupKind())
 		if info.addOn != "" && c.opts.OmitCustomKinds {
 			c.warnf("%s %s is left out: it needs %s", kind.Kind, name, info.addOn)
 			continue
 		}
 		if info.addOn != "" {
-			c.warnf("%s %s needs %s, which a plain cluster lacks; --omit-custom-kinds leaves it out", kind.Kind, name, info.addOn)
+			c.warnf("%s %s needs %s, which a plain cluster lacks; --omit-custom-kinds leaves it out",
+				kind.Kind, name, info.addOn)
 		}
 
 		object := shipped.DeepCopy()
@@ -56,7 +58,8 @@ func (c *converter) moveSubjects(binding *unstructured.Unstructured) {
 			subject["namespace"] = c.opts.Namespace
 		case name != defaultAccount && c.bundle.createsAccount(name):
 			subject["namespace"] = c.opts.Namespace
-			c.warnf("%s %s expects the service account %s in the namespace %s; it now names %s, a change that OLM does not make",
+			c.warnf("%s %s expects the service account %s in the namespace %s; "+
+				"it now names %s, a change that OLM does not make",
 				binding.GetKind(), binding.GetName(), name, namespace, c.opts.Namespace)
 		}
 	}

@@ -37,7 +37,8 @@ type Problem struct {
 
 // String returns "file:line: field: message".
 func (p Problem) String() string {
-	return (&kubeyaml.Error{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message}).Error()
+	fault := kubeyaml.Error{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message}
+	return fault.Error()
 }
 
 // Problems is the error of a bundle that cannot be read or converted.
@@ -68,17 +69,28 @@ func (ps Problems) sorted() Problems {
 	return ps
 }
 
-// add records what err says about a file.
+// add records what err, which may be nil or joined, says about a file.
 func (ps *Problems) add(severity Severity, file string, err error) {
+	if err == nil {
+		return
+	}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, inner := range joined.Unwrap() {
 			ps.add(severity, file, inner)
 		}
-	} else if e, ok := errors.AsType[*kubeyaml.Error](err); ok {
-		*ps = append(*ps, Problem{Severity: severity, File: e.File, Line: e.Line, Field: e.Field, Message: e.Message})
-	} else if err != nil {
-		*ps = append(*ps, Problem{Severity: severity, File: file, Message: err.Error()})
+		return
 	}
+	fault, ok := errors.AsType[*kubeyaml.Error](err)
+	if !ok {
+		fault = &kubeyaml.Error{File: file, Message: err.Error()}
+	}
+	*ps = append(*ps, Problem{
+		Severity: severity,
+		File:     fault.File,
+		Line:     fault.Line,
+		Field:    fault.Field,
+		Message:  fault.Message,
+	})
 }
 
 // at returns the root of a document as a place to report problems. The file
@@ -125,14 +137,18 @@ func (p place) warnf(format string, args ...any) {
 func (p place) checkName(value string, rule func(string) []string) {
 	if value == "" {
 		p.refusef("is required")
-	} else if faults := rule(value); len(faults) > 0 {
+		return
+	}
+	if faults := rule(value); len(faults) > 0 {
 		cause, _, _ := strings.Cut(faults[0], " (e.g.")
 		p.refusef("%q is not valid: %s", value, cause)
 	}
 }
 
 func (p place) report(problem Problem, format string, args []any) {
-	problem.File, problem.Line, problem.Field = p.doc.File, p.doc.LineOf(p.path), p.path
+	problem.File = p.doc.File
+	problem.Line = p.doc.LineOf(p.path)
+	problem.Field = p.path
 	problem.Message = fmt.Sprintf(format, args...)
 	*p.problems = append(*p.problems, problem)
 }

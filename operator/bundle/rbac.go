@@ -24,9 +24,8 @@ func (c *converter) addPermissions() error {
 	}
 	for _, permission := range c.bundle.strategy().Permissions {
 		if len(c.watched) == 0 {
-			permission.Rules = append(slices.Clone(permission.Rules), rbacv1.PolicyRule{
-				APIGroups: []string{corev1.GroupName}, Resources: []string{"namespaces"}, Verbs: []string{"get", "list", "watch"},
-			})
+			readNamespaces := allow(corev1.GroupName, "namespaces", "get", "list", "watch")
+			permission.Rules = append(slices.Clone(permission.Rules), readNamespaces)
 			c.addPermission("", permission)
 			continue
 		}
@@ -41,7 +40,20 @@ func (c *converter) addPermissions() error {
 func (c *converter) addPermission(namespace string, permission v1alpha1.StrategyDeploymentPermissions) {
 	account := cmp.Or(permission.ServiceAccountName, defaultAccount)
 	meta := metav1.ObjectMeta{Name: roleName(c.bundle.CSV.Name, account, permission), Namespace: namespace}
-	c.addBinding(meta, c.addRole(meta, permission.Rules...), account)
+	role := c.addRole(meta, permission.Rules...)
+	c.addBinding(meta, role, account)
+}
+
+// allow returns a rule for one resource.
+func allow(group, resource string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+}
+
+// allowGet returns a rule for reading one object.
+func allowGet(group, resource, name string) rbacv1.PolicyRule {
+	rule := allow(group, resource, "get")
+	rule.ResourceNames = []string{name}
+	return rule
 }
 
 // addRole adds a Role, or a ClusterRole if meta has no namespace.
@@ -62,55 +74,58 @@ func roleRef(kind, name string) rbacv1.RoleRef {
 func (c *converter) addBinding(meta metav1.ObjectMeta, role rbacv1.RoleRef, account string) {
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: account, Namespace: c.opts.Namespace}}
 	if meta.Namespace == "" {
-		c.add(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: subjects})
-	} else {
-		c.add(rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: subjects})
+		binding := &rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: subjects}
+		c.add(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), binding)
+		return
 	}
+	binding := &rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: role, Subjects: subjects}
+	c.add(rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), binding)
 }
 
 // addAggregatedRoles extends the cluster's admin, edit and view roles to the
 // APIs that the operator owns.
 func (c *converter) addAggregatedRoles() error {
-	aggregate := func(name, level string, rule rbacv1.PolicyRule) {
-		c.addRole(metav1.ObjectMeta{Name: name, Labels: map[string]string{rbacv1.GroupName + "/aggregate-to-" + level: "true"}}, rule)
-	}
-	addAPI := func(prefix, group, resource string) {
-		for level, verbs := range map[string][]string{
-			"admin": {"*"},
-			"edit":  {"create", "update", "patch", "delete"},
-			"view":  {"get", "list", "watch"},
-		} {
-			aggregate(prefix+"-"+level, level, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs})
-		}
-	}
-
 	for _, owned := range c.bundle.CSV.Spec.CustomResourceDefinitions.Owned {
-		crd, prefix := c.bundle.crd(owned.Name), owned.Name+"-"+owned.Version
-		addAPI(prefix, crd.Spec.Group, crd.Spec.Names.Plural)
-		aggregate(prefix+"-crdview", "view", rbacv1.PolicyRule{
-			APIGroups: []string{apiextensionsv1.GroupName}, Resources: []string{"customresourcedefinitions"},
-			ResourceNames: []string{crd.Name}, Verbs: []string{"get"},
-		})
+		crd := c.bundle.crd(owned.Name)
+		prefix := owned.Name + "-" + owned.Version
+		c.addAPIRoles(prefix, crd.Spec.Group, crd.Spec.Names.Plural)
+		readCRD := allowGet(apiextensionsv1.GroupName, "customresourcedefinitions", crd.Name)
+		c.addAggregatedRole(prefix+"-crdview", "view", readCRD)
 	}
 	for _, api := range c.bundle.CSV.Spec.APIServiceDefinitions.Owned {
 		if plural, _, _ := strings.Cut(api.Name, "."); plural != "" {
-			addAPI(plural+"."+api.Group+"-"+api.Version, api.Group, plural)
+			c.addAPIRoles(plural+"."+api.Group+"-"+api.Version, api.Group, plural)
 		}
 	}
 	return nil
+}
+
+func (c *converter) addAPIRoles(prefix, group, resource string) {
+	c.addAggregatedRole(prefix+"-admin", "admin", allow(group, resource, "*"))
+	c.addAggregatedRole(prefix+"-edit", "edit", allow(group, resource, "create", "update", "patch", "delete"))
+	c.addAggregatedRole(prefix+"-view", "view", allow(group, resource, "get", "list", "watch"))
+}
+
+// addAggregatedRole adds a ClusterRole whose rule the cluster's role into takes on.
+func (c *converter) addAggregatedRole(name, into string, rule rbacv1.PolicyRule) {
+	labels := map[string]string{rbacv1.GroupName + "/aggregate-to-" + into: "true"}
+	c.addRole(metav1.ObjectMeta{Name: name, Labels: labels}, rule)
 }
 
 // addServerRoles lets a server ask the API server who its callers are, and
 // read its own certificate.
 func (c *converter) addServerRoles(s *server, pod *corev1.PodSpec) {
 	account := podAccount(pod)
-	c.addBinding(metav1.ObjectMeta{Name: s.service + "-system:auth-delegator"}, roleRef("ClusterRole", "system:auth-delegator"), account)
-	c.addBinding(metav1.ObjectMeta{Name: s.service + "-auth-reader", Namespace: metav1.NamespaceSystem},
-		roleRef("Role", "extension-apiserver-authentication-reader"), account)
+	delegator := metav1.ObjectMeta{Name: s.service + "-system:auth-delegator"}
+	c.addBinding(delegator, roleRef("ClusterRole", "system:auth-delegator"), account)
+
+	authReader := metav1.ObjectMeta{Name: s.service + "-auth-reader", Namespace: metav1.NamespaceSystem}
+	c.addBinding(authReader, roleRef("Role", "extension-apiserver-authentication-reader"), account)
+
 	if c.opts.Certs != NoCerts {
-		c.addBinding(c.meta(s.secret), c.addRole(c.meta(s.secret), rbacv1.PolicyRule{
-			APIGroups: []string{corev1.GroupName}, Resources: []string{"secrets"}, ResourceNames: []string{s.secret}, Verbs: []string{"get"},
-		}), account)
+		secretReader := c.meta(s.secret)
+		role := c.addRole(secretReader, allowGet(corev1.GroupName, "secrets", s.secret))
+		c.addBinding(secretReader, role, account)
 	}
 }
 

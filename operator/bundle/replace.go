@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,59 +47,76 @@ func (r *imageReplacer) replaceIn(template *corev1.PodTemplateSpec) {
 	for _, container := range containers(&template.Spec) {
 		r.seen[container.Image] = true
 		container.Image = r.replace(container.Image)
-		for i, env := range container.Env {
-			if strings.Contains(env.Name, "IMAGE") {
-				container.Env[i].Value = r.replace(env.Value)
-			} else {
-				container.Env[i].Value = r.replaceInText(env.Value)
-			}
-		}
-		for _, words := range [][]string{container.Command, container.Args} {
-			for i, word := range words {
-				at := strings.LastIndex(word, "=") + 1
-				words[i] = word[:at] + r.replaceInText(word[at:])
-			}
-		}
+		r.replaceInEnv(container.Env)
+		r.replaceInArgs(container.Command)
+		r.replaceInArgs(container.Args)
 	}
 	if image, ok := template.Annotations["containerImage"]; ok {
 		template.Annotations["containerImage"] = r.replace(image)
 	}
 }
 
+func (r *imageReplacer) replaceInEnv(env []corev1.EnvVar) {
+	for i, variable := range env {
+		if strings.Contains(variable.Name, "IMAGE") {
+			env[i].Value = r.replace(variable.Value)
+		} else {
+			env[i].Value = r.replaceInText(variable.Value)
+		}
+	}
+}
+
+// replaceInArgs looks at each whole argument, or at the value of a --flag=value.
+func (r *imageReplacer) replaceInArgs(args []string) {
+	for i, arg := range args {
+		valueStart := strings.LastIndex(arg, "=") + 1
+		args[i] = arg[:valueStart] + r.replaceInText(arg[valueStart:])
+	}
+}
+
 // replaceInText leaves alone what may be a plain word, or a host and a port.
 func (r *imageReplacer) replaceInText(text string) string {
-	if rule := r.rules["docker.io/library/"+text]; strings.Contains(text, "/") || rule != nil && strings.Contains(text, ":") {
+	isNamedExactly := strings.Contains(text, ":") && r.rules["docker.io/library/"+text] != nil
+	if isNamedExactly || strings.Contains(text, "/") {
 		return r.replace(text)
 	}
 	return text
 }
 
-// replace applies the most specific rule that matches an image.
+// replace returns an image's replacement, or the image itself.
 func (r *imageReplacer) replace(image string) string {
-	rule := r.rules[image]
-	if named, err := reference.ParseNormalizedNamed(image); err == nil {
-		rule = r.rules[named.String()]
-		if digested, ok := named.(reference.Digested); ok {
-			rule = cmp.Or(rule, r.rules[named.Name()+"@"+digested.Digest().String()])
+	for _, key := range ruleKeys(image) {
+		if rule := r.rules[key]; rule != nil {
+			rule.used = true
+			return rule.replacement
 		}
-		if tagged, ok := reference.TagNameOnly(named).(reference.Tagged); ok {
-			rule = cmp.Or(rule, r.rules[named.Name()+":"+tagged.Tag()])
-		}
-		rule = cmp.Or(rule, r.rules[named.Name()])
 	}
-	if rule == nil {
-		return image
+	return image
+}
+
+// ruleKeys returns the keys of the rules that match an image, the most specific first.
+func ruleKeys(image string) []string {
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return []string{image}
 	}
-	rule.used = true
-	return rule.replacement
+	keys := []string{named.String()}
+	if digested, ok := named.(reference.Digested); ok {
+		keys = append(keys, named.Name()+"@"+digested.Digest().String())
+	}
+	if tagged, ok := reference.TagNameOnly(named).(reference.Tagged); ok {
+		keys = append(keys, named.Name()+":"+tagged.Tag())
+	}
+	return append(keys, named.Name())
 }
 
 // checkAllUsed keeps a mistyped name from testing the released image unnoticed.
 func (r *imageReplacer) checkAllUsed() error {
 	for _, key := range slices.Sorted(maps.Keys(r.rules)) {
 		if rule := r.rules[key]; !rule.used {
+			images := slices.Sorted(maps.Keys(r.seen))
 			return fmt.Errorf("cannot replace the image %s: the bundle does not use it; its containers run %s",
-				rule.old, strings.Join(slices.Sorted(maps.Keys(r.seen)), ", "))
+				rule.old, strings.Join(images, ", "))
 		}
 	}
 	return nil

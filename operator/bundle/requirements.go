@@ -20,10 +20,13 @@ type requirement struct {
 	Kind         string `json:"kind"`
 }
 
-func (b *Bundle) csvProperties() (properties []Property, err error) {
-	if text := b.CSV.Annotations[propertiesAnnotation]; text != "" {
-		err = json.Unmarshal([]byte(text), &properties)
+func (b *Bundle) csvProperties() ([]Property, error) {
+	text := b.CSV.Annotations[propertiesAnnotation]
+	if text == "" {
+		return nil, nil
 	}
+	var properties []Property
+	err := json.Unmarshal([]byte(text), &properties)
 	return properties, err
 }
 
@@ -36,33 +39,39 @@ func (b *Bundle) allProperties() []Property {
 
 // warnOfRequirements names what OLM would have installed first, or waited for.
 func (c *converter) warnOfRequirements() {
-	var needs []string
-	required := slices.Clone(c.bundle.Dependencies)
-	for _, p := range c.bundle.allProperties() {
-		if strings.HasSuffix(p.Type, ".required") || p.Type == "olm.constraint" {
-			required = append(required, p)
-		}
-	}
-	for _, p := range required {
-		needs = append(needs, describeRequirement(p))
-	}
-	for _, crd := range c.bundle.CSV.Spec.CustomResourceDefinitions.Required {
-		if _, group, _ := strings.Cut(crd.Name, "."); c.bundle.crd(crd.Name) == nil {
-			needs = append(needs, describeAPI(group, crd.Version, crd.Kind))
-		}
-	}
-	for _, api := range c.bundle.CSV.Spec.APIServiceDefinitions.Required {
-		needs = append(needs, describeAPI(api.Group, api.Version, api.Kind))
-	}
-	slices.Sort(needs)
-	for _, need := range slices.Compact(needs) {
+	for _, need := range c.bundle.describeRequirements() {
 		c.warnf("%s depends on %s, which is not in the output; install it first", c.bundle.Package, need)
 	}
 }
 
+// describeRequirements returns a phrase for each thing that the bundle needs, in order.
+func (b *Bundle) describeRequirements() []string {
+	var needs []string
+	for _, dependency := range b.Dependencies {
+		needs = append(needs, describeRequirement(dependency))
+	}
+	for _, property := range b.allProperties() {
+		if strings.HasSuffix(property.Type, ".required") || property.Type == "olm.constraint" {
+			needs = append(needs, describeRequirement(property))
+		}
+	}
+	for _, crd := range b.CSV.Spec.CustomResourceDefinitions.Required {
+		if b.crd(crd.Name) == nil {
+			_, group, _ := strings.Cut(crd.Name, ".")
+			needs = append(needs, describeAPI(group, crd.Version, crd.Kind))
+		}
+	}
+	for _, api := range b.CSV.Spec.APIServiceDefinitions.Required {
+		needs = append(needs, describeAPI(api.Group, api.Version, api.Kind))
+	}
+	slices.Sort(needs)
+	return slices.Compact(needs)
+}
+
 func describeRequirement(p Property) string {
 	var value requirement
-	switch err := json.Unmarshal(p.Value, &value); {
+	err := json.Unmarshal(p.Value, &value)
+	switch {
 	case err == nil && value.PackageName != "":
 		return fmt.Sprintf("the package %s %s", value.PackageName, cmp.Or(value.VersionRange, value.Version))
 	case err == nil && value.Kind != "":

@@ -60,24 +60,11 @@ func (c *converter) addServers() error {
 	for _, name := range slices.Sorted(maps.Keys(ports)) {
 		s := &server{serverNames: c.bundle.serverNames(name)}
 		c.servers[name] = s
-		spec := &c.bundle.deployment(name).Spec
+		deployment := c.bundle.deployment(name)
 
-		service := &corev1.Service{ObjectMeta: c.meta(s.service), Spec: corev1.ServiceSpec{Ports: ports[name], Selector: spec.Selector.MatchLabels}}
-		if len(service.Spec.Selector) == 0 {
-			service.Spec.Selector = spec.Template.Labels
-		}
-		if c.opts.Certs == OpenShift {
-			metav1.SetMetaDataAnnotation(&service.ObjectMeta, openShiftSecretAnnotation, s.secret)
-		}
-		if c.bundle.object("Service", s.service) != nil {
-			c.warnf("the bundle's Service %s is replaced by the one that is generated for the Deployment %s", s.service, name)
-		}
-		c.add(corev1.SchemeGroupVersion.WithKind("Service"), service)
-
-		servesAPI := slices.ContainsFunc(c.bundle.CSV.Spec.APIServiceDefinitions.Owned,
-			func(api v1alpha1.APIServiceDescription) bool { return api.DeploymentName == name })
-		if servesAPI || c.opts.Certs != NoCerts {
-			c.addServerRoles(s, &spec.Template.Spec)
+		c.addService(s, deployment, ports[name])
+		if c.bundle.servesAPI(name) || c.opts.Certs != NoCerts {
+			c.addServerRoles(s, &deployment.Spec.Template.Spec)
 		}
 		if err := c.addCertificate(s); err != nil {
 			return err
@@ -86,13 +73,44 @@ func (c *converter) addServers() error {
 	return nil
 }
 
+func (c *converter) addService(s *server, deployment *v1alpha1.StrategyDeploymentSpec, ports []corev1.ServicePort) {
+	selector := deployment.Spec.Selector.MatchLabels
+	if len(selector) == 0 {
+		selector = deployment.Spec.Template.Labels
+	}
+	service := &corev1.Service{
+		ObjectMeta: c.meta(s.service),
+		Spec:       corev1.ServiceSpec{Ports: ports, Selector: selector},
+	}
+	if c.opts.Certs == OpenShift {
+		metav1.SetMetaDataAnnotation(&service.ObjectMeta, openShiftSecretAnnotation, s.secret)
+	}
+	if c.bundle.object("Service", s.service) != nil {
+		c.warnf("the bundle's Service %s is replaced by the one that is generated for the Deployment %s",
+			s.service, deployment.Name)
+	}
+	c.add(corev1.SchemeGroupVersion.WithKind("Service"), service)
+}
+
+func (b *Bundle) servesAPI(deployment string) bool {
+	return slices.ContainsFunc(b.CSV.Spec.APIServiceDefinitions.Owned, func(api v1alpha1.APIServiceDescription) bool {
+		return api.DeploymentName == deployment
+	})
+}
+
 func (c *converter) addAPIServices() error {
 	for _, api := range c.bundle.CSV.Spec.APIServiceDefinitions.Owned {
 		s := c.servers[api.DeploymentName]
 		spec := map[string]any{
-			"group": api.Group, "version": api.Version,
-			"groupPriorityMinimum": int64(2000), "versionPriority": int64(15),
-			"service": map[string]any{"namespace": c.opts.Namespace, "name": s.service, "port": int64(servicePort(api.ContainerPort).Port)},
+			"group":                api.Group,
+			"version":              api.Version,
+			"groupPriorityMinimum": int64(2000),
+			"versionPriority":      int64(15),
+			"service": map[string]any{
+				"namespace": c.opts.Namespace,
+				"name":      s.service,
+				"port":      int64(servicePort(api.ContainerPort).Port),
+			},
 		}
 		if s.caBundle != nil {
 			spec["caBundle"] = base64.StdEncoding.EncodeToString(s.caBundle)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -58,28 +59,36 @@ func (b *Bundle) checkMetadata(problems *Problems) {
 	annotations := problems.at(b.saved.annotations, annotationsFile).field("annotations")
 	annotations.key(packageAnnotation).checkName(b.Package, validation.IsValidLabelValue)
 
+	dependencies := problems.at(b.saved.dependencies, dependenciesFile).field("dependencies")
 	for i, dependency := range b.Dependencies {
-		at := problems.at(b.saved.dependencies, dependenciesFile).field("dependencies").index(i)
-		var value requirement
-		switch err := json.Unmarshal(dependency.Value, &value); {
-		case err != nil:
-			at.field("value").errorf("want a mapping of strings")
-		case dependency.Type == "olm.package":
-			if _, err := semver.ParseRange(value.Version); err != nil || value.PackageName == "" {
-				at.field("value").errorf(`needs a packageName and a version range such as ">=1.2.0"`)
-			}
-		case dependency.Type == "olm.gvk":
-			if value.Group == "" || value.Version == "" || value.Kind == "" {
-				at.field("value").errorf("needs a group, a version and a kind")
-			}
-		case dependency.Type != "olm.constraint" && dependency.Type != "olm.label":
-			at.field("type").errorf("%q is not one of olm.package, olm.gvk, olm.label and olm.constraint", dependency.Type)
-		}
+		checkDependency(dependencies.index(i), dependency)
 	}
+	properties := problems.at(b.saved.properties, propertiesFile).field("properties")
 	for i, property := range b.Properties {
 		if property.Type == "" || !json.Valid(property.Value) {
-			problems.at(b.saved.properties, propertiesFile).field("properties").index(i).refusef("needs a type and a value")
+			properties.index(i).refusef("needs a type and a value")
 		}
+	}
+}
+
+func checkDependency(at place, dependency Property) {
+	var value requirement
+	if err := json.Unmarshal(dependency.Value, &value); err != nil {
+		at.field("value").errorf("want a mapping of strings")
+		return
+	}
+	switch dependency.Type {
+	case "olm.package":
+		if _, err := semver.ParseRange(value.Version); err != nil || value.PackageName == "" {
+			at.field("value").errorf(`needs a packageName and a version range such as ">=1.2.0"`)
+		}
+	case "olm.gvk":
+		if value.Group == "" || value.Version == "" || value.Kind == "" {
+			at.field("value").errorf("needs a group, a version and a kind")
+		}
+	case "olm.constraint", "olm.label":
+	default:
+		at.field("type").errorf("%q is not one of olm.package, olm.gvk, olm.label and olm.constraint", dependency.Type)
 	}
 }
 
@@ -97,53 +106,75 @@ func (b *Bundle) checkCSV(csv place) {
 		spec.field("install.strategy").errorf("is %q, but OLM knows only %q", name, v1alpha1.InstallStrategyNameDeployment)
 	}
 
-	for i, mode := range b.CSV.Spec.InstallModes {
-		if !slices.Contains(allModes(), mode.Type) {
-			spec.field("installModes").index(i).field("type").errorf("%q is not one of %s", mode.Type, joinModes(allModes()))
-		}
-	}
-	if len(b.supportedModes()) == 0 {
-		spec.field("installModes").refusef("no install mode is supported; add one, such as {type: AllNamespaces, supported: true}")
-	}
-
+	b.checkInstallModes(spec.field("installModes"))
 	checkPermissions(spec.field("install.spec.permissions"), b.strategy().Permissions)
 	checkPermissions(spec.field("install.spec.clusterPermissions"), b.strategy().ClusterPermissions)
 }
 
-func checkPermissions(at place, permissions []v1alpha1.StrategyDeploymentPermissions) {
-	for i, p := range permissions {
-		if p.ServiceAccountName != "" {
-			at.index(i).field("serviceAccountName").checkName(p.ServiceAccountName, validation.IsDNS1123Subdomain)
+func (b *Bundle) checkInstallModes(at place) {
+	for i, mode := range b.CSV.Spec.InstallModes {
+		if !slices.Contains(allModes(), mode.Type) {
+			at.index(i).field("type").errorf("%q is not one of %s", mode.Type, joinModes(allModes()))
 		}
-		for j, rule := range p.Rules {
-			if len(rule.Verbs) == 0 || len(rule.NonResourceURLs) == 0 && (len(rule.APIGroups) == 0 || len(rule.Resources) == 0) {
-				at.index(i).field("rules").index(j).errorf(`a rule needs verbs, and either apiGroups ("" is the core group) with resources, or nonResourceURLs`)
-			}
+	}
+	if len(b.supportedModes()) == 0 {
+		at.refusef("no install mode is supported; add one, such as {type: AllNamespaces, supported: true}")
+	}
+}
+
+func checkPermissions(list place, permissions []v1alpha1.StrategyDeploymentPermissions) {
+	for i, permission := range permissions {
+		at := list.index(i)
+		if permission.ServiceAccountName != "" {
+			at.field("serviceAccountName").checkName(permission.ServiceAccountName, validation.IsDNS1123Subdomain)
+		}
+		for j, rule := range permission.Rules {
+			checkRule(at.field("rules").index(j), rule)
 		}
 	}
 }
 
+func checkRule(at place, rule rbacv1.PolicyRule) {
+	namesResources := len(rule.APIGroups) > 0 && len(rule.Resources) > 0
+	hasTarget := namesResources || len(rule.NonResourceURLs) > 0
+	if len(rule.Verbs) == 0 || !hasTarget {
+		at.errorf(`a rule needs verbs, and either apiGroups ("" is the core group) with resources, or nonResourceURLs`)
+	}
+}
+
 func (b *Bundle) checkObjects(problems *Problems) {
-	seen := map[[2]string]*unstructured.Unstructured{}
+	seen := map[objectKey]*unstructured.Unstructured{}
 	for _, object := range b.Objects {
 		at := problems.at(document(b.saved.objects[object]), manifestsDir)
-		kind, name := object.GetKind(), object.GetName()
-		if _, allowed := lookUpKind(object.GroupVersionKind().GroupKind()); !allowed {
-			advice := "remove it, or have the operator create it"
-			if kind == "Deployment" || strings.HasSuffix(kind, "WebhookConfiguration") || kind == "APIService" {
-				advice = "declare it in the ClusterServiceVersion"
-			}
-			at.field("kind").refusef("OLM allows no %s (%s) in a bundle; %s", kind, object.GetAPIVersion(), advice)
-		}
-		if name == "" {
+		checkKind(at.field("kind"), object)
+
+		key := objectKey{kind: object.GetKind(), name: object.GetName()}
+		switch earlier := seen[key]; {
+		case key.name == "":
 			at.field("metadata.name").refusef("is required")
-		} else if first := seen[[2]string{kind, name}]; first != nil {
-			at.field("metadata.name").refusef("%s %s is also in %s; keep one", kind, name, fileOf(b.saved.objects[first]))
+		case earlier != nil:
+			file := fileOf(b.saved.objects[earlier])
+			at.field("metadata.name").refusef("%s %s is also in %s; keep one", key.kind, key.name, file)
 		}
-		seen[[2]string{kind, name}] = object
+		seen[key] = object
+
+		// The caller may have changed the object since it was read.
 		at.doc.Value = object.Object
-		problems.add(Error, at.doc.File, at.doc.Decode(typeOfKind(kind)))
+		err := at.doc.Decode(typeOfKind(key.kind))
+		problems.add(Error, at.doc.File, err)
 	}
+}
+
+func checkKind(at place, object *unstructured.Unstructured) {
+	if _, allowed := lookUpKind(object.GroupVersionKind().GroupKind()); allowed {
+		return
+	}
+	kind := object.GetKind()
+	advice := "remove it, or have the operator create it"
+	if kind == "Deployment" || kind == "APIService" || strings.HasSuffix(kind, "WebhookConfiguration") {
+		advice = "declare it in the ClusterServiceVersion"
+	}
+	at.refusef("OLM allows no %s (%s) in a bundle; %s", kind, object.GetAPIVersion(), advice)
 }
 
 func fileOf(read kubeyaml.Object) string {

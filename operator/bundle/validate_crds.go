@@ -10,7 +10,14 @@ import (
 )
 
 func (b *Bundle) owns(crd string) bool {
-	return slices.ContainsFunc(b.CSV.Spec.CustomResourceDefinitions.Owned, func(d v1alpha1.CRDDescription) bool { return d.Name == crd })
+	owned := b.CSV.Spec.CustomResourceDefinitions.Owned
+	return slices.ContainsFunc(owned, func(d v1alpha1.CRDDescription) bool { return d.Name == crd })
+}
+
+func hasVersion(crd *apiextensionsv1.CustomResourceDefinition, name string) bool {
+	return slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		return v.Name == name
+	})
 }
 
 func (b *Bundle) checkOwnedCRDs(csv place) {
@@ -23,7 +30,7 @@ func (b *Bundle) checkOwnedCRDs(csv place) {
 			}
 			continue
 		}
-		if !slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == owned.Version }) {
+		if !hasVersion(crd, owned.Version) {
 			at.field("version").errorf("the CRD %s has no version %q, so OLM waits for it forever", crd.Name, owned.Version)
 		}
 		if owned.Kind != crd.Spec.Names.Kind {
@@ -34,39 +41,50 @@ func (b *Bundle) checkOwnedCRDs(csv place) {
 
 func (b *Bundle) checkCRDs(problems *Problems, thorough bool) {
 	for _, crd := range b.CRDs {
-		read := b.saved.crds[crd]
-		at := problems.at(document(read), manifestsDir)
-		if first := b.crd(crd.Name); first != crd {
-			at.field("metadata.name").refusef("the CRD %s is also in %s; keep one", crd.Name, fileOf(b.saved.crds[first]))
-		}
-		if want := crd.Spec.Names.Plural + "." + crd.Spec.Group; crd.Name != want {
-			at.field("metadata.name").refusef("is %q, but must be the plural and the group, %q", crd.Name, want)
-		}
-		if crd.Spec.PreserveUnknownFields {
-			at.field("spec.preserveUnknownFields").refusef("a v1 CRD cannot set it; use x-kubernetes-preserve-unknown-fields in the schema")
-		}
-		stored := 0
-		for _, version := range crd.Spec.Versions {
-			if version.Storage {
-				stored++
-			}
-		}
-		if stored != 1 {
-			at.field("spec.versions").refusef("%d versions have storage: true; exactly one must", stored)
-		}
+		at := problems.at(document(b.saved.crds[crd]), manifestsDir)
+		b.checkCRD(at, crd)
 		if !thorough {
 			continue
 		}
-
 		for i, version := range crd.Spec.Versions {
 			checkSchema(at.field("spec.versions").index(i).field("schema.openAPIV3Schema"), version.Schema)
 		}
-		if read.Unstructured != nil && read.GroupVersionKind().Version != "v1" {
-			at.field("apiVersion").warnf("clusters no longer serve %s; kreg converts the CRD to v1, and OLM does not", read.GetAPIVersion())
+		b.checkCRDPortability(at, crd)
+	}
+}
+
+func (b *Bundle) checkCRD(at place, crd *apiextensionsv1.CustomResourceDefinition) {
+	name := at.field("metadata.name")
+	if first := b.crd(crd.Name); first != crd {
+		name.refusef("the CRD %s is also in %s; keep one", crd.Name, fileOf(b.saved.crds[first]))
+	}
+	if want := crd.Spec.Names.Plural + "." + crd.Spec.Group; crd.Name != want {
+		name.refusef("is %q, but must be the plural and the group, %q", crd.Name, want)
+	}
+	if crd.Spec.PreserveUnknownFields {
+		field := at.field("spec.preserveUnknownFields")
+		field.refusef("a v1 CRD cannot set it; use x-kubernetes-preserve-unknown-fields in the schema")
+	}
+	stored := 0
+	for _, version := range crd.Spec.Versions {
+		if version.Storage {
+			stored++
 		}
-		if service := b.undeclaredConversion(crd); service != nil {
-			at.field("spec.conversion").warnf("no ConversionWebhook of the CSV lists this CRD, so under OLM it calls %s/%s, with no certificate from OLM", service.Namespace, service.Name)
-		}
+	}
+	if stored != 1 {
+		at.field("spec.versions").refusef("%d versions have storage: true; exactly one must", stored)
+	}
+}
+
+// checkCRDPortability warns of what a conversion repairs and OLM does not.
+func (b *Bundle) checkCRDPortability(at place, crd *apiextensionsv1.CustomResourceDefinition) {
+	if read := b.saved.crds[crd]; read.Unstructured != nil && read.GroupVersionKind().Version != "v1" {
+		field := at.field("apiVersion")
+		field.warnf("clusters no longer serve %s; kreg converts the CRD to v1, and OLM does not", read.GetAPIVersion())
+	}
+	if service := b.undeclaredConversion(crd); service != nil {
+		at.field("spec.conversion").warnf("no ConversionWebhook of the CSV lists this CRD, "+
+			"so under OLM it calls %s/%s, with no certificate from OLM", service.Namespace, service.Name)
 	}
 }
 
@@ -75,8 +93,9 @@ func checkSchema(at place, validation *apiextensionsv1.CustomResourceValidation)
 		at.errorf("is required")
 		return
 	}
+	root := validation.OpenAPIV3Schema
 	var hub apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(validation.OpenAPIV3Schema, &hub, nil); err != nil {
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(root, &hub, nil); err != nil {
 		at.errorf("%v", err)
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 )
 
 func (b *Bundle) checkDeployments(csv place) {
@@ -59,25 +60,37 @@ type podCheck struct {
 }
 
 func (c podCheck) run() {
+	c.account()
+	c.priorityClass()
+	c.containers()
+	c.volumes()
+}
+
+func (c podCheck) account() {
 	account := podAccount(c.pod)
 	if account != defaultAccount && !c.bundle.createsAccount(account) {
 		c.at.field("serviceAccountName").errorf("nothing creates the service account %q, so the pod is never created; "+
 			"give it an entry in spec.install.spec.permissions, or add a ServiceAccount to the bundle", account)
 	}
-	switch class := c.pod.PriorityClassName; class {
-	case "", "system-cluster-critical", "system-node-critical":
-	default:
+}
+
+func (c podCheck) priorityClass() {
+	class := c.pod.PriorityClassName
+	isBuiltIn := class == "system-cluster-critical" || class == "system-node-critical"
+	if class != "" && !isBuiltIn {
 		c.needs(c.at.field("priorityClassName"), "PriorityClass", class, nil)
 	}
+}
 
+func (c podCheck) containers() {
 	if len(c.pod.Containers) == 0 {
 		c.at.field("containers").refusef("a pod needs a container")
 	}
 	names := map[string]bool{}
 	for i, container := range containers(c.pod) {
 		at := c.at.field("containers").index(i)
-		if init := i - len(c.pod.Containers); init >= 0 {
-			at = c.at.field("initContainers").index(init)
+		if initIndex := i - len(c.pod.Containers); initIndex >= 0 {
+			at = c.at.field("initContainers").index(initIndex)
 		}
 		at.field("name").checkName(container.Name, validation.IsDNS1123Label)
 		if names[container.Name] {
@@ -86,41 +99,54 @@ func (c podCheck) run() {
 		names[container.Name] = true
 		c.container(at, container)
 	}
-	c.volumes()
 }
 
 func (c podCheck) container(at place, container *corev1.Container) {
-	if container.Image == "" {
-		at.field("image").refusef("is required")
-	} else if _, err := reference.ParseNormalizedNamed(container.Image); err != nil {
-		at.field("image").errorf("%q is not an image name: %v", container.Image, err)
-	}
-
-	paths := map[string]bool{}
-	for i, mount := range container.VolumeMounts {
-		at := at.field("volumeMounts").index(i)
-		declared := slices.ContainsFunc(c.pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
-		if !declared && (c.certSecret == "" || !isCertVolume(mount.Name)) {
-			at.field("name").errorf("the pod has no volume %q", mount.Name)
-		}
-		if paths[path.Clean(mount.MountPath)] {
-			at.field("mountPath").errorf("%s is mounted twice", mount.MountPath)
-		}
-		paths[path.Clean(mount.MountPath)] = true
-	}
-
+	checkImage(at.field("image"), container.Image)
+	c.mounts(at.field("volumeMounts"), container.VolumeMounts)
 	c.environment(at, container)
 	checkProbe(at.field("livenessProbe"), container, container.LivenessProbe)
 	checkProbe(at.field("readinessProbe"), container, container.ReadinessProbe)
 	checkProbe(at.field("startupProbe"), container, container.StartupProbe)
-	for _, name := range slices.Sorted(maps.Keys(container.Resources.Requests)) {
-		request := container.Resources.Requests[name]
-		if limit, ok := container.Resources.Limits[name]; ok && request.Cmp(limit) > 0 {
-			at.field("resources.requests").key(string(name)).errorf("%s is more than the limit of %s", &request, &limit)
-		}
-	}
+	checkRequests(at.field("resources.requests"), container.Resources)
 	if runsAsForbiddenRoot(c.pod.SecurityContext, container.SecurityContext) {
 		at.field("securityContext").errorf("runAsUser is 0 under runAsNonRoot, so the container is never started")
+	}
+}
+
+func checkImage(at place, image string) {
+	if image == "" {
+		at.refusef("is required")
+		return
+	}
+	if _, err := reference.ParseNormalizedNamed(image); err != nil {
+		at.errorf("%q is not an image name: %v", image, err)
+	}
+}
+
+func checkRequests(at place, resources corev1.ResourceRequirements) {
+	for _, name := range slices.Sorted(maps.Keys(resources.Requests)) {
+		request := resources.Requests[name]
+		if limit, ok := resources.Limits[name]; ok && request.Cmp(limit) > 0 {
+			at.key(string(name)).errorf("%s is more than the limit of %s", &request, &limit)
+		}
+	}
+}
+
+func (c podCheck) mounts(list place, mounts []corev1.VolumeMount) {
+	paths := map[string]bool{}
+	for i, mount := range mounts {
+		at := list.index(i)
+		declared := slices.ContainsFunc(c.pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		generated := c.certSecret != "" && isCertVolume(mount.Name)
+		if !declared && !generated {
+			at.field("name").errorf("the pod has no volume %q", mount.Name)
+		}
+		mountPath := path.Clean(mount.MountPath)
+		if paths[mountPath] {
+			at.field("mountPath").errorf("%s is mounted twice", mount.MountPath)
+		}
+		paths[mountPath] = true
 	}
 }
 
@@ -130,9 +156,11 @@ func (c podCheck) environment(at place, container *corev1.Container) {
 		switch from := env.ValueFrom; {
 		case from == nil:
 		case from.SecretKeyRef != nil:
-			c.needsKey(at.field("secretKeyRef"), "Secret", from.SecretKeyRef.Name, from.SecretKeyRef.Key, from.SecretKeyRef.Optional)
+			ref := from.SecretKeyRef
+			c.needsKey(at.field("secretKeyRef"), "Secret", ref.Name, ref.Key, ref.Optional)
 		case from.ConfigMapKeyRef != nil:
-			c.needsKey(at.field("configMapKeyRef"), "ConfigMap", from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Key, from.ConfigMapKeyRef.Optional)
+			ref := from.ConfigMapKeyRef
+			c.needsKey(at.field("configMapKeyRef"), "ConfigMap", ref.Name, ref.Key, ref.Optional)
 		}
 	}
 	for i, from := range container.EnvFrom {
@@ -152,6 +180,7 @@ func (c podCheck) volumes() {
 		at := c.at.field("volumes").index(i)
 		switch {
 		case c.certSecret != "" && (replaced[volume.Name] != "" || isCertVolume(volume.Name)):
+			// The serving certificate takes its place.
 		case volume.Secret != nil:
 			c.needs(at.field("secret"), "Secret", volume.Secret.SecretName, volume.Secret.Optional)
 		case volume.ConfigMap != nil:
@@ -159,23 +188,27 @@ func (c podCheck) volumes() {
 		case volume.PersistentVolumeClaim != nil:
 			c.needs(at.field("persistentVolumeClaim"), "PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, nil)
 		case volume.Projected != nil:
-			for j, source := range volume.Projected.Sources {
-				at := at.field("projected.sources").index(j)
-				if ref := source.Secret; ref != nil {
-					c.needs(at, "Secret", ref.Name, ref.Optional)
-				}
-				if ref := source.ConfigMap; ref != nil {
-					c.needs(at, "ConfigMap", ref.Name, ref.Optional)
-				}
-			}
+			c.projections(at.field("projected.sources"), volume.Projected.Sources)
+		}
+	}
+}
+
+func (c podCheck) projections(list place, sources []corev1.VolumeProjection) {
+	for i, source := range sources {
+		if ref := source.Secret; ref != nil {
+			c.needs(list.index(i), "Secret", ref.Name, ref.Optional)
+		}
+		if ref := source.ConfigMap; ref != nil {
+			c.needs(list.index(i), "ConfigMap", ref.Name, ref.Optional)
 		}
 	}
 }
 
 // needs only warns, since many operators leave credentials to their users.
 func (c podCheck) needs(at place, kind, name string, optional *bool) {
-	if optional != nil && *optional || c.bundle.object(kind, name) != nil || kind == "Secret" && name == c.certSecret ||
-		kind == "ConfigMap" && name == "kube-root-ca.crt" {
+	isServingCert := kind == "Secret" && name == c.certSecret
+	isRootCA := kind == "ConfigMap" && name == "kube-root-ca.crt"
+	if ptr.Deref(optional, false) || isServingCert || isRootCA || c.bundle.object(kind, name) != nil {
 		return
 	}
 	at.warnf("the bundle has no %s %q; the pod waits until something creates it", kind, name)
@@ -184,7 +217,7 @@ func (c podCheck) needs(at place, kind, name string, optional *bool) {
 func (c podCheck) needsKey(at place, kind, name, key string, optional *bool) {
 	c.needs(at, kind, name, optional)
 	object := c.bundle.object(kind, name)
-	if object == nil || optional != nil && *optional {
+	if object == nil || ptr.Deref(optional, false) {
 		return
 	}
 	for _, field := range []string{"data", "stringData", "binaryData"} {
@@ -196,14 +229,16 @@ func (c podCheck) needsKey(at place, kind, name, key string, optional *bool) {
 }
 
 func checkProbe(at place, container *corev1.Container, probe *corev1.Probe) {
-	var port intstr.IntOrString
 	switch {
 	case probe == nil:
 	case probe.HTTPGet != nil:
-		at, port = at.field("httpGet.port"), probe.HTTPGet.Port
+		checkProbePort(at.field("httpGet.port"), container, probe.HTTPGet.Port)
 	case probe.TCPSocket != nil:
-		at, port = at.field("tcpSocket.port"), probe.TCPSocket.Port
+		checkProbePort(at.field("tcpSocket.port"), container, probe.TCPSocket.Port)
 	}
+}
+
+func checkProbePort(at place, container *corev1.Container, port intstr.IntOrString) {
 	if port.Type == intstr.String && !hasPort(container, port.StrVal) {
 		at.errorf("the container has no port named %q, so the probe never passes", port.StrVal)
 	}
@@ -214,7 +249,9 @@ func hasPort(container *corev1.Container, name string) bool {
 }
 
 func runsAsForbiddenRoot(pod *corev1.PodSecurityContext, container *corev1.SecurityContext) bool {
-	pod, container = cmp.Or(pod, &corev1.PodSecurityContext{}), cmp.Or(container, &corev1.SecurityContext{})
-	nonRoot, user := cmp.Or(container.RunAsNonRoot, pod.RunAsNonRoot), cmp.Or(container.RunAsUser, pod.RunAsUser)
-	return nonRoot != nil && *nonRoot && user != nil && *user == 0
+	pod = cmp.Or(pod, &corev1.PodSecurityContext{})
+	container = cmp.Or(container, &corev1.SecurityContext{})
+	nonRoot := cmp.Or(container.RunAsNonRoot, pod.RunAsNonRoot)
+	user := cmp.Or(container.RunAsUser, pod.RunAsUser)
+	return ptr.Deref(nonRoot, false) && user != nil && *user == 0
 }

@@ -9,25 +9,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 )
 
 func (b *Bundle) checkWebhooks(csv place) {
-	named := map[[2]string]bool{}
+	named := map[objectKey]bool{}
 	converted := map[string]bool{}
 	for i, w := range b.CSV.Spec.WebhookDefinitions {
 		at := csv.field("spec.webhookdefinitions").index(i)
 		b.checkDeploymentName(at, w.DeploymentName)
-		at.field("generateName").checkName(webhookName(w), validation.IsDNS1123Subdomain)
-		key := [2]string{string(w.Type), webhookName(w)}
+		key := objectKey{kind: string(w.Type), name: webhookName(w)}
+		at.field("generateName").checkName(key.name, validation.IsDNS1123Subdomain)
 		if named[key] {
-			at.field("generateName").refusef("another %s is named %q too", w.Type, webhookName(w))
+			at.field("generateName").refusef("another %s is named %q too", w.Type, key.name)
 		}
 		named[key] = true
 		if len(w.AdmissionReviewVersions) == 0 {
 			at.field("admissionReviewVersions").refusef("is required; most servers speak [v1]")
 		}
-		if w.WebhookPath != nil && *w.WebhookPath != "" && !strings.HasPrefix(*w.WebhookPath, "/") {
-			at.field("webhookPath").refusef("%q must start with /", *w.WebhookPath)
+		if path := ptr.Deref(w.WebhookPath, ""); path != "" && !strings.HasPrefix(path, "/") {
+			at.field("webhookPath").refusef("%q must start with /", path)
 		}
 
 		switch w.Type {
@@ -57,30 +58,39 @@ func checkAdmissionWebhook(at place, w v1alpha1.WebhookDescription) {
 	if name := webhookName(w); name != "" && strings.Count(name, ".") < 2 {
 		at.field("generateName").refusef("the API server wants a name of three or more parts, such as %s.example.com", name)
 	}
-	if s := w.SideEffects; s == nil || *s != admissionv1.SideEffectClassNone && *s != admissionv1.SideEffectClassNoneOnDryRun {
+	sideEffects := ptr.Deref(w.SideEffects, admissionv1.SideEffectClassUnknown)
+	if sideEffects != admissionv1.SideEffectClassNone && sideEffects != admissionv1.SideEffectClassNoneOnDryRun {
 		at.field("sideEffects").refusef("must be None or NoneOnDryRun")
 	}
-	if t := w.TimeoutSeconds; t != nil && (*t < 1 || *t > 30) {
+	if timeout := w.TimeoutSeconds; timeout != nil && (*timeout < 1 || *timeout > 30) {
 		at.field("timeoutSeconds").refusef("must be from 1 to 30")
 	}
 	for i, rule := range w.Rules {
-		at := at.field("rules").index(i)
-		for _, group := range rule.APIGroups {
-			if group == "*" || group == "olm.operatorframework.io" {
-				at.field("apiGroups").refusef("OLM allows no webhook on the API group %q; name the groups that it needs", group)
-			}
+		checkWebhookRule(at.field("rules").index(i), rule)
+	}
+}
+
+// checkWebhookRule refuses the rules with which a webhook could lock OLM out.
+func checkWebhookRule(at place, rule admissionv1.RuleWithOperations) {
+	for _, group := range rule.APIGroups {
+		if group == "*" || group == "olm.operatorframework.io" {
+			at.field("apiGroups").refusef("OLM allows no webhook on the API group %q; name the groups that it needs", group)
 		}
-		for _, resource := range rule.Resources {
-			if slices.Contains(rule.APIGroups, admissionv1.GroupName) && (resource == "*" || strings.Contains(strings.ToLower(resource), "webhookconfiguration")) {
-				at.field("resources").refusef("OLM allows no webhook on %q in %s", resource, admissionv1.GroupName)
-			}
+	}
+	if !slices.Contains(rule.APIGroups, admissionv1.GroupName) {
+		return
+	}
+	for _, resource := range rule.Resources {
+		if resource == "*" || strings.Contains(strings.ToLower(resource), "webhookconfiguration") {
+			at.field("resources").refusef("OLM allows no webhook on %q in %s", resource, admissionv1.GroupName)
 		}
 	}
 }
 
 func (b *Bundle) checkConversionWebhook(at place, w v1alpha1.WebhookDescription, converted map[string]bool) {
 	if modes := b.supportedModes(); len(modes) > 0 && !slices.Equal(modes, []installMode{allNamespaces}) {
-		at.errorf("OLM allows a conversion webhook only if AllNamespaces is the one supported install mode; the CSV supports %s", joinModes(modes))
+		at.errorf("OLM allows a conversion webhook only if AllNamespaces is the one supported install mode; "+
+			"the CSV supports %s", joinModes(modes))
 	}
 	if len(w.ConversionCRDs) == 0 {
 		at.field("conversionCRDs").warnf("names no CRD, so the webhook is never called")
@@ -103,10 +113,15 @@ func (b *Bundle) checkAPIServices(csv place) {
 		b.checkDeploymentName(at, api.DeploymentName)
 		at.field("group").checkName(api.Group, validation.IsDNS1123Subdomain)
 		at.field("version").checkName(api.Version, validation.IsDNS1035Label)
-		if other, ok := first[api.GetName()]; !ok {
+		other, shared := first[api.GetName()]
+		if !shared {
 			first[api.GetName()] = api
-		} else if other.DeploymentName != api.DeploymentName || servicePort(other.ContainerPort) != servicePort(api.ContainerPort) {
-			at.refusef("%s and %s share the APIService %s, so they need the same deploymentName and containerPort", other.Kind, api.Kind, api.GetName())
+			continue
+		}
+		samePort := servicePort(other.ContainerPort) == servicePort(api.ContainerPort)
+		if other.DeploymentName != api.DeploymentName || !samePort {
+			at.refusef("%s and %s share the APIService %s, so they need the same deploymentName and containerPort",
+				other.Kind, api.Kind, api.GetName())
 		}
 	}
 }
@@ -124,7 +139,8 @@ func (b *Bundle) checkPorts(csv place) {
 		}
 		key := route{deployment, port.Port}
 		if other, ok := targets[key]; ok && other != port.TargetPort {
-			at.refusef("port %d of %s leads to both %s and %s; give each target a containerPort of its own", port.Port, deployment, &other, &port.TargetPort)
+			at.refusef("port %d of %s leads to both %s and %s; give each target a containerPort of its own",
+				port.Port, deployment, &other, &port.TargetPort)
 		}
 		targets[key] = port.TargetPort
 		b.checkTargetPort(at.field("targetPort"), deployment, port)
@@ -138,15 +154,17 @@ func (b *Bundle) checkPorts(csv place) {
 }
 
 func (b *Bundle) checkTargetPort(at place, deployment string, port corev1.ServicePort) {
-	named := func(c *corev1.Container) bool { return hasPort(c, port.TargetPort.StrVal) }
-	switch target, d := port.TargetPort, b.deployment(deployment); {
+	target := port.TargetPort
+	spec := b.deployment(deployment)
+	hasTarget := func(c *corev1.Container) bool { return hasPort(c, target.StrVal) }
+	switch {
 	case target.Type == intstr.Int:
 		if target.IntVal != port.Port && len(validation.IsValidPortNum(target.IntValue())) > 0 {
 			at.refusef("%d is not a port", target.IntVal)
 		}
 	case target.IntValue() != 0:
 		at.refusef("%q in quotes is the name of a port; remove the quotes", target.StrVal)
-	case d != nil && !slices.ContainsFunc(containers(&d.Spec.Template.Spec), named):
+	case spec != nil && !slices.ContainsFunc(containers(&spec.Spec.Template.Spec), hasTarget):
 		at.errorf("no container of %s has a port named %q", deployment, target.StrVal)
 	}
 }

@@ -16,19 +16,22 @@ func (c *converter) addWebhooks() error {
 	}
 	for _, w := range c.bundle.CSV.Spec.WebhookDefinitions {
 		s := c.servers[w.DeploymentName]
-		w.GenerateName, w.ContainerPort = webhookName(w), webhookPort(w).Port
+		w.GenerateName = webhookName(w)
+		w.ContainerPort = webhookPort(w).Port
 		meta := metav1.ObjectMeta{Name: w.GenerateName, Annotations: s.caAnnotations}
 		switch w.Type {
 		case v1alpha1.ValidatingAdmissionWebhook:
 			webhook := w.GetValidatingWebhook(c.opts.Namespace, namespaces, s.caBundle)
 			webhook.ClientConfig.Service.Name = s.service
-			c.add(admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"),
-				&admissionv1.ValidatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []admissionv1.ValidatingWebhook{webhook}})
+			config := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: meta}
+			config.Webhooks = []admissionv1.ValidatingWebhook{webhook}
+			c.add(admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"), config)
 		case v1alpha1.MutatingAdmissionWebhook:
 			webhook := w.GetMutatingWebhook(c.opts.Namespace, namespaces, s.caBundle)
 			webhook.ClientConfig.Service.Name = s.service
-			c.add(admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"),
-				&admissionv1.MutatingWebhookConfiguration{ObjectMeta: meta, Webhooks: []admissionv1.MutatingWebhook{webhook}})
+			config := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: meta}
+			config.Webhooks = []admissionv1.MutatingWebhook{webhook}
+			c.add(admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"), config)
 		}
 	}
 	return nil

@@ -41,35 +41,47 @@ func renewCA(ca pair, now time.Time) (pair, error) {
 	if ca.fresh(now) {
 		return ca, nil
 	}
-	return sign(&x509.Certificate{
-		Subject:   pkix.Name{CommonName: "kreg self-signed CA"},
-		NotBefore: now.Add(-backdate), NotAfter: now.Add(caLifetime),
-		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-		KeyUsage: x509.KeyUsageCertSign,
-	}, ca.key, pair{})
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "kreg self-signed CA"},
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(caLifetime),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		MaxPathLenZero:        true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	}
+	return sign(template, ca.key, pair{})
+}
+
+func (p pair) serves(hosts []string, ca pair) bool {
+	return slices.Equal(p.cert.DNSNames, hosts) && p.cert.CheckSignatureFrom(ca.cert) == nil
 }
 
 func renewServing(serving, ca pair, commonName string, hosts []string, now time.Time) (pair, error) {
-	if serving.fresh(now) && slices.Equal(serving.cert.DNSNames, hosts) && serving.cert.CheckSignatureFrom(ca.cert) == nil {
+	if serving.fresh(now) && serving.serves(hosts, ca) {
 		return serving, nil
 	}
-	return sign(&x509.Certificate{
-		Subject: pkix.Name{CommonName: commonName}, DNSNames: hosts,
-		NotBefore: now.Add(-backdate), NotAfter: now.Add(certLifetime),
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: commonName},
+		DNSNames:              hosts,
+		NotBefore:             now.Add(-backdate),
+		NotAfter:              now.Add(certLifetime),
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}, nil, ca)
+	}
+	return sign(template, nil, ca)
 }
 
 // sign certifies key, or a new one if it is nil. With no issuer the certificate
 // signs itself.
 func sign(template *x509.Certificate, key *ecdsa.PrivateKey, issuer pair) (pair, error) {
 	if key == nil {
-		var err error
-		if key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+		generated, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		if err != nil {
 			return pair{}, err
 		}
+		key = generated
 	}
 	if issuer.cert == nil {
 		issuer = pair{template, key}
@@ -79,7 +91,10 @@ func sign(template *x509.Certificate, key *ecdsa.PrivateKey, issuer pair) (pair,
 		return pair{}, err
 	}
 	cert, err := x509.ParseCertificate(der)
-	return pair{cert, key}, err
+	if err != nil {
+		return pair{}, err
+	}
+	return pair{cert, key}, nil
 }
 
 func (p pair) certPEM() []byte {
@@ -88,5 +103,8 @@ func (p pair) certPEM() []byte {
 
 func (p pair) keyPEM() ([]byte, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(p.key)
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+	if err != nil {
+		return nil, err
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
 )
 
 const (
@@ -44,7 +45,10 @@ func (s Store) Certificate(name, commonName string, hosts []string, now time.Tim
 		return Certificate{}, err
 	}
 	key, err := serving.keyPEM()
-	return Certificate{Cert: serving.certPEM(), Key: key, CA: ca.certPEM()}, err
+	if err != nil {
+		return Certificate{}, err
+	}
+	return Certificate{Cert: serving.certPEM(), Key: key, CA: ca.certPEM()}, nil
 }
 
 // open locks the directory, so that conversions that run together agree on a CA.
@@ -70,10 +74,14 @@ func (s Store) checkVersion() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return replaceFile(file, []byte(formatVersion+"\n"))
 	}
-	if version := strings.TrimSpace(string(data)); err == nil && version != formatVersion {
-		return fmt.Errorf("%s has format version %q, and this kreg knows %s; upgrade kreg or use another directory", s.Dir, version, formatVersion)
+	if err != nil {
+		return err
 	}
-	return err
+	if version := strings.TrimSpace(string(data)); version != formatVersion {
+		return fmt.Errorf("%s has format version %q, and this kreg knows %s; upgrade kreg or use another directory",
+			s.Dir, version, formatVersion)
+	}
+	return nil
 }
 
 // update passes a file's pair through renew, and saves it if it changed. The
@@ -88,14 +96,20 @@ func (s Store) update(name string, renew func(pair) (pair, error)) (pair, error)
 		return pair{}, err
 	}
 	current, err := renew(old)
-	if err != nil || current == old {
-		return current, err
+	if err != nil {
+		return pair{}, err
+	}
+	if current == old {
+		return current, nil
 	}
 	key, err := current.keyPEM()
 	if err != nil {
 		return pair{}, err
 	}
-	return current, replaceFile(file, append(current.certPEM(), key...))
+	if err := replaceFile(file, append(current.certPEM(), key...)); err != nil {
+		return pair{}, err
+	}
+	return current, nil
 }
 
 func load(file string) (pair, error) {
@@ -109,18 +123,15 @@ func load(file string) (pair, error) {
 	parsed, err := tls.X509KeyPair(data, data)
 	key, ok := parsed.PrivateKey.(*ecdsa.PrivateKey)
 	if err != nil || !ok || parsed.Leaf == nil {
-		return pair{}, fmt.Errorf("%s does not hold a certificate and its ECDSA key; restore the file, or delete it to get new ones", file)
+		return pair{}, fmt.Errorf("%s does not hold a certificate and its ECDSA key; "+
+			"restore the file, or delete it to get new ones", file)
 	}
 	return pair{parsed.Leaf, key}, nil
 }
 
-// replaceFile relies on the lock for the sole use of its temporary name.
 func replaceFile(file string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(file+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(file+".new", file)
+	return atomicwriter.WriteFile(file, data, 0o600)
 }
