@@ -1,13 +1,10 @@
 package bundle
 
 import (
-	"encoding/base64"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/operator/bundle/internal/selfsigned"
 )
@@ -102,25 +99,4 @@ func (c *converter) addSelfSigned(s *server, commonName string, hosts []string) 
 		},
 	})
 	return nil
-}
-
-func (c *converter) warnOfKeys(objects []*unstructured.Unstructured) {
-	for _, object := range objects {
-		if object.GetKind() == "Secret" && holdsPrivateKey(object) {
-			c.warnf("the output holds a private key, in the Secret %s; do not commit or publish it", object.GetName())
-		}
-	}
-}
-
-func holdsPrivateKey(secret *unstructured.Unstructured) bool {
-	for _, field := range []string{"data", "stringData"} {
-		values, _, _ := unstructured.NestedStringMap(secret.Object, field)
-		for _, value := range values {
-			decoded, _ := base64.StdEncoding.DecodeString(value)
-			if strings.Contains(value+string(decoded), "PRIVATE KEY-----") {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/operator/privatekey"
 )
 
 // The labels of converted objects. After an upgrade is applied, whatever has
@@ -94,7 +95,7 @@ func Convert(b *Bundle, opts Options) (*Result, error) {
 	}
 	c.warnOfRequirements()
 	objects := slices.SortedFunc(maps.Values(c.objects), inInstallOrder)
-	c.warnOfKeys(objects)
+	c.warnings = append(c.warnings, privatekey.Warnings(objects)...)
 	return &Result{Objects: objects, Warnings: c.warnings}, nil
 }
 

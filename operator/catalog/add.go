@@ -18,11 +18,13 @@ const fallbackChannel = "stable"
 func (c *Catalog) Add(sources ...Source) (notes []string, err error) {
 	members := make([]described, len(sources))
 	for i, source := range sources {
-		if members[i], err = describe(source); err != nil {
+		member, err := describe(source)
+		if err != nil {
 			return nil, fmt.Errorf("bundle %s: %w", source.Image, err)
 		}
+		members[i] = member
 	}
-	slices.SortStableFunc(members, func(a, b described) int { return a.version.compare(b.version) })
+	sortByVersion(members)
 	byPackage := map[string][]described{}
 	for _, m := range members {
 		byPackage[m.blob.Package] = append(byPackage[m.blob.Package], m)
@@ -35,31 +37,30 @@ func (c *Catalog) Add(sources ...Source) (notes []string, err error) {
 
 // addToPackage takes members in version order.
 func (c *Catalog) addToPackage(pkg string, members []described) (notes []string) {
-	var touched []string
-	for _, m := range members {
-		c.addBlob(m.blob)
-		if len(m.Bundle.Channels) == 0 {
-			notes = append(notes, fmt.Sprintf("package %s: %s names no channel, so it is in %s", pkg, m.blob.Name, fallbackChannel))
+	changed := map[string]bool{}
+	for _, member := range members {
+		c.addBlob(member.blob)
+		entry := member.entry()
+		if len(member.Bundle.Channels) == 0 {
+			note := fmt.Sprintf("package %s: %s names no channel, so it is in %s", pkg, entry.Name, fallbackChannel)
+			notes = append(notes, note)
 		}
-		csv := m.Bundle.CSV
-		entry := Entry{Name: csv.Name, Replaces: csv.Spec.Replaces, SkipRange: csv.Annotations["olm.skipRange"]}
-		for _, name := range csv.Spec.Skips {
-			entry.skip(name)
-		}
-		for _, name := range m.channels() {
-			if ch := c.channel(pkg, name); ch.index()[entry.Name] == nil {
-				ch.Entries = append(ch.Entries, entry)
-				touched = append(touched, name)
+		for _, name := range member.channels() {
+			channel := c.channel(pkg, name)
+			if channel.index()[entry.Name] == nil {
+				channel.Entries = append(channel.Entries, entry)
+				changed[name] = true
 			}
 		}
 	}
 	versions := c.versions(pkg)
-	slices.Sort(touched)
-	for _, name := range slices.Compact(touched) {
-		notes = append(notes, c.channel(pkg, name).link(versions)...)
+	for _, name := range slices.Sorted(maps.Keys(changed)) {
+		linkNotes := c.channel(pkg, name).link(versions)
+		notes = append(notes, linkNotes...)
 	}
 	if !slices.ContainsFunc(c.Packages, func(p Package) bool { return p.Name == pkg }) {
-		notes = append(notes, c.addPackage(pkg, members)...)
+		packageNotes := c.addPackage(pkg, members)
+		notes = append(notes, packageNotes...)
 	}
 	return notes
 }
@@ -83,11 +84,23 @@ func (c *Catalog) addPackage(name string, members []described) (notes []string) 
 	if pkg.DefaultChannel == "" {
 		pkg.DefaultChannel = newest.channels()[0]
 		if len(channels) > 1 || newest.Bundle.DefaultChannel != "" {
-			notes = append(notes, fmt.Sprintf("package %s: no bundle names one of its channels as the default, so that is %s, the first of %s", name, pkg.DefaultChannel, newest.blob.Name))
+			note := fmt.Sprintf("package %s: no bundle names one of its channels as the default, "+
+				"so that is %s, the first of %s", name, pkg.DefaultChannel, newest.blob.Name)
+			notes = append(notes, note)
 		}
 	}
 	c.Packages = append(c.Packages, pkg)
 	return notes
+}
+
+// entry returns the upgrade edges that the bundle's CSV declares.
+func (d described) entry() Entry {
+	csv := d.Bundle.CSV
+	entry := Entry{Name: csv.Name, Replaces: csv.Spec.Replaces, SkipRange: csv.Annotations["olm.skipRange"]}
+	for _, name := range csv.Spec.Skips {
+		entry.skip(name)
+	}
+	return entry
 }
 
 func (d described) channels() []string {
@@ -111,7 +124,8 @@ func (c *Catalog) addBlob(b Bundle) {
 func (c *Catalog) channel(pkg, name string) *Channel {
 	i := slices.IndexFunc(c.Channels, func(ch Channel) bool { return ch.Package == pkg && ch.Name == name })
 	if i < 0 {
-		i, c.Channels = len(c.Channels), append(c.Channels, Channel{Package: pkg, Name: name})
+		c.Channels = append(c.Channels, Channel{Package: pkg, Name: name})
+		i = len(c.Channels) - 1
 	}
 	return &c.Channels[i]
 }

@@ -19,6 +19,7 @@ func (ch *Channel) heads() []string {
 	return heads
 }
 
+// skipped returns a new set of the names that some entry skips.
 func (ch *Channel) skipped() map[string]bool {
 	skipped := map[string]bool{}
 	for _, e := range ch.Entries {
@@ -45,7 +46,8 @@ func (ch *Channel) chain(from string, stop map[string]bool) (chain, cycle []stri
 	position := map[string]int{}
 	for name := from; name != "" && index[name] != nil && !stop[name]; name = index[name].Replaces {
 		if start, seen := position[name]; seen {
-			return chain, append(slices.Clone(chain[start:]), name)
+			cycle = append(slices.Clone(chain[start:]), name)
+			return chain, cycle
 		}
 		position[name] = len(chain)
 		chain = append(chain, name)

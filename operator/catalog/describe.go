@@ -29,6 +29,10 @@ type described struct {
 	version version
 }
 
+func sortByVersion(members []described) {
+	slices.SortStableFunc(members, func(a, b described) int { return a.version.compare(b.version) })
+}
+
 // describe derives what "opm render" would, in the olm.csv.metadata form.
 func describe(source Source) (described, error) {
 	if source.Bundle == nil || source.Bundle.CSV == nil {
@@ -38,21 +42,25 @@ func describe(source Source) (described, error) {
 	if err != nil {
 		return described{}, err
 	}
-	d := described{Source: source, blob: Bundle{
+	blob := Bundle{
 		Name:          source.Bundle.CSV.Name,
 		Package:       source.Bundle.Package,
 		Image:         source.Image,
 		Properties:    properties,
 		RelatedImages: relatedImages(source),
-	}}
-	d.version, err = d.blob.version()
-	return d, err
+	}
+	version, err := blob.version()
+	if err != nil {
+		return described{}, err
+	}
+	return described{Source: source, blob: blob, version: version}, nil
 }
 
 // decorate gives a package the description and icon of one of its bundles.
 func (d described) decorate(pkg *Package) {
 	spec := d.Bundle.CSV.Spec
-	pkg.Description, pkg.Icon = spec.Description, nil
+	pkg.Description = spec.Description
+	pkg.Icon = nil
 	if len(spec.Icon) == 0 {
 		return
 	}
@@ -69,29 +77,40 @@ type propertySet struct {
 }
 
 func (s *propertySet) add(kind string, value any) {
-	data, err := marshal(value)
-	if err == nil {
-		data, err = canonical(data)
-	}
+	data, err := canonical(value)
 	if err != nil {
 		s.err = errors.Join(s.err, fmt.Errorf("property %s: %w", kind, err))
+		return
 	}
 	s.list = append(s.list, Property{Type: kind, Value: data})
 }
 
 func propertiesOf(b *bundle.Bundle) ([]Property, error) {
 	var set propertySet
-	spec := b.CSV.Spec
-	set.add(typePackage, packageValue{PackageName: b.Package, Version: spec.Version.String(), Release: spec.Release.String()})
+	set.add(typePackage, packageValue{
+		PackageName: b.Package,
+		Version:     b.CSV.Spec.Version.String(),
+		Release:     b.CSV.Spec.Release.String(),
+	})
 	set.addAPIs(b)
 	if err := set.addDeclared(b); err != nil {
 		return nil, err
 	}
-	order := func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), slices.Compare(a.Value, b.Value)) }
-	slices.SortFunc(set.list, order)
-	set.list = slices.CompactFunc(set.list, func(a, b Property) bool { return order(a, b) == 0 })
+	if err := set.addDependencies(b.Dependencies); err != nil {
+		return nil, err
+	}
+	set.sortAndCompact()
 	set.add(typeCSVMetadata, csvMetadata(b.CSV))
-	return set.list, set.err
+	if set.err != nil {
+		return nil, set.err
+	}
+	return set.list, nil
+}
+
+func (s *propertySet) sortAndCompact() {
+	order := func(a, b Property) int { return cmp.Or(cmp.Compare(a.Type, b.Type), slices.Compare(a.Value, b.Value)) }
+	slices.SortFunc(s.list, order)
+	s.list = slices.CompactFunc(s.list, func(a, b Property) bool { return order(a, b) == 0 })
 }
 
 func (s *propertySet) addAPIs(b *bundle.Bundle) {
@@ -117,23 +136,30 @@ func (s *propertySet) addAPIs(b *bundle.Bundle) {
 }
 
 // addDeclared adds what the bundle's author wrote: the CSV's olm.properties
-// annotation, properties.yaml and dependencies.yaml.
+// annotation and properties.yaml.
 func (s *propertySet) addDeclared(b *bundle.Bundle) error {
 	var declared []Property
 	if annotation := b.CSV.Annotations["olm.properties"]; annotation != "" {
 		if err := json.Unmarshal([]byte(annotation), &declared); err != nil {
-			return fmt.Errorf("the CSV's olm.properties annotation is not a JSON list of {type, value}: %w", plainJSONError(err))
+			cause := plainJSONError(err)
+			return fmt.Errorf("the CSV's olm.properties annotation is not a JSON list of {type, value}: %w", cause)
 		}
 	}
 	for _, p := range b.Properties {
 		declared = append(declared, Property(p))
 	}
 	for _, p := range declared {
-		if p.Type != typePackage && p.Type != typeCSVMetadata { // A bundle has one of each, derived from its CSV.
+		// A bundle has one of each of these, derived from its CSV.
+		if p.Type != typePackage && p.Type != typeCSVMetadata {
 			s.add(p.Type, p.Value)
 		}
 	}
-	for _, dependency := range b.Dependencies {
+	return nil
+}
+
+// addDependencies adds the entries of dependencies.yaml, under their types in a catalog.
+func (s *propertySet) addDependencies(dependencies []bundle.Property) error {
+	for _, dependency := range dependencies {
 		switch dependency.Type {
 		case typePackage:
 			var required packageValue

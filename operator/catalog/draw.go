@@ -18,10 +18,11 @@ func (g Graph) String() string {
 	for _, n := range g.Nodes {
 		fmt.Fprintf(&b, "  %s\n", printable(n.title()))
 		for i, e := range n.Edges {
-			branch, from := "├─", e.From
+			branch := "├─"
 			if i == len(n.Edges)-1 {
 				branch = "└─"
 			}
+			from := e.From
 			if !present[from] {
 				from += absent
 			}
@@ -37,30 +38,35 @@ func Mermaid(graphs []Graph) string {
 	var b strings.Builder
 	fmt.Fprintln(&b, "graph LR")
 	for i, g := range graphs {
-		fmt.Fprintf(&b, "  subgraph c%d[%s]\n", i, mermaidLabel(g.title()))
-		ids := map[string]string{}
-		declare := func(name, title string) string {
-			if ids[name] == "" {
-				ids[name] = fmt.Sprintf("c%dn%d", i, len(ids))
-				fmt.Fprintf(&b, "    %s[%s]\n", ids[name], mermaidLabel(title))
-			}
-			return ids[name]
-		}
-		for _, n := range g.Nodes {
-			declare(n.Name, n.title())
-		}
-		for _, n := range g.Nodes {
-			for _, e := range n.Edges {
-				from, arrow := declare(e.From, e.From+absent), "-.->"
-				if e.Kind == "replaces" {
-					arrow = "-->"
-				}
-				fmt.Fprintf(&b, "    %s %s|%s| %s\n", from, arrow, mermaidLabel(e.Kind), ids[n.Name])
-			}
-		}
-		fmt.Fprintln(&b, "  end")
+		g.writeSubgraph(&b, fmt.Sprintf("c%d", i))
 	}
 	return b.String()
+}
+
+// writeSubgraph draws one channel. The ids of its nodes start with its own.
+func (g Graph) writeSubgraph(b *strings.Builder, id string) {
+	fmt.Fprintf(b, "  subgraph %s[%s]\n", id, mermaidLabel(g.title()))
+	nodeIDs := map[string]string{}
+	declare := func(name, title string) {
+		if nodeIDs[name] == "" {
+			nodeIDs[name] = fmt.Sprintf("%sn%d", id, len(nodeIDs))
+			fmt.Fprintf(b, "    %s[%s]\n", nodeIDs[name], mermaidLabel(title))
+		}
+	}
+	for _, node := range g.Nodes {
+		declare(node.Name, node.title())
+	}
+	for _, node := range g.Nodes {
+		for _, edge := range node.Edges {
+			declare(edge.From, edge.From+absent)
+			arrow := "-.->"
+			if edge.Kind == "replaces" {
+				arrow = "-->"
+			}
+			fmt.Fprintf(b, "    %s %s|%s| %s\n", nodeIDs[edge.From], arrow, mermaidLabel(edge.Kind), nodeIDs[node.Name])
+		}
+	}
+	fmt.Fprintln(b, "  end")
 }
 
 const absent = " (not in the channel)"

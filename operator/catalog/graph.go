@@ -42,37 +42,47 @@ func (c *Catalog) Graphs() []Graph {
 	var graphs []Graph
 	for _, p := range c.split() {
 		versions := p.versions(p.name)
-		deprecated := map[Reference]bool{}
-		for _, d := range p.Deprecations {
-			for _, e := range d.Entries {
-				deprecated[e.Reference] = true
-			}
-		}
-		for _, ch := range p.Channels {
-			g := Graph{
-				Package:    p.name,
-				Channel:    ch.Name,
-				Default:    len(p.Packages) > 0 && p.Packages[0].DefaultChannel == ch.Name,
-				Deprecated: deprecated[Reference{Schema: schemaPackage}] || deprecated[Reference{schemaChannel, ch.Name}],
-			}
-			heads := ch.heads()
-			for _, e := range ch.Entries {
-				node := Node{
-					Name:       e.Name,
-					Head:       slices.Contains(heads, e.Name),
-					Deprecated: deprecated[Reference{schemaBundle, e.Name}],
-					Edges:      e.edges(p.Bundles, versions),
-				}
-				if v, ok := versions[e.Name]; ok {
-					node.Version = v.String()
-				}
-				g.Nodes = append(g.Nodes, node)
-			}
-			slices.SortStableFunc(g.Nodes, func(a, b Node) int { return versions[b.Name].compare(versions[a.Name]) })
-			graphs = append(graphs, g)
+		deprecated := p.deprecated()
+		for _, channel := range p.Channels {
+			graphs = append(graphs, p.graph(channel, versions, deprecated))
 		}
 	}
 	return graphs
+}
+
+func (p *part) deprecated() map[Reference]bool {
+	deprecated := map[Reference]bool{}
+	for _, blob := range p.Deprecations {
+		for _, entry := range blob.Entries {
+			deprecated[entry.Reference] = true
+		}
+	}
+	return deprecated
+}
+
+func (p *part) graph(channel Channel, versions map[string]version, deprecated map[Reference]bool) Graph {
+	graph := Graph{
+		Package:    p.name,
+		Channel:    channel.Name,
+		Default:    len(p.Packages) > 0 && p.Packages[0].DefaultChannel == channel.Name,
+		Deprecated: deprecated[Reference{Schema: schemaPackage}] || deprecated[Reference{schemaChannel, channel.Name}],
+	}
+	heads := channel.heads()
+	for _, entry := range channel.Entries {
+		node := Node{
+			Name:       entry.Name,
+			Head:       slices.Contains(heads, entry.Name),
+			Deprecated: deprecated[Reference{schemaBundle, entry.Name}],
+			Edges:      entry.edges(p.Bundles, versions),
+		}
+		if v, ok := versions[entry.Name]; ok {
+			node.Version = v.String()
+		}
+		graph.Nodes = append(graph.Nodes, node)
+	}
+	newestFirst := func(a, b Node) int { return versions[b.Name].compare(versions[a.Name]) }
+	slices.SortStableFunc(graph.Nodes, newestFirst)
+	return graph
 }
 
 func (e Entry) edges(bundles []Bundle, versions map[string]version) []Edge {
@@ -88,11 +98,13 @@ func (e Entry) edges(bundles []Bundle, versions map[string]version) []Edge {
 	for _, name := range e.Skips {
 		add(name, "skips")
 	}
-	if covers, err := semver.ParseRange(e.SkipRange); e.SkipRange != "" && err == nil {
-		for _, b := range bundles {
-			if v, ok := versions[b.Name]; ok && b.Name != e.Name && covers(v.Version) {
-				add(b.Name, "skipRange")
-			}
+	covers, err := semver.ParseRange(e.SkipRange)
+	if e.SkipRange == "" || err != nil {
+		return edges
+	}
+	for _, b := range bundles {
+		if v, ok := versions[b.Name]; ok && b.Name != e.Name && covers(v.Version) {
+			add(b.Name, "skipRange")
 		}
 	}
 	return edges

@@ -48,7 +48,9 @@ func (c *Catalog) Image(opts ImageOptions) (v1.Image, error) {
 		return selfServing(opts.OPM, content)
 	}
 	// The image holds no program, and nodes of any architecture unpack it.
-	return layer.Image(v1.Platform{OS: "linux", Architecture: "amd64"}, v1.Config{Labels: map[string]string{DirectoryLabel: configsDir}}, content)
+	platform := v1.Platform{OS: "linux", Architecture: "amd64"}
+	config := v1.Config{Labels: map[string]string{DirectoryLabel: configsDir}}
+	return layer.Image(platform, config, content)
 }
 
 func (c *Catalog) layer() (v1.Layer, error) {
@@ -73,24 +75,29 @@ func (c *Catalog) layer() (v1.Layer, error) {
 	return layer.New(files...)
 }
 
+// selfServing adds content to an opm image, and has that serve it.
 func selfServing(base v1.Image, content v1.Layer) (v1.Image, error) {
 	file, err := base.ConfigFile()
 	if err != nil {
 		return nil, err
 	}
 	if file.Config.Labels[DirectoryLabel] != "" {
-		return nil, errors.New("the opm image is a catalog itself, whose content would mix with this one's; use a plain one, such as quay.io/operator-framework/opm")
+		return nil, errors.New("the opm image is a catalog itself, whose content would mix with this one's; " +
+			"use a plain one, such as quay.io/operator-framework/opm")
 	}
 	config := *file.Config.DeepCopy()
 	// With --cache-dir, opm would insist on a cache made by its own version.
-	config.Entrypoint, config.Cmd = []string{"/bin/opm"}, []string{"serve", configsDir}
+	config.Entrypoint = []string{"/bin/opm"}
+	config.Cmd = []string{"serve", configsDir}
 	config.Labels = map[string]string{DirectoryLabel: configsDir}
 	maps.Copy(config.Labels, file.Config.Labels)
 
-	addendum := mutate.Addendum{Layer: content}
-	if mediaType, err := base.MediaType(); err != nil {
+	mediaType, err := base.MediaType()
+	if err != nil {
 		return nil, err
-	} else if mediaType == types.DockerManifestSchema2 {
+	}
+	addendum := mutate.Addendum{Layer: content}
+	if mediaType == types.DockerManifestSchema2 {
 		addendum.MediaType = types.DockerLayer
 	}
 	image, err := mutate.Append(base, addendum)
@@ -119,8 +126,9 @@ func FromImage(image v1.Image) (*Catalog, error) {
 	if _, err := fs.Stat(files, root); err != nil {
 		return nil, fmt.Errorf("the image's label %s names %s, which the image lacks", DirectoryLabel, dir)
 	}
-	if files, err = fs.Sub(files, root); err != nil {
+	configs, err := fs.Sub(files, root)
+	if err != nil {
 		return nil, err
 	}
-	return Load(files)
+	return Load(configs)
 }

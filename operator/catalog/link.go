@@ -8,56 +8,78 @@ import (
 // link gives a channel with several heads a single one, by version order, and
 // describes each edge that it adds. It takes no declared edge away.
 func (ch *Channel) link(versions map[string]version) (notes []string) {
-	byVersion := func(a, b string) int { return versions[a].compare(versions[b]) }
-	slices.SortStableFunc(ch.Entries, func(a, b Entry) int { return byVersion(a.Name, b.Name) })
+	byVersion := func(a, b Entry) int { return versions[a.Name].compare(versions[b.Name]) }
+	slices.SortStableFunc(ch.Entries, byVersion)
 	heads := ch.heads()
 	if len(heads) < 2 {
 		return nil
 	}
-	note := func(format string, args ...any) {
-		notes = append(notes, fmt.Sprintf("package %s, channel %s: added by version order: ", ch.Package, ch.Name)+fmt.Sprintf(format, args...))
+	l := linker{channel: ch, versions: versions}
+	newest := len(heads) - 1
+	for _, head := range heads[:newest] {
+		l.supersede(head)
 	}
-	// successor returns the first entry newer than name that is not in avoid.
-	successor := func(name string, avoid map[string]bool) *Entry {
-		i := slices.IndexFunc(ch.Entries, func(e Entry) bool { return !avoid[e.Name] && byVersion(e.Name, name) > 0 })
-		if i < 0 {
-			return nil
-		}
-		return &ch.Entries[i]
-	}
+	l.skipStranded(heads[newest])
+	return l.notes
+}
 
-	index := ch.index()
-	top := heads[len(heads)-1]
-	for _, head := range heads[:len(heads)-1] {
-		switch next := successor(head, ch.skipped()); {
-		case next == nil: // Equal versions have no order; Validate names the heads.
-		case next.Replaces == "":
-			next.Replaces = head
-			note("%s replaces %s", next.Name, head)
-		case index[next.Replaces] == nil:
-			// The name may be a typo, or a release that is left out here but
-			// runs on some cluster. As a skip it still upgrades.
-			note("%s replaces %s (it named %q, which is not in the channel, and now skips that)", next.Name, head, next.Replaces)
-			next.skip(next.Replaces)
-			next.Replaces = head
-		default:
-			next.skip(head)
-			note("%s skips %s", next.Name, head)
-		}
-	}
+// linker adds edges to a channel whose entries are in version order.
+type linker struct {
+	channel  *Channel
+	versions map[string]version
+	notes    []string
+}
 
-	// Skipping the tip of a side branch strands the rest of that branch.
-	stranded, offChain := ch.stranded(top), ch.skipped()
+// supersede has the next version replace or skip a head.
+func (l *linker) supersede(head string) {
+	next := l.successor(head, l.channel.skipped())
+	switch {
+	case next == nil:
+		// Equal versions have no order; Validate names the heads.
+	case next.Replaces == "":
+		next.Replaces = head
+		l.notef("%s replaces %s", next.Name, head)
+	case l.channel.index()[next.Replaces] == nil:
+		// The name may be a typo, or a release that is left out here but
+		// runs on some cluster. As a skip it still upgrades.
+		named := next.Replaces
+		next.skip(named)
+		next.Replaces = head
+		l.notef("%s replaces %s (it named %q, which is not in the channel, and now skips that)", next.Name, head, named)
+	default:
+		next.skip(head)
+		l.notef("%s skips %s", next.Name, head)
+	}
+}
+
+// skipStranded gives a way to head to the rest of each side branch whose tip is skipped.
+func (l *linker) skipStranded(head string) {
+	stranded := l.channel.stranded(head)
+	offChain := l.channel.skipped()
 	for _, name := range stranded {
 		offChain[name] = true
 	}
 	for _, name := range stranded {
-		if next := successor(name, offChain); next != nil {
+		if next := l.successor(name, offChain); next != nil {
 			next.skip(name)
-			note("%s skips %s", next.Name, name)
+			l.notef("%s skips %s", next.Name, name)
 		}
 	}
-	return notes
+}
+
+// successor returns the first entry newer than name that is not in avoid, or nil.
+func (l *linker) successor(name string, avoid map[string]bool) *Entry {
+	for i, entry := range l.channel.Entries {
+		if !avoid[entry.Name] && l.versions[entry.Name].compare(l.versions[name]) > 0 {
+			return &l.channel.Entries[i]
+		}
+	}
+	return nil
+}
+
+func (l *linker) notef(format string, args ...any) {
+	prefix := fmt.Sprintf("package %s, channel %s: added by version order: ", l.channel.Package, l.channel.Name)
+	l.notes = append(l.notes, prefix+fmt.Sprintf(format, args...))
 }
 
 func (e *Entry) skip(name string) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"runtime"
 	"slices"
@@ -23,47 +24,56 @@ func Load(fsys fs.FS) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, faults := parallel.Map(runtime.GOMAXPROCS(0), files, func(name string) (part Catalog, err error) {
-		if err = part.loadFile(fsys, name); err != nil && !kubeyaml.HasExtension(name) {
-			err = fmt.Errorf("%w; if the file is no part of the catalog, name it in %s", err, ignoreFile)
+	parts, faults := parallel.Map(runtime.GOMAXPROCS(0), files, func(name string) (*Catalog, error) {
+		part, err := loadFile(fsys, name)
+		if err != nil && !kubeyaml.HasExtension(name) {
+			return nil, fmt.Errorf("%w; if the file is no part of the catalog, name it in %s", err, ignoreFile)
 		}
 		return part, err
 	})
-	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
-	if len(faults) > shownFaults+1 {
-		faults = append(faults[:shownFaults], fmt.Errorf("and %d more files; is this a catalog's directory?", len(faults)-shownFaults))
-	}
-	if err := errors.Join(faults...); err != nil {
+	if err := joinFaults(faults); err != nil {
 		return nil, err
 	}
 	c := &Catalog{}
-	for i := range parsed {
-		c.Merge(&parsed[i])
+	for _, part := range parts {
+		c.Merge(part)
 	}
 	return c, nil
 }
 
-func (c *Catalog) loadFile(fsys fs.FS, name string) error {
+// joinFaults spells out the first of the errors that are not nil, and counts the rest.
+func joinFaults(faults []error) error {
+	faults = slices.DeleteFunc(faults, func(err error) bool { return err == nil })
+	if hidden := len(faults) - shownFaults; hidden > 1 {
+		rest := fmt.Errorf("and %d more files; is this a catalog's directory?", hidden)
+		faults = append(faults[:shownFaults], rest)
+	}
+	return errors.Join(faults...)
+}
+
+func loadFile(fsys fs.FS, name string) (*Catalog, error) {
+	info, err := fs.Stat(fsys, name)
+	if err != nil {
+		return nil, err
+	}
 	// Opening a pipe would block.
-	if info, err := fs.Stat(fsys, name); err != nil {
-		return err
-	} else if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", name)
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", name)
 	}
 	file, err := fsys.Open(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
-	data, err := kubeyaml.ReadAll(file, name)
+	blobs, err := readBlobs(file, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	blobs, err := parseBlobs(data, name)
-	if err != nil {
-		return err
+	c := &Catalog{}
+	if err := c.decode(blobs); err != nil {
+		return nil, err
 	}
-	return c.decode(blobs)
+	return c, nil
 }
 
 // blob is one undecoded object of a catalog, and where it was read.
@@ -73,20 +83,27 @@ type blob struct {
 	place string
 }
 
-func parseBlobs(data []byte, name string) ([]blob, error) {
+func readBlobs(r io.Reader, name string) ([]blob, error) {
+	data, err := kubeyaml.ReadAll(r, name)
+	if err != nil {
+		return nil, err
+	}
 	documents, err := kubeyaml.Documents(data, name)
 	if err != nil {
 		return nil, err
 	}
 	blobs := make([]blob, len(documents))
 	for i, document := range documents {
-		data, err := marshal(document.Value)
+		place := fmt.Sprintf("%s:%d", name, document.Line)
+		encoded, err := marshal(document.Value)
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", name, document.Line, err)
+			return nil, fmt.Errorf("%s: %w", place, err)
 		}
-		if blobs[i], err = newBlob(data, fmt.Sprintf("%s:%d", name, document.Line)); err != nil {
+		b, err := newBlob(encoded, place)
+		if err != nil {
 			return nil, err
 		}
+		blobs[i] = b
 	}
 	return blobs, nil
 }
@@ -94,14 +111,16 @@ func parseBlobs(data []byte, name string) ([]blob, error) {
 func newBlob(data []byte, place string) (blob, error) {
 	b := blob{data: data, place: place}
 	if err := json.Unmarshal(data, &b.header); err != nil {
-		return b, fmt.Errorf("%s: %w", place, plainJSONError(err))
+		return blob{}, fmt.Errorf("%s: %w", place, plainJSONError(err))
 	}
 	if b.Schema == "" {
-		return b, fmt.Errorf("%s: not a catalog blob: it has no schema, such as olm.package, olm.channel or olm.bundle", place)
+		const cause = "it has no schema, such as olm.package, olm.channel or olm.bundle"
+		return blob{}, fmt.Errorf("%s: not a catalog blob: %s", place, cause)
 	}
 	return b, nil
 }
 
+// decode adds the blobs to c, and reports each one that does not fit its schema.
 func (c *Catalog) decode(blobs []blob) error {
 	var faults []error
 	for _, b := range blobs {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,19 +86,17 @@ func decodesAs[T any](value json.RawMessage) error {
 	if len(value) == 0 {
 		return errors.New("has no value")
 	}
-	return plainJSONError(json.Unmarshal(value, new(T)))
+	err := json.Unmarshal(value, new(T))
+	return plainJSONError(err)
 }
 
 // plainJSONError words a type mismatch without the names of Go types.
 func plainJSONError(err error) error {
-	var mismatch *json.UnmarshalTypeError
-	if !errors.As(err, &mismatch) {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
 		return err
 	}
-	field := mismatch.Field
-	if field == "" {
-		field = "the value"
-	}
+	field := cmp.Or(mismatch.Field, "the value")
 	want := "a number"
 	switch mismatch.Type.Kind() {
 	case reflect.String:

@@ -26,20 +26,37 @@ func parseSemverTemplate(blob []byte) (*semverTemplate, error) {
 	decoder := json.NewDecoder(bytes.NewReader(blob))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&t); err != nil {
-		return nil, fmt.Errorf("%w; the keys are GenerateMajorChannels, GenerateMinorChannels, DefaultChannelTypePreference, "+
-			"and Candidate, Fast and Stable, each with Bundles: [{Image: NAME}]", plainJSONError(err))
+		const keys = "GenerateMajorChannels, GenerateMinorChannels, DefaultChannelTypePreference, " +
+			"and Candidate, Fast and Stable, each with Bundles: [{Image: NAME}]"
+		return nil, fmt.Errorf("%w; the keys are %s", plainJSONError(err), keys)
 	}
-	t.GenerateMinorChannels = t.GenerateMinorChannels || !t.GenerateMajorChannels
-	switch preference := t.DefaultChannelTypePreference; {
-	case preference != "" && preference != "major" && preference != "minor":
-		return nil, fmt.Errorf("DefaultChannelTypePreference is %q; use major or minor", preference)
-	case preference == "major" && !t.GenerateMajorChannels, preference == "minor" && !t.GenerateMinorChannels:
-		return nil, fmt.Errorf("DefaultChannelTypePreference is %[1]s, but no %[1]s channels are generated; turn them on or remove the preference", preference)
+	if !t.GenerateMajorChannels {
+		t.GenerateMinorChannels = true
+	}
+	if err := t.checkPreference(); err != nil {
+		return nil, err
 	}
 	if len(t.images()) == 0 {
 		return nil, errors.New("the template lists no bundles; add them under Candidate, Fast or Stable")
 	}
 	return &t, nil
+}
+
+func (t *semverTemplate) checkPreference() error {
+	preference := t.DefaultChannelTypePreference
+	if preference == "" {
+		return nil
+	}
+	channelTypes := map[string]bool{"major": t.GenerateMajorChannels, "minor": t.GenerateMinorChannels}
+	generated, known := channelTypes[preference]
+	if !known {
+		return fmt.Errorf("DefaultChannelTypePreference is %q; use major or minor", preference)
+	}
+	if !generated {
+		return fmt.Errorf("DefaultChannelTypePreference is %[1]s, but no %[1]s channels are generated; "+
+			"turn them on or remove the preference", preference)
+	}
+	return nil
 }
 
 func (t *semverTemplate) images() []string {
@@ -53,28 +70,29 @@ func (t *semverTemplate) images() []string {
 // render builds the template's one package from its resolved images.
 func (t *semverTemplate) render(resolved map[string]described) (*Catalog, error) {
 	c := &Catalog{}
-	pkg := Package{Name: resolved[t.images()[0]].blob.Package}
-	for _, tier := range []struct {
+	first := resolved[t.images()[0]]
+	pkg := Package{Name: first.blob.Package}
+	// Tiers are in order of stability, so the last that has bundles sets the default.
+	tiers := []struct {
 		name string
 		semverTier
-	}{{"candidate", t.Candidate}, {"fast", t.Fast}, {"stable", t.Stable}} {
-		var members []described
-		for _, b := range tier.Bundles {
-			m := resolved[b.Image]
-			if m.blob.Package != pkg.Name {
-				return nil, fmt.Errorf("%s belongs to the package %q, not %q; write one template for each package", b.Image, m.blob.Package, pkg.Name)
-			}
-			members = append(members, m)
-			c.addBlob(m.blob)
+	}{{"candidate", t.Candidate}, {"fast", t.Fast}, {"stable", t.Stable}}
+	for _, tier := range tiers {
+		members, err := tier.members(pkg.Name, resolved)
+		if err != nil {
+			return nil, err
 		}
 		if len(members) == 0 {
 			continue
 		}
+		for _, member := range members {
+			c.addBlob(member.blob)
+		}
+		sortByVersion(members)
 		entries, err := semverEntries(members)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", tier.name, err)
 		}
-		// Tiers come in order of stability, so the last one sets the default.
 		pkg.DefaultChannel = t.addChannels(c, tier.name, members, entries)
 		members[len(members)-1].decorate(&pkg)
 	}
@@ -82,58 +100,90 @@ func (t *semverTemplate) render(resolved map[string]described) (*Catalog, error)
 	return c, nil
 }
 
+// members returns the tier's bundles, which must all belong to pkg.
+func (t semverTier) members(pkg string, resolved map[string]described) ([]described, error) {
+	var members []described
+	for _, b := range t.Bundles {
+		member := resolved[b.Image]
+		if member.blob.Package != pkg {
+			return nil, fmt.Errorf("%s belongs to the package %q, not %q; write one template for each package",
+				b.Image, member.blob.Package, pkg)
+		}
+		members = append(members, member)
+	}
+	return members, nil
+}
+
 // addChannels spreads a tier's sorted entries over its channels, and returns the
 // one that starts at the highest version. As in opm, the preference only breaks a tie.
 func (t *semverTemplate) addChannels(c *Catalog, tier string, members []described, entries []Entry) (newest string) {
-	for i, m := range members {
-		var names []string
-		if t.GenerateMajorChannels {
-			names = append(names, fmt.Sprintf("%s-v%d", tier, m.version.Major))
-		}
-		if t.GenerateMinorChannels {
-			names = append(names, fmt.Sprintf("%s-v%d.%d", tier, m.version.Major, m.version.Minor))
-		}
-		if t.DefaultChannelTypePreference == "major" {
-			slices.Reverse(names)
-		}
-		for _, name := range names {
-			ch := c.channel(m.blob.Package, name)
-			if len(ch.Entries) == 0 {
+	for i, member := range members {
+		for _, name := range t.channelNames(tier, member.version) {
+			channel := c.channel(member.blob.Package, name)
+			if len(channel.Entries) == 0 {
 				newest = name
 			}
-			ch.Entries = append(ch.Entries, entries[i])
+			channel.Entries = append(channel.Entries, entries[i])
 		}
 	}
 	return newest
 }
 
-// semverEntries sorts members by version and returns their entries. The top
-// patch of each minor version replaces that of the minor before, and skips all
-// other earlier versions. No edge crosses a major version.
+// channelNames returns the channels of a version in a tier, the preferred one last.
+func (t *semverTemplate) channelNames(tier string, v version) []string {
+	var names []string
+	if t.GenerateMajorChannels {
+		names = append(names, fmt.Sprintf("%s-v%d", tier, v.Major))
+	}
+	if t.GenerateMinorChannels {
+		names = append(names, fmt.Sprintf("%s-v%d.%d", tier, v.Major, v.Minor))
+	}
+	if t.DefaultChannelTypePreference == "major" {
+		slices.Reverse(names)
+	}
+	return names
+}
+
+// semverEntries returns the entries of members, which are in version order. The
+// top patch of each minor version replaces that of the minor before, and skips
+// all other earlier versions. No edge crosses a major version.
 func semverEntries(members []described) ([]Entry, error) {
-	slices.SortStableFunc(members, func(a, b described) int { return a.version.compare(b.version) })
+	if err := checkDistinctVersions(members); err != nil {
+		return nil, err
+	}
 	entries := make([]Entry, len(members))
 	var earlier []string
 	var previousTop string
-	for i, m := range members {
-		if i > 0 && members[i-1].version.EQ(m.version.Version) {
-			return nil, fmt.Errorf("%s (%s) and %s (%s) cannot be ordered by version; keep one", members[i-1].blob.Name, members[i-1].version, m.blob.Name, m.version)
-		}
-		entries[i].Name = m.blob.Name
-		endsMajor := i == len(members)-1 || members[i+1].version.Major != m.version.Major
-		if endsMajor || members[i+1].version.Minor != m.version.Minor {
-			entries[i].Replaces = previousTop
+	for i, member := range members {
+		entry := &entries[i]
+		entry.Name = member.blob.Name
+		endsMajor := i == len(members)-1 || members[i+1].version.Major != member.version.Major
+		endsMinor := endsMajor || members[i+1].version.Minor != member.version.Minor
+		if endsMinor {
+			entry.Replaces = previousTop
 			for _, name := range slices.Sorted(slices.Values(earlier)) {
 				if name != previousTop {
-					entries[i].Skips = append(entries[i].Skips, name)
+					entry.Skips = append(entry.Skips, name)
 				}
 			}
-			previousTop = m.blob.Name
+			previousTop = entry.Name
 		}
-		earlier = append(earlier, m.blob.Name)
+		earlier = append(earlier, entry.Name)
 		if endsMajor {
-			earlier, previousTop = nil, ""
+			earlier = nil
+			previousTop = ""
 		}
 	}
 	return entries, nil
+}
+
+func checkDistinctVersions(sorted []described) error {
+	for i := 1; i < len(sorted); i++ {
+		a, b := sorted[i-1], sorted[i]
+		if a.version.EQ(b.version.Version) {
+			return fmt.Errorf("%s (%s) and %s (%s) cannot be ordered by version; keep one",
+				a.blob.Name, a.version, b.blob.Name, b.version)
+		}
+	}
+	return nil
 }

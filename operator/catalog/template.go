@@ -7,8 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 const (
@@ -24,15 +22,12 @@ type Resolver func(images []string) ([]Source, error)
 // template. An olm.bundle that gives only an image is expanded through
 // resolve, which may be nil if there is none. The name appears in errors.
 func Read(r io.Reader, name string, resolve Resolver) (*Catalog, error) {
-	data, err := kubeyaml.ReadAll(r, name)
+	blobs, err := readBlobs(r, name)
 	if err != nil {
 		return nil, err
 	}
-	blobs, err := parseBlobs(data, name)
-	if err != nil {
-		return nil, err
-	}
-	all, plain := &Catalog{}, []blob(nil)
+	all := &Catalog{}
+	var plain []blob
 	for _, b := range blobs {
 		switch {
 		case b.Schema == schemaSemver:
@@ -48,7 +43,8 @@ func Read(r io.Reader, name string, resolve Resolver) (*Catalog, error) {
 			}
 			plain = append(plain, entries...)
 		case strings.HasPrefix(b.Schema, "olm.template."):
-			return nil, fmt.Errorf("%s: the template schema %q is not supported; use %s or %s", b.place, b.Schema, schemaBasic, schemaSemver)
+			return nil, fmt.Errorf("%s: the template schema %q is not supported; use %s or %s",
+				b.place, b.Schema, schemaBasic, schemaSemver)
 		default:
 			plain = append(plain, b)
 		}
@@ -86,10 +82,11 @@ func basicEntries(b blob) ([]blob, error) {
 	}
 	entries := make([]blob, len(template.Entries))
 	for i, data := range template.Entries {
-		var err error
-		if entries[i], err = newBlob(data, fmt.Sprintf("%s: entries[%d]", b.place, i)); err != nil {
+		entry, err := newBlob(data, fmt.Sprintf("%s: entries[%d]", b.place, i))
+		if err != nil {
 			return nil, err
 		}
+		entries[i] = entry
 	}
 	return entries, nil
 }
@@ -136,9 +133,11 @@ func (resolve Resolver) describe(images []string) (map[string]described, error) 
 	}
 	resolved := make(map[string]described, len(images))
 	for i, source := range sources {
-		if resolved[images[i]], err = describe(source); err != nil {
+		member, err := describe(source)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", images[i], err)
 		}
+		resolved[images[i]] = member
 	}
 	return resolved, nil
 }

@@ -15,13 +15,7 @@ import (
 func (c *Catalog) Validate() Problems {
 	var problems Problems
 	for _, p := range c.split() {
-		v := validator{part: p, channels: map[string]bool{}, bundles: map[string]bool{}}
-		for _, ch := range p.Channels {
-			v.channels[ch.Name] = true
-		}
-		for _, b := range p.Bundles {
-			v.bundles[b.Name] = true
-		}
+		v := newValidator(p)
 		v.checkPackage()
 		v.checkChannels()
 		v.checkBundles()
@@ -38,8 +32,21 @@ type validator struct {
 	problems          []Problem
 }
 
+func newValidator(p *part) *validator {
+	v := &validator{part: p, channels: map[string]bool{}, bundles: map[string]bool{}}
+	for _, ch := range p.Channels {
+		v.channels[ch.Name] = true
+	}
+	for _, b := range p.Bundles {
+		v.bundles[b.Name] = true
+	}
+	return v
+}
+
+// report adds a problem in the channel or bundle that at names, if any.
 func (v *validator) report(at Problem, format string, args ...any) {
-	at.Package, at.Message = v.name, fmt.Sprintf(format, args...)
+	at.Package = v.name
+	at.Message = fmt.Sprintf(format, args...)
 	v.problems = append(v.problems, at)
 }
 
@@ -47,7 +54,8 @@ func (v *validator) checkPackage() {
 	var at Problem
 	if len(v.Packages) == 0 {
 		if len(v.Channels)+len(v.Bundles)+len(v.Deprecations) > 0 {
-			v.report(at, "unknown package: no olm.package blob has this name; add one, or correct the package field of %s", v.firstUser())
+			v.report(at, "unknown package: no olm.package blob has this name; "+
+				"add one, or correct the package field of %s", v.firstUser())
 		}
 		return
 	}
@@ -68,6 +76,7 @@ func (v *validator) checkPackage() {
 	}
 }
 
+// firstUser names a blob that refers to the package.
 func (v *validator) firstUser() string {
 	switch {
 	case len(v.Channels) > 0:
@@ -99,26 +108,30 @@ func (v *validator) checkBundles() {
 			v.report(at, "is in no channel; add it to the entries of one")
 		}
 		v.checkContent(b)
-		ver, err := b.version()
-		if err != nil {
-			v.report(at, "%v", err)
-			continue
-		}
-		if want := v.name + "-v" + ver.String(); ver.release != "" && b.Name != want {
-			v.report(at, "a bundle with a release must be named %q", want)
-		}
-		if other, taken := byVersion[ver.String()]; taken && other != b.Name {
-			v.report(at, "duplicate version: %q is %s too; give each bundle its own", other, ver)
-		}
-		byVersion[ver.String()] = b.Name
+		v.checkVersion(b, byVersion)
 	}
+}
+
+// checkVersion also records the bundle in byVersion, which holds those before it.
+func (v *validator) checkVersion(b Bundle, byVersion map[string]string) {
+	at := Problem{Bundle: b.Name}
+	version, err := b.version()
+	if err != nil {
+		v.report(at, "%v", err)
+		return
+	}
+	if want := v.name + "-v" + version.String(); version.release != "" && b.Name != want {
+		v.report(at, "a bundle with a release must be named %q", want)
+	}
+	if other, taken := byVersion[version.String()]; taken && other != b.Name {
+		v.report(at, "duplicate version: %q is %s too; give each bundle its own", other, version)
+	}
+	byVersion[version.String()] = b.Name
 }
 
 func (v *validator) checkContent(b Bundle) {
 	at := Problem{Bundle: b.Name}
-	inline := false
 	for _, p := range b.Properties {
-		inline = inline || p.Type == typeObject
 		if p.Type == typePackage {
 			continue // Bundle.version checks it.
 		}
@@ -126,7 +139,8 @@ func (v *validator) checkContent(b Bundle) {
 			v.report(at, "property %s: %v", p.Type, err)
 		}
 	}
-	if b.Image == "" && !inline {
+	holdsManifests := slices.ContainsFunc(b.Properties, func(p Property) bool { return p.Type == typeObject })
+	if b.Image == "" && !holdsManifests {
 		v.report(at, "has no image; set one")
 	}
 	checkImage := func(what, image string) {

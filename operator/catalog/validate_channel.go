@@ -58,17 +58,19 @@ func (ch *Channel) graphFault() string {
 		for _, e := range ch.Entries {
 			names = append(names, e.Name)
 		}
-		return "has no head, because replaces and skips form a cycle among " + strings.Join(names, ", ") + "; let the newest be replaced by none"
+		return fmt.Sprintf("has no head, because replaces and skips form a cycle among %s; "+
+			"let the newest be replaced by none", strings.Join(names, ", "))
 	}
 	if len(heads) > 1 {
-		return "has multiple heads: " + strings.Join(heads, ", ") + "; make the newest replace or skip the others" + ch.headHints()
+		const advice = "make the newest replace or skip the others"
+		return fmt.Sprintf("has multiple heads: %s; %s%s", strings.Join(heads, ", "), advice, ch.headHints())
 	}
 	if _, cycle := ch.chain(heads[0], ch.skipped()); cycle != nil {
 		return "replaces forms a cycle: " + strings.Join(cycle, " -> ") + "; remove one of these edges"
 	}
 	if stranded := ch.stranded(heads[0]); len(stranded) > 0 {
-		return fmt.Sprintf("has stranded entries: %s; the replaces chain from %s, which ends at the first skipped entry, must reach them, or an entry must skip them",
-			strings.Join(stranded, ", "), heads[0])
+		return fmt.Sprintf("has stranded entries: %s; the replaces chain from %s, which ends at the first skipped entry, "+
+			"must reach them, or an entry must skip them", strings.Join(stranded, ", "), heads[0])
 	}
 	return ""
 }

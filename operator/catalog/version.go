@@ -56,6 +56,18 @@ func parseRelease(release string) ([]semver.PRVersion, error) {
 
 // version reads the bundle's one olm.package property.
 func (b Bundle) version() (version, error) {
+	value, err := b.packageProperty()
+	if err != nil {
+		return version{}, err
+	}
+	if value.PackageName != b.Package {
+		return version{}, fmt.Errorf("its %s property names the package %q; make the two agree",
+			typePackage, value.PackageName)
+	}
+	return value.parse()
+}
+
+func (b Bundle) packageProperty() (packageValue, error) {
 	var found []packageValue
 	for _, p := range b.Properties {
 		if p.Type != typePackage {
@@ -63,17 +75,18 @@ func (b Bundle) version() (version, error) {
 		}
 		var value packageValue
 		if err := json.Unmarshal(p.Value, &value); err != nil {
-			return version{}, fmt.Errorf("property %s: %w", p.Type, plainJSONError(err))
+			return packageValue{}, fmt.Errorf("property %s: %w", p.Type, plainJSONError(err))
 		}
 		found = append(found, value)
 	}
 	if len(found) != 1 {
-		return version{}, fmt.Errorf("has %d %s properties; it needs exactly one, with packageName and version", len(found), typePackage)
+		return packageValue{}, fmt.Errorf("has %d %s properties; it needs exactly one, with packageName and version",
+			len(found), typePackage)
 	}
-	value := found[0]
-	if value.PackageName != b.Package {
-		return version{}, fmt.Errorf("its %s property names the package %q; make the two agree", typePackage, value.PackageName)
-	}
+	return found[0], nil
+}
+
+func (value packageValue) parse() (version, error) {
 	parsed, err := semver.Parse(value.Version)
 	if err != nil {
 		return version{}, fmt.Errorf("version %q is not semver; write it as 1.2.3, with no leading v", value.Version)

@@ -91,18 +91,24 @@ func marshal(value any) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(out.Bytes()), err
-}
-
-// canonical re-encodes JSON with sorted keys and no spaces, so that the same
-// content gives the same digest whether it was written as YAML or as JSON.
-func canonical(data []byte) ([]byte, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
+	if err := encoder.Encode(value); err != nil {
 		return nil, err
 	}
-	return marshal(value)
+	return bytes.TrimSpace(out.Bytes()), nil
+}
+
+// canonical encodes JSON with sorted keys and no spaces, so that the same
+// content gives the same digest whether it was written as YAML or as JSON.
+func canonical(value any) ([]byte, error) {
+	data, err := marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var decoded any
+	if err := decoder.Decode(&decoded); err != nil {
+		return nil, err
+	}
+	return marshal(decoded)
 }

@@ -33,7 +33,10 @@ func newValidator(s *schema) (validation.SchemaValidator, *apiextensions.JSONSch
 		return nil, nil, err
 	}
 	validator, _, err := validation.NewSchemaValidator(&internal)
-	return validator, &internal, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return validator, &internal, nil
 }
 
 func newAdmission(d *definition, v *apiVersion) (*admission, error) {
@@ -60,12 +63,14 @@ func newAdmission(d *definition, v *apiVersion) (*admission, error) {
 
 // prune removes the fields that the schema does not keep, and returns their paths.
 func (a *admission) prune(obj *unstructured.Unstructured) []string {
-	return pruning.PruneWithOptions(obj.Object, a.schema, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	options := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}
+	return pruning.PruneWithOptions(obj.Object, a.schema, true, options)
 }
 
-// admit prunes, defaults and validates obj in place. An object with a UID
-// exists already, so it is judged as an update, and any other as a create.
-func (a *admission) admit(ctx context.Context, obj *unstructured.Unstructured) (pruned []string, problems field.ErrorList) {
+// admit prunes, defaults and validates obj in place, and returns the paths of
+// the pruned fields. An object with a UID exists already, so it is judged as an
+// update, and any other as a create.
+func (a *admission) admit(ctx context.Context, obj *unstructured.Unstructured) ([]string, field.ErrorList) {
 	exists := obj.GetUID() != ""
 	dropStatus := func() {
 		if a.hasStatus && !exists {
@@ -73,31 +78,41 @@ func (a *admission) admit(ctx context.Context, obj *unstructured.Unstructured) (
 		}
 	}
 	dropStatus() // A create ignores the status that it is sent,
-	pruned = a.prune(obj)
+	pruned := a.prune(obj)
 	defaulting.PruneNonNullableNullsWithoutDefaults(obj.Object, a.schema)
 	defaulting.Default(obj.Object, a.schema)
 	dropStatus() // and one that defaulting makes.
 
-	problems = slices.Concat(
+	problems := a.validate(ctx, obj, exists)
+	return pruned, problems
+}
+
+func (a *admission) validate(ctx context.Context, obj *unstructured.Unstructured, exists bool) field.ErrorList {
+	problems := slices.Concat(
 		validation.ValidateCustomResource(nil, obj.Object, a.validator),
 		objectmeta.Validate(ctx, nil, obj.Object, a.schema, false),
 		listtype.ValidateListSetsAndMaps(nil, a.schema, obj.Object),
 	)
 	if a.rules == nil || slices.ContainsFunc(problems, blocksRules) {
-		return pruned, problems
+		return problems
 	}
 	var oldSelf any
 	if exists {
 		oldSelf = obj.Object
 	}
 	broken, _ := a.rules.Validate(ctx, nil, a.schema, obj.Object, oldSelf, celconfig.RuntimeCELCostBudget)
-	return pruned, append(problems, broken...)
+	return append(problems, broken...)
 }
 
 // blocksRules tells whether the API server would skip CEL after this problem,
 // because rules count on types and sizes being right.
 func blocksRules(problem *field.Error) bool {
-	return slices.Contains([]field.ErrorType{
-		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
-	}, problem.Type)
+	blocking := []field.ErrorType{
+		field.ErrorTypeNotSupported,
+		field.ErrorTypeRequired,
+		field.ErrorTypeTooLong,
+		field.ErrorTypeTooMany,
+		field.ErrorTypeTypeInvalid,
+	}
+	return slices.Contains(blocking, problem.Type)
 }

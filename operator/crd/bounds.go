@@ -27,6 +27,7 @@ func (r *report) sizeBounds(n *node, of string, oldMin, newMin, oldMax, newMax *
 	}
 }
 
+// tightened reports a keyword that now rejects more, as added if it had no value before.
 func (r *report) tightened(n *node, keyword, verb, before, after string) {
 	if before == "" {
 		verb = "added"
@@ -59,34 +60,42 @@ func (b bound) forIntegers() bound {
 }
 
 func (b bound) tighterThan(other bound) bool {
-	return b.limit < other.limit || b.limit == other.limit && b.exclusive && !other.exclusive
+	if b.limit == other.limit {
+		return b.exclusive && !other.exclusive
+	}
+	return b.limit < other.limit
 }
 
 // oldBounds returns the range of the numbers that were valid before.
 func (n *node) oldBounds() (upper, lower bound) {
 	upper, lower = boundsOf(n.before, !mayBe(n.before, "number"))
 	if n.before.Type == "integer" && n.before.Format == "int32" {
-		upper.limit, lower.limit = min(upper.limit, math.MaxInt32), min(lower.limit, -math.MinInt32)
+		upper.limit = min(upper.limit, math.MaxInt32)
+		lower.limit = min(lower.limit, -math.MinInt32)
 	}
 	return upper, lower
 }
 
 func (r *report) numberBounds(n *node) {
-	text := func(limit *float64, exclusive bool) string {
-		if limit != nil && exclusive {
-			return number(limit) + " (exclusive)"
-		}
-		return number(limit)
-	}
-	was, is := n.before, n.after
 	oldUpper, oldLower := n.oldBounds()
-	upper, lower := boundsOf(is, !mayBe(was, "number"))
+	upper, lower := boundsOf(n.after, !mayBe(n.before, "number"))
 	if lower.tighterThan(oldLower) {
-		r.tightened(n, "minimum", "raised", text(was.Minimum, was.ExclusiveMinimum), text(is.Minimum, is.ExclusiveMinimum))
+		r.tightened(n, "minimum", "raised", describeMinimum(n.before), describeMinimum(n.after))
 	}
 	if upper.tighterThan(oldUpper) {
-		r.tightened(n, "maximum", "lowered", text(was.Maximum, was.ExclusiveMaximum), text(is.Maximum, is.ExclusiveMaximum))
+		r.tightened(n, "maximum", "lowered", describeMaximum(n.before), describeMaximum(n.after))
 	}
+}
+
+func describeMinimum(s *schema) string { return describeLimit(s.Minimum, s.ExclusiveMinimum) }
+
+func describeMaximum(s *schema) string { return describeLimit(s.Maximum, s.ExclusiveMaximum) }
+
+func describeLimit(limit *float64, exclusive bool) string {
+	if limit != nil && exclusive {
+		return number(limit) + " (exclusive)"
+	}
+	return number(limit)
 }
 
 func (r *report) multipleOf(n *node) {

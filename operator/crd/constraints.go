@@ -13,37 +13,42 @@ import (
 // constraints compares the OpenAPI keywords that restrict one value.
 func (r *report) constraints(n *node) {
 	r.enum(n)
+	r.scalarConstraints(n)
+	was, is := n.before, n.after
+	if mayBe(was, "array") {
+		r.sizeBounds(n, "Items", was.MinItems, is.MinItems, was.MaxItems, is.MaxItems)
+		if is.UniqueItems && !was.UniqueItems {
+			r.add(Breaking, "uniqueItems", n.path(), "duplicates are rejected", "false", "true")
+		}
+	}
+	if mayBe(was, "object") {
+		r.sizeBounds(n, "Properties", was.MinProperties, is.MinProperties, was.MaxProperties, is.MaxProperties)
+		r.required(n)
+	}
+	r.logic(n)
+}
+
+// scalarConstraints reports nothing if every value of the old enum meets them all.
+func (r *report) scalarConstraints(n *node) {
 	start := len(r.findings)
-	if mayBe(n.before, "integer") {
+	was, is := n.before, n.after
+	if mayBe(was, "integer") {
 		r.numberBounds(n)
 		r.multipleOf(n)
 	}
-	if mayBe(n.before, "string") {
-		r.sizeBounds(n, "Length", n.before.MinLength, n.after.MinLength, n.before.MaxLength, n.after.MaxLength)
+	if mayBe(was, "string") {
+		r.sizeBounds(n, "Length", was.MinLength, is.MinLength, was.MaxLength, is.MaxLength)
 		r.pattern(n)
 	}
 	r.format(n)
 	if len(r.findings) > start && enumStillFits(n) {
 		r.findings = r.findings[:start]
 	}
-	if mayBe(n.before, "array") {
-		r.sizeBounds(n, "Items", n.before.MinItems, n.after.MinItems, n.before.MaxItems, n.after.MaxItems)
-		if n.after.UniqueItems && !n.before.UniqueItems {
-			r.add(Breaking, "uniqueItems", n.path(), "duplicates are rejected", "false", "true")
-		}
-	}
-	if mayBe(n.before, "object") {
-		r.sizeBounds(n, "Properties", n.before.MinProperties, n.after.MinProperties, n.before.MaxProperties, n.after.MaxProperties)
-		r.required(n)
-	}
-	r.logic(n)
 }
 
 func (r *report) required(n *node) {
 	for _, name := range n.after.Required {
-		filledIn := n.after.Properties[name].Default != nil ||
-			n.before.XEmbeddedResource && (name == "apiVersion" || name == "kind" || name == "metadata" && n.parent == nil)
-		if filledIn || slices.Contains(n.before.Required, name) {
+		if n.alwaysHas(name) {
 			continue
 		}
 		path := n.child(name, nil, nil).path()
@@ -55,6 +60,20 @@ func (r *report) required(n *node) {
 	}
 }
 
+// alwaysHas tells whether every old object has a field, once the new defaults are applied.
+func (n *node) alwaysHas(name string) bool {
+	if slices.Contains(n.before.Required, name) || n.after.Properties[name].Default != nil {
+		return true
+	}
+	switch name {
+	case "apiVersion", "kind":
+		return n.before.XEmbeddedResource
+	case "metadata":
+		return n.before.XEmbeddedResource && n.parent == nil
+	}
+	return false
+}
+
 func (r *report) enum(n *node) {
 	sameText := func(a, b apiextensionsv1.JSON) bool { return string(a.Raw) == string(b.Raw) }
 	if len(n.after.Enum) == 0 || slices.EqualFunc(n.before.Enum, n.after.Enum, sameText) {
@@ -63,7 +82,9 @@ func (r *report) enum(n *node) {
 	before, after := enumOf(n.before), enumOf(n.after)
 	if len(before) == 0 {
 		r.add(Breaking, "enum", n.path(), "enum added", "", list(after))
-	} else if gone := missing(before, after); len(gone) > 0 {
+		return
+	}
+	if gone := missing(before, after); len(gone) > 0 {
 		r.add(Breaking, "enum", n.path(), fmt.Sprintf("enum value %s removed", list(gone)), list(before), list(after))
 	}
 }
@@ -80,7 +101,8 @@ func enumOf(s *schema) []string {
 // them meets the new bounds, pattern and format.
 func enumStillFits(n *node) bool {
 	// The API server converts between types to match an enum, so that 0.5 passes for 0.
-	if len(n.before.Enum) == 0 || n.before.Type != "string" && n.before.Type != "integer" {
+	matchesExactly := n.before.Type == "string" || n.before.Type == "integer"
+	if len(n.before.Enum) == 0 || !matchesExactly {
 		return false
 	}
 	after := *n.after
@@ -91,7 +113,10 @@ func enumStillFits(n *node) bool {
 	}
 	for _, text := range enumOf(n.before) {
 		var value any
-		if utiljson.Unmarshal([]byte(text), &value) != nil || !validator.Validate(value).IsValid() {
+		if err := utiljson.Unmarshal([]byte(text), &value); err != nil {
+			return false
+		}
+		if !validator.Validate(value).IsValid() {
 			return false
 		}
 	}

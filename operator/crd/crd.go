@@ -35,7 +35,8 @@ type Release struct {
 // Findings are ordered by upgrade, then by CRD.
 func Compare(releases ...Release) []Finding {
 	var findings []Finding
-	stored, patterns := storageHistory{}, patternVerdicts{}
+	stored := storageHistory{}
+	patterns := patternVerdicts{}
 	for i := 1; i < len(releases); i++ {
 		from, to := releases[i-1], releases[i]
 		stored.record(from)

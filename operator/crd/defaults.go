@@ -2,6 +2,7 @@ package crd
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -9,10 +10,11 @@ const defaultConflicts = "default added, which a constraint on an enclosing valu
 
 func (r *report) defaults(n *node) {
 	before, after := n.before.Default, n.after.Default
-	if before == after || before != nil && after != nil && bytes.Equal(before.Raw, after.Raw) {
+	if before != nil && after != nil && bytes.Equal(before.Raw, after.Raw) {
 		return
 	}
-	switch was, is := canonical(before), canonical(after); {
+	was, is := canonical(before), canonical(after)
+	switch {
 	case was == is:
 	case before == nil && n.defaultMayInvalidate():
 		r.add(Breaking, "default", n.path(), defaultConflicts, was, is)
@@ -39,22 +41,24 @@ func (n *node) defaultMayInvalidate() bool {
 			return true
 		}
 	}
-	for p := n.parent; p != nil; p = p.parent {
-		s := p.after
-		if len(s.Enum) > 0 || listTypeOf(s) == "set" && n.before != nil {
+	for outer := n.parent; outer != nil; outer = outer.parent {
+		if n.mattersTo(outer.after) {
 			return true
-		}
-		for _, branch := range branchesOf(s) {
-			if mentions(&branch, n.name) {
-				return true
-			}
-		}
-		// A rule that is itself new gets a finding of its own.
-		for _, rule := range s.XValidations {
-			if n.before != nil && strings.Contains(rule.Rule, "."+celName(n.name)) {
-				return true
-			}
 		}
 	}
 	return false
+}
+
+// mattersTo tells whether a constraint of an enclosing schema may look at this field.
+func (n *node) mattersTo(outer *schema) bool {
+	inBranch := func(branch schema) bool { return mentions(&branch, n.name) }
+	if len(outer.Enum) > 0 || slices.ContainsFunc(branchesOf(outer), inBranch) {
+		return true
+	}
+	// A new field makes no two items equal, and a rule about it gets a finding of its own.
+	if n.before == nil {
+		return false
+	}
+	inRule := func(v rule) bool { return strings.Contains(v.Rule, "."+celName(n.name)) }
+	return listTypeOf(outer) == "set" || slices.ContainsFunc(outer.XValidations, inRule)
 }

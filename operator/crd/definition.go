@@ -26,12 +26,14 @@ func (r *report) definition(before, after *definition, stored storageHistory) {
 	r.versionPairs(before, after)
 }
 
+// changed reports a setting of the CRD that has another value.
 func (r *report) changed(severity Severity, check, what, before, after string) {
 	if before != after {
 		r.add(severity, check, "", what+" changed", before, after)
 	}
 }
 
+// shrunk reports a list of the CRD that has lost items.
 func (r *report) shrunk(severity Severity, check, what string, before, after []string) {
 	if gone := missing(before, after); len(gone) > 0 {
 		r.add(severity, check, "", fmt.Sprintf("%s %s removed", what, list(gone)), list(before), list(after))
@@ -46,7 +48,8 @@ func (r *report) names(before, after apiextensionsv1.CustomResourceDefinitionNam
 	r.changed(Breaking, "names", "kind", before.Kind, after.Kind)
 	r.changed(Breaking, "names", "plural", before.Plural, after.Plural)
 	if kind := before.Kind; kind == after.Kind {
-		listKind, singular := kind+"List", strings.ToLower(kind)
+		listKind := kind + "List"
+		singular := strings.ToLower(kind)
 		r.changed(Breaking, "names", "listKind", cmp.Or(before.ListKind, listKind), cmp.Or(after.ListKind, listKind))
 		r.changed(Warning, "names", "singular", cmp.Or(before.Singular, singular), cmp.Or(after.Singular, singular))
 	}
@@ -55,7 +58,8 @@ func (r *report) names(before, after apiextensionsv1.CustomResourceDefinitionNam
 }
 
 func (r *report) conversion(before, after *definition) {
-	switch was, is := hasWebhook(before), hasWebhook(after); {
+	was, is := hasWebhook(before), hasWebhook(after)
+	switch {
 	case was && is:
 		r.changed(Warning, "conversion", "conversion webhook", webhookAddress(before), webhookAddress(after))
 	case is:

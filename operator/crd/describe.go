@@ -9,10 +9,11 @@ import (
 // author would, in flow style, and cuts a long one short.
 func describeBranches(branches []schema) string {
 	const longest = 120
+	unquote := strings.NewReplacer(`":`, ": ", `,"`, ", ", `"`, "")
 	texts := make([]string, len(branches))
 	for i, branch := range branches {
 		encoded, _ := json.Marshal(branch) // A schema holds only what JSON can.
-		text := []rune(strings.NewReplacer(`":`, ": ", `,"`, ", ", `"`, "").Replace(string(encoded)))
+		text := []rune(unquote.Replace(string(encoded)))
 		if len(text) > longest {
 			text = append(text[:longest], []rune("...}")...)
 		}

@@ -84,7 +84,12 @@ type report struct {
 
 func (r *report) add(severity Severity, check, path, message, before, after string) {
 	f := r.base
-	f.Severity, f.Check, f.Path, f.Message, f.Old, f.New = severity, check, path, message, before, after
+	f.Severity = severity
+	f.Check = check
+	f.Path = path
+	f.Message = message
+	f.Old = before
+	f.New = after
 	r.findings = append(r.findings, f)
 }
 

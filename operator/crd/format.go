@@ -10,27 +10,30 @@ import (
 )
 
 func (r *report) format(n *node) {
-	if n.after.Format == "" || n.after.Format == n.before.Format && n.after.Type == n.before.Type {
+	unchanged := n.after.Format == n.before.Format && n.after.Type == n.before.Type
+	if n.after.Format == "" || unchanged || n.meetsNewFormat() {
 		return
 	}
+	r.tightened(n, "format", "changed", n.before.Format, n.after.Format)
+}
+
+// meetsNewFormat tells whether every old value has the new format.
+func (n *node) meetsNewFormat() bool {
 	was, is := enforcedFormat(n.before), enforcedFormat(n.after)
 	upper, lower := n.oldBounds()
-	var safe bool
 	switch is {
 	case "", was, "int64", "double", "password":
-		safe = true
+		return true
 	case "int32":
-		safe = upper.limit <= math.MaxInt32 && lower.limit <= -math.MinInt32
+		return upper.limit <= math.MaxInt32 && lower.limit <= -math.MinInt32
 	case "float":
-		safe = n.before.Type == "integer" || max(upper.limit, lower.limit) <= math.MaxFloat32
+		return n.before.Type == "integer" || max(upper.limit, lower.limit) <= math.MaxFloat32
 	case "uuid", "isbn":
-		safe = strings.HasPrefix(was, is)
+		return strings.HasPrefix(was, is)
 	case "k8slongname":
-		safe = was == "k8sshortname"
+		return was == "k8sshortname"
 	}
-	if !safe {
-		r.tightened(n, "format", "changed", n.before.Format, n.after.Format)
-	}
+	return false
 }
 
 // enforcedFormat returns a format in the API server's spelling, or "" if the

@@ -21,16 +21,20 @@ func (r *report) logic(n *node) {
 	if len(is.OneOf) > 0 && !n.keepsOneOf() {
 		report("oneOf", was.OneOf, is.OneOf)
 	}
-	if is.Not != nil && !n.rulesOut(is.Not) && (was.Not == nil || !implies(is.Not, was.Not)) {
+	if is.Not != nil && !n.keepsNot() {
 		report("not", optional(was.Not), optional(is.Not))
 	}
 }
 
 // guarantees tells whether every old value meets branch.
 func (n *node) guarantees(branch *schema) bool {
-	return implies(n.before, branch) || slices.ContainsFunc(n.before.AllOf, func(b schema) bool { return implies(&b, branch) })
+	if implies(n.before, branch) {
+		return true
+	}
+	return slices.ContainsFunc(n.before.AllOf, func(b schema) bool { return implies(&b, branch) })
 }
 
+// guaranteesAny tells whether every old value meets one of branches.
 func (n *node) guaranteesAny(branches []schema) bool {
 	if typeOf(n.before) == intOrString && reflect.DeepEqual(branches, []schema{{Type: "integer"}, {Type: "string"}}) {
 		return true
@@ -62,6 +66,14 @@ func (n *node) keepsOneOf() bool {
 		return len(rest) == 1 && n.guarantees(&rest[0])
 	}
 	return len(rest) == 0
+}
+
+// keepsNot tells whether no old value meets the schema under the new not.
+func (n *node) keepsNot() bool {
+	if n.rulesOut(n.after.Not) {
+		return true
+	}
+	return n.before.Not != nil && implies(n.after.Not, n.before.Not)
 }
 
 // rulesOut tells whether branch needs a field that no old value has.
@@ -100,7 +112,9 @@ func branchesOf(s *schema) []schema {
 
 // mentions tells whether a branch may depend on a field of that name, at any depth.
 func mentions(s *schema, name string) bool {
-	if _, named := s.Properties[name]; named || slices.Contains(s.Required, name) || s.MaxProperties != nil || s.MinProperties != nil {
+	_, named := s.Properties[name]
+	countsFields := s.MaxProperties != nil || s.MinProperties != nil
+	if named || countsFields || slices.Contains(s.Required, name) {
 		return true
 	}
 	inner := branchesOf(s)

@@ -13,7 +13,9 @@ func (r *report) objectMarkers(n *node) {
 	if !n.before.XEmbeddedResource && n.after.XEmbeddedResource {
 		r.add(Breaking, "embedded-resource", n.path(), "must now be a resource, with apiVersion and kind", "false", "true")
 	}
-	if was, is := ptr.Deref(n.before.XMapType, "granular"), ptr.Deref(n.after.XMapType, "granular"); was != is {
+	was := ptr.Deref(n.before.XMapType, "granular")
+	is := ptr.Deref(n.after.XMapType, "granular")
+	if was != is {
 		r.add(Warning, "map-type", n.path(), "map type changed, so "+mergesDifferently, was, is)
 	}
 }
@@ -25,7 +27,9 @@ func (r *report) listType(n *node) {
 	}
 	// Items that differ in some keys also differ in more keys, and as a whole.
 	keyed := len(n.before.XListMapKeys) > 0
-	if is == "atomic" || keyed && (is == "set" || len(missing(n.before.XListMapKeys, n.after.XListMapKeys)) == 0) {
+	keepsKeys := len(missing(n.before.XListMapKeys, n.after.XListMapKeys)) == 0
+	staysDistinct := keyed && (is == "set" || keepsKeys)
+	if is == "atomic" || staysDistinct {
 		r.add(Warning, "list-type", n.path(), "list type changed, so "+mergesDifferently, was, is)
 		return
 	}

@@ -22,39 +22,67 @@ import (
 // called, and no allowance is made for validation ratcheting.
 func CheckObjects(ctx context.Context, from, to Release, objects []*unstructured.Unstructured) ([]Finding, error) {
 	var findings []Finding
-	known := admissions{}
+	check := objectCheck{from: from, to: to, admissions: map[*apiVersion]*admission{}}
 	for _, obj := range objects {
-		gvk := obj.GroupVersionKind()
-		before, after := from.defining(gvk.Group, gvk.Kind), to.defining(gvk.Group, gvk.Kind)
-		if before == nil && after == nil {
-			continue
-		}
-		problems, err := known.problems(ctx, after, obj)
+		found, err := check.object(ctx, obj)
 		if err != nil {
 			return nil, err
 		}
-		var earlier []Finding
-		if len(problems) > 0 && (from.Name != "" || from.CRDs != nil) {
-			if earlier, err = known.problems(ctx, before, obj); err != nil {
-				return nil, err
-			}
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if after == nil {
-			after = before
-		}
-		for _, f := range problems {
-			if slices.ContainsFunc(earlier, func(old Finding) bool { return excuses(old, f) }) {
-				f.Severity, f.Message = Warning, f.Message+" (it did not fit before the upgrade either)"
-			}
-			f.CRD, f.Version, f.From, f.To = after.Name, gvk.Version, from.Name, to.Name
-			f.Object = path.Join(obj.GetNamespace(), cmp.Or(obj.GetName(), obj.GetGenerateName()+"*"))
-			findings = append(findings, f)
-		}
+		findings = append(findings, found...)
 	}
 	return findings, nil
+}
+
+// An objectCheck judges objects against one upgrade.
+type objectCheck struct {
+	from, to Release
+	// admissions holds compiled schemas, since compiling CEL costs far more than running it.
+	admissions map[*apiVersion]*admission
+}
+
+func (c objectCheck) object(ctx context.Context, obj *unstructured.Unstructured) ([]Finding, error) {
+	gvk := obj.GroupVersionKind()
+	before := c.from.defining(gvk.Group, gvk.Kind)
+	after := c.to.defining(gvk.Group, gvk.Kind)
+	if before == nil && after == nil {
+		return nil, nil
+	}
+	findings, err := c.problems(ctx, after, obj)
+	if err != nil {
+		return nil, err
+	}
+	hasFrom := c.from.Name != "" || c.from.CRDs != nil
+	if len(findings) > 0 && hasFrom {
+		earlier, err := c.problems(ctx, before, obj)
+		if err != nil {
+			return nil, err
+		}
+		downgradeExcused(findings, earlier)
+	}
+	// CEL reports a cancelled context as a broken rule.
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	name := cmp.Or(obj.GetName(), obj.GetGenerateName()+"*")
+	for i := range findings {
+		f := &findings[i]
+		f.CRD = cmp.Or(after, before).Name
+		f.Version = gvk.Version
+		f.Object = path.Join(obj.GetNamespace(), name)
+		f.From = c.from.Name
+		f.To = c.to.Name
+	}
+	return findings, nil
+}
+
+// downgradeExcused makes a warning of each finding that an earlier problem excuses.
+func downgradeExcused(findings, earlier []Finding) {
+	for i, f := range findings {
+		if slices.ContainsFunc(earlier, func(old Finding) bool { return excuses(old, f) }) {
+			findings[i].Severity = Warning
+			findings[i].Message += " (it did not fit before the upgrade either)"
+		}
+	}
 }
 
 // excuses tells whether an object's old problem means that f breaks nothing that
@@ -68,22 +96,20 @@ func excuses(old, f Finding) bool {
 	return within && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
-// admissions holds compiled schemas, since compiling CEL costs far more than running it.
-type admissions map[*apiVersion]*admission
-
-func (known admissions) of(d *definition, v *apiVersion) (*admission, error) {
-	if known[v] == nil {
-		a, err := newAdmission(d, v)
-		if err != nil {
-			return nil, fmt.Errorf("the API server cannot use the schema of %s %s: %w", d.Name, v.Name, err)
-		}
-		known[v] = a
+func (c objectCheck) admissionOf(d *definition, v *apiVersion) (*admission, error) {
+	if known := c.admissions[v]; known != nil {
+		return known, nil
 	}
-	return known[v], nil
+	compiled, err := newAdmission(d, v)
+	if err != nil {
+		return nil, fmt.Errorf("the API server cannot use the schema of %s %s: %w", d.Name, v.Name, err)
+	}
+	c.admissions[v] = compiled
+	return compiled, nil
 }
 
 // problems returns what happens to obj on its way into storage under d, which may be nil.
-func (known admissions) problems(ctx context.Context, d *definition, obj *unstructured.Unstructured) ([]Finding, error) {
+func (c objectCheck) problems(ctx context.Context, d *definition, obj *unstructured.Unstructured) ([]Finding, error) {
 	var r report
 	if d == nil {
 		r.add(Breaking, "object-rejected", "", "rejected: its CRD is removed", "", "")
@@ -94,20 +120,21 @@ func (known admissions) problems(ctx context.Context, d *definition, obj *unstru
 		r.add(Breaking, "object-rejected", "", "rejected: its version is not served", "", "")
 		return r.findings, nil
 	}
-	a, err := known.of(d, v)
+	served, err := c.admissionOf(d, v)
 	if err != nil {
 		return nil, err
 	}
 	result := obj.DeepCopy()
-	pruned, problems := a.admit(ctx, result)
+	pruned, problems := served.admit(ctx, result)
 	for _, lost := range pruned {
 		r.add(Breaking, "object-pruned", lost, "loses this field", "", "")
 	}
 	if storage := storageVersion(d); storage != nil && storage != v && !hasWebhook(d) {
-		if a, err = known.of(d, storage); err != nil {
+		stored, err := c.admissionOf(d, storage)
+		if err != nil {
 			return nil, err
 		}
-		for _, lost := range a.prune(result) {
+		for _, lost := range stored.prune(result) {
 			r.add(Breaking, "object-pruned", lost, "loses this field when stored as "+storage.Name, "", "")
 		}
 	}

@@ -2,6 +2,7 @@ package crd
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/version"
@@ -15,16 +16,30 @@ func (r *report) versionPairs(before, after *definition) {
 		return
 	}
 	reported := slices.Clone(r.findings)
-	for i := range after.Spec.Versions {
-		for j := range after.Spec.Versions {
-			source, target := &after.Spec.Versions[i], &after.Spec.Versions[j]
-			if i == j || !movesTo(source, target) || !inUse(source) && !inUse(findVersion(before, source.Name)) {
+	for source, target := range orderedPairs(after) {
+		hasObjects := inUse(source) || inUse(findVersion(before, source.Name))
+		if !hasObjects || !movesTo(source, target) {
+			continue
+		}
+		for _, f := range r.versionPair(before, after, source, target) {
+			repeats := func(earlier Finding) bool { return earlier.Version == f.Version && sameChange(f, earlier) }
+			if slices.ContainsFunc(reported, repeats) {
 				continue
 			}
-			for _, f := range r.versionPair(before, after, source, target) {
-				if !slices.ContainsFunc(reported, func(g Finding) bool { return g.Version == f.Version && sameChange(f, g) }) {
-					f.Message = fmt.Sprintf("from %s, with no conversion webhook: %s", source.Name, f.Message)
-					r.findings = append(r.findings, f)
+			f.Message = fmt.Sprintf("from %s, with no conversion webhook: %s", source.Name, f.Message)
+			r.findings = append(r.findings, f)
+		}
+	}
+}
+
+// orderedPairs yields each version of a CRD with each other one.
+func orderedPairs(d *definition) iter.Seq2[*apiVersion, *apiVersion] {
+	versions := d.Spec.Versions
+	return func(yield func(*apiVersion, *apiVersion) bool) {
+		for i := range versions {
+			for j := range versions {
+				if i != j && !yield(&versions[i], &versions[j]) {
+					return
 				}
 			}
 		}
@@ -32,7 +47,7 @@ func (r *report) versionPairs(before, after *definition) {
 }
 
 // versionPair returns the differences between two versions that the upgrade
-// brings about. They are breaking only where existing objects take a way that
+// brings about. They are breaking only where existing objects take a route that
 // they did not take before.
 func (r *report) versionPair(before, after *definition, source, target *apiVersion) []Finding {
 	diff := func(from, to *schema) []Finding {
@@ -41,9 +56,10 @@ func (r *report) versionPair(before, after *definition, source, target *apiVersi
 		pair.schemas(from, to)
 		return pair.findings
 	}
-	oldSource, oldTarget := findVersion(before, source.Name), findVersion(before, target.Name)
-	newWay := hasWebhook(before) || !inUse(oldTarget) || target.Storage && !oldTarget.Storage
-	if inUse(oldSource) && newWay {
+	oldSource := findVersion(before, source.Name)
+	oldTarget := findVersion(before, target.Name)
+	isNewRoute := hasWebhook(before) || !inUse(oldTarget) || (target.Storage && !oldTarget.Storage)
+	if inUse(oldSource) && isNewRoute {
 		findings := diff(rootSchema(before, oldSource), rootSchema(after, target))
 		for i, f := range findings {
 			if f.Check == "default" { // Stored objects already hold their version's defaults.
@@ -72,18 +88,15 @@ func inUse(v *apiVersion) bool { return v != nil && (v.Served || v.Storage) }
 // movesTo tells whether objects of one version pass through another: the API
 // server stores them in it, or clients prefer it.
 func movesTo(source, target *apiVersion) bool {
-	return target.Storage || target.Served && version.CompareKubeAwareVersionStrings(target.Name, source.Name) > 0
+	preferred := target.Served && version.CompareKubeAwareVersionStrings(target.Name, source.Name) > 0
+	return target.Storage || preferred
 }
 
 // versionsDiffer tells whether some version cannot hold the objects of another.
 func versionsDiffer(d *definition) bool {
 	var r report
-	for i := range d.Spec.Versions {
-		for j := range d.Spec.Versions {
-			if i != j {
-				r.schemas(rootSchema(d, &d.Spec.Versions[i]), rootSchema(d, &d.Spec.Versions[j]))
-			}
-		}
+	for source, target := range orderedPairs(d) {
+		r.schemas(rootSchema(d, source), rootSchema(d, target))
 	}
 	return slices.ContainsFunc(r.findings, func(f Finding) bool { return f.Severity == Breaking })
 }

@@ -9,19 +9,22 @@ import (
 
 // patternVerdicts remembers what patternVerdict said of an old and a new pattern.
 // One edit to a shared type, such as a quantity, shows in thousands of fields.
-type patternVerdicts map[[2]string]string
+type patternVerdicts map[patternChange]string
+
+type patternChange struct{ was, is string }
 
 func (r *report) pattern(n *node) {
 	was, is := n.before.Pattern, n.after.Pattern
 	if is == "" || is == was {
 		return
 	}
-	verdict, known := r.patterns[[2]string{was, is}]
+	change := patternChange{was, is}
+	verdict, known := r.patterns[change]
 	if !known {
 		verdict = patternVerdict(was, is)
 	}
 	if r.patterns != nil {
-		r.patterns[[2]string{was, is}] = verdict
+		r.patterns[change] = verdict
 	}
 	if verdict != "" {
 		r.add(Breaking, "pattern", n.path(), "pattern "+verdict, was, is)

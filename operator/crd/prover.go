@@ -18,7 +18,11 @@ type expression struct {
 }
 
 func parseRule(text string) (expression, bool) {
-	p, err := parser.NewParser(parser.Macros(parser.AllMacros...), parser.PopulateMacroCalls(true), parser.EnableOptionalSyntax(true))
+	p, err := parser.NewParser(
+		parser.Macros(parser.AllMacros...),
+		parser.PopulateMacroCalls(true),
+		parser.EnableOptionalSyntax(true),
+	)
 	if err != nil {
 		return expression{}, false
 	}
@@ -47,11 +51,13 @@ type prover struct {
 	facts []expression
 }
 
+// holds tells whether e is known to be true of every old value.
 func (p *prover) holds(e expression) bool {
 	if slices.ContainsFunc(p.facts, func(fact expression) bool { return entails(fact, e) }) {
 		return true
 	}
-	switch operator, operands := e.call(); operator {
+	operator, operands := e.call()
+	switch operator {
 	case operators.LogicalAnd:
 		return p.holds(operands[0]) && p.holds(operands[1])
 	case operators.LogicalOr:
@@ -59,13 +65,16 @@ func (p *prover) holds(e expression) bool {
 	case operators.LogicalNot:
 		return p.fails(operands[0])
 	case operators.Conditional:
-		return p.holds(operands[0]) && p.holds(operands[1]) || p.fails(operands[0]) && p.holds(operands[2])
+		condition, then, otherwise := operands[0], operands[1], operands[2]
+		return (p.holds(condition) && p.holds(then)) || (p.fails(condition) && p.holds(otherwise))
 	}
 	return e.Kind() == ast.LiteralKind && e.AsLiteral() == types.True
 }
 
+// fails tells whether e is known to be false of every old value.
 func (p *prover) fails(e expression) bool {
-	switch operator, operands := e.call(); operator {
+	operator, operands := e.call()
+	switch operator {
 	case operators.LogicalAnd:
 		return p.fails(operands[0]) || p.fails(operands[1])
 	case operators.LogicalOr:
@@ -73,31 +82,36 @@ func (p *prover) fails(e expression) bool {
 	case operators.LogicalNot:
 		return p.holds(operands[0])
 	}
+	return p.testsNewField(e)
+}
+
+// testsNewField tells whether e is has(self.NAME) or has(oldSelf.NAME), for a new field.
+func (p *prover) testsNewField(e expression) bool {
 	if e.Kind() != ast.SelectKind || !e.AsSelect().IsTestOnly() {
 		return false
 	}
-	of := e.AsSelect().Operand().AsIdent()
+	subject := e.AsSelect().Operand().AsIdent()
 	name, ok := apiservercel.Unescape(e.AsSelect().FieldName())
-	return ok && (of == "self" || of == "oldSelf") && p.node.isNew(name)
+	return ok && (subject == "self" || subject == "oldSelf") && p.node.isNew(name)
 }
 
-// entails tells whether e is fact, with alternatives added or demands dropped.
-func entails(fact, e expression) bool {
-	factOp, f := fact.call()
-	op, x := e.call()
+// entails tells whether goal is fact, with alternatives added or demands dropped.
+func entails(fact, goal expression) bool {
+	factOp, facts := fact.call()
+	goalOp, goals := goal.call()
 	switch {
 	case factOp == operators.LogicalOr:
-		return entails(f[0], e) && entails(f[1], e)
-	case op == operators.LogicalAnd:
-		return entails(fact, x[0]) && entails(fact, x[1])
-	case op == operators.LogicalOr && (entails(fact, x[0]) || entails(fact, x[1])):
+		return entails(facts[0], goal) && entails(facts[1], goal)
+	case goalOp == operators.LogicalAnd:
+		return entails(fact, goals[0]) && entails(fact, goals[1])
+	case goalOp == operators.LogicalOr && (entails(fact, goals[0]) || entails(fact, goals[1])):
 		return true
 	case factOp == operators.LogicalAnd:
-		return entails(f[0], e) || entails(f[1], e)
-	case factOp == operators.Conditional && op == factOp:
-		return same(f[0], x[0]) && entails(f[1], x[1]) && entails(f[2], x[2])
+		return entails(facts[0], goal) || entails(facts[1], goal)
+	case factOp == operators.Conditional && goalOp == factOp:
+		return same(facts[0], goals[0]) && entails(facts[1], goals[1]) && entails(facts[2], goals[2])
 	}
-	return same(fact, e)
+	return same(fact, goal)
 }
 
 func same(a, b expression) bool {

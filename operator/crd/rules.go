@@ -30,7 +30,8 @@ func (r *report) rules(n *node) {
 func rulesNotIn(rules, others []rule) []rule {
 	var rest []rule
 	for _, v := range rules {
-		if !slices.ContainsFunc(others, func(o rule) bool { return o.Rule == v.Rule && optionalOldSelf(o) == optionalOldSelf(v) }) {
+		isSame := func(other rule) bool { return other.Rule == v.Rule && optionalOldSelf(other) == optionalOldSelf(v) }
+		if !slices.ContainsFunc(others, isSame) {
 			rest = append(rest, v)
 		}
 	}
@@ -54,9 +55,7 @@ func ruleText(v rule) string {
 func (n *node) meets(v rule) bool {
 	p := prover{node: n}
 	for _, old := range n.before.XValidations {
-		// A transition rule does not run on create, so it says nothing about other rules.
-		transition := strings.Contains(old.Rule, "oldSelf")
-		if transition && (!strings.Contains(v.Rule, "oldSelf") || optionalOldSelf(old) != optionalOldSelf(v)) {
+		if !runsWhenever(old, v) {
 			continue
 		}
 		if e, ok := parseRule(old.Rule); ok {
@@ -66,6 +65,17 @@ func (n *node) meets(v rule) bool {
 	e, ok := parseRule(v.Rule)
 	return ok && p.holds(e)
 }
+
+// runsWhenever tells whether old ran on every write that v runs on. A transition
+// rule does not run on create, so it says nothing about other rules.
+func runsWhenever(old, v rule) bool {
+	if !isTransition(old) {
+		return true
+	}
+	return isTransition(v) && optionalOldSelf(old) == optionalOldSelf(v)
+}
+
+func isTransition(v rule) bool { return strings.Contains(v.Rule, "oldSelf") }
 
 // celName returns a field's name as a rule spells it.
 func celName(field string) string {

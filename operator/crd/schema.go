@@ -24,7 +24,9 @@ func rootSchema(d *definition, v *apiVersion) *schema {
 		root = *root.DeepCopy()
 		preserveThroughout(&root)
 	}
-	root.Type, root.Nullable, root.XEmbeddedResource = "object", false, true
+	root.Type = "object"
+	root.Nullable = false
+	root.XEmbeddedResource = true
 	return &root
 }
 
@@ -54,7 +56,8 @@ func fieldsOf(s *schema) map[string]schema {
 	maps.Copy(fields, s.Properties)
 	metadata := fields["metadata"]
 	declared := metadata.Properties
-	metadata.Type, metadata.XPreserveUnknownFields = "object", new(true)
+	metadata.Type = "object"
+	metadata.XPreserveUnknownFields = new(true)
 	metadata.Properties = map[string]schema{"name": {Type: "string"}, "generateName": {Type: "string"}}
 	maps.Copy(metadata.Properties, declared)
 	fields["metadata"] = metadata
@@ -126,7 +129,7 @@ func canonical(value *apiextensionsv1.JSON) string {
 		return "null"
 	}
 	var decoded any
-	if json.Unmarshal(value.Raw, &decoded) != nil {
+	if err := json.Unmarshal(value.Raw, &decoded); err != nil {
 		return string(value.Raw)
 	}
 	return compactJSON(decoded)

@@ -1,6 +1,7 @@
 package crd
 
 import (
+	"cmp"
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -44,32 +45,41 @@ func findVersion(d *definition, name string) *apiVersion {
 
 // versions compares each version of a CRD with its namesake.
 func (r *report) versions(before, after *definition, stored storageHistory) {
-	if was, is := storageVersion(before), storageVersion(after); was != nil && is != nil {
-		r.changed(Warning, "storage-version", "storage version", was.Name, is.Name)
+	oldStorage, newStorage := storageVersion(before), storageVersion(after)
+	if oldStorage != nil && newStorage != nil {
+		r.changed(Warning, "storage-version", "storage version", oldStorage.Name, newStorage.Name)
 	}
-	defer func() { r.base.Version = "" }()
 	for i := range before.Spec.Versions {
 		was := &before.Spec.Versions[i]
-		is := findVersion(after, was.Name)
 		r.base.Version = was.Name
-		storedBy, isStored := stored[storedVersion{before.Name, was.Name}]
+		r.version(before, after, was, stored)
+	}
+	r.base.Version = ""
+}
+
+func (r *report) version(before, after *definition, was *apiVersion, stored storageHistory) {
+	storedBy, isStored := stored[storedVersion{before.Name, was.Name}]
+	is := findVersion(after, was.Name)
+	if is == nil {
 		switch {
-		case is == nil && isStored:
-			if storedBy == "" {
-				storedBy = "an earlier release"
-			}
-			message := fmt.Sprintf("version removed, but %s stored objects in it", storedBy)
+		case isStored:
+			release := cmp.Or(storedBy, "an earlier release")
+			message := fmt.Sprintf("version removed, but %s stored objects in it", release)
 			r.add(Breaking, "stored-version-removed", "", message, "stored", "")
-		case is == nil && was.Served:
+		case was.Served:
 			r.add(Breaking, "version-removed", "", "version removed", "served", "")
-		case is != nil && was.Served && !is.Served:
-			r.add(Breaking, "version-unserved", "", "version no longer served", "served", "not served")
-		case is != nil && was.Served:
-			r.endpoints(was, is)
 		}
-		if is != nil && (was.Served && is.Served || isStored) {
-			r.schemas(rootSchema(before, was), rootSchema(after, is))
-		}
+		return
+	}
+	stillServed := was.Served && is.Served
+	switch {
+	case stillServed:
+		r.endpoints(was, is)
+	case was.Served:
+		r.add(Breaking, "version-unserved", "", "version no longer served", "served", "not served")
+	}
+	if stillServed || isStored {
+		r.schemas(rootSchema(before, was), rootSchema(after, is))
 	}
 }
 
@@ -80,25 +90,36 @@ func (r *report) endpoints(before, after *apiVersion) {
 	}
 	var none apiextensionsv1.CustomResourceSubresources
 	was, is := ptr.Deref(before.Subresources, none), ptr.Deref(after.Subresources, none)
-	switch {
-	case was.Status != nil && is.Status == nil:
-		r.add(Breaking, "subresources", "", "status subresource removed", "status", "")
-	case was.Status == nil && is.Status != nil:
-		r.add(Warning, "subresources", "", "status subresource added, so writes to the object no longer set status", "", "status")
-	}
-	switch {
-	case was.Scale != nil && is.Scale == nil:
-		r.add(Breaking, "subresources", "", "scale subresource removed", "scale", "")
-	case was.Scale != nil:
-		r.changed(Breaking, "subresources", "scale specReplicasPath", was.Scale.SpecReplicasPath, is.Scale.SpecReplicasPath)
-		r.changed(Warning, "subresources", "scale statusReplicasPath", was.Scale.StatusReplicasPath, is.Scale.StatusReplicasPath)
-		if selector := was.Scale.LabelSelectorPath; selector != nil {
-			r.changed(Warning, "subresources", "scale labelSelectorPath", *selector, ptr.Deref(is.Scale.LabelSelectorPath, ""))
-		}
-	case is.Scale != nil:
-		r.add(Warning, "subresources", "", "scale subresource added, so "+is.Scale.SpecReplicasPath+" cannot be negative", "", "scale")
-	}
+	r.statusSubresource(was.Status != nil, is.Status != nil)
+	r.scaleSubresource(was.Scale, is.Scale)
 	r.shrunk(Breaking, "selectable-fields", "selectable field", selectableFields(before), selectableFields(after))
+}
+
+func (r *report) statusSubresource(had, has bool) {
+	switch {
+	case had && !has:
+		r.add(Breaking, "subresources", "", "status subresource removed", "status", "")
+	case has && !had:
+		const message = "status subresource added, so writes to the object no longer set status"
+		r.add(Warning, "subresources", "", message, "", "status")
+	}
+}
+
+func (r *report) scaleSubresource(was, is *apiextensionsv1.CustomResourceSubresourceScale) {
+	const check = "subresources"
+	switch {
+	case was == nil && is == nil:
+	case is == nil:
+		r.add(Breaking, check, "", "scale subresource removed", "scale", "")
+	case was == nil:
+		r.add(Warning, check, "", "scale subresource added, so "+is.SpecReplicasPath+" cannot be negative", "", "scale")
+	default:
+		r.changed(Breaking, check, "scale specReplicasPath", was.SpecReplicasPath, is.SpecReplicasPath)
+		r.changed(Warning, check, "scale statusReplicasPath", was.StatusReplicasPath, is.StatusReplicasPath)
+		if selector := was.LabelSelectorPath; selector != nil {
+			r.changed(Warning, check, "scale labelSelectorPath", *selector, ptr.Deref(is.LabelSelectorPath, ""))
+		}
+	}
 }
 
 func selectableFields(v *apiVersion) []string {

@@ -32,8 +32,10 @@ func (n *node) path() string {
 // isNew tells whether no existing object can have the named field, even once
 // the new defaults are applied.
 func (n *node) isNew(name string) bool {
-	_, existed := fieldsOf(n.before)[name]
-	return !existed && !preserves(n.before) && valuesOf(n.before) == nil && n.after.Properties[name].Default == nil
+	_, wasNamed := fieldsOf(n.before)[name]
+	keptAnyName := preserves(n.before) || valuesOf(n.before) != nil
+	hasDefault := n.after.Properties[name].Default != nil
+	return !wasNamed && !keptAnyName && !hasDefault
 }
 
 // schemas compares the root schemas of two versions.
@@ -43,6 +45,7 @@ func (r *report) schemas(before, after *schema) {
 	slices.SortStableFunc(r.findings[start:], func(a, b Finding) int { return strings.Compare(a.Path, b.Path) })
 }
 
+// walk compares a node, and all that is below it.
 func (r *report) walk(n *node) {
 	if was, is := typeOf(n.before), typeOf(n.after); !covers(is, was) {
 		r.add(Breaking, "type", n.path(), "type changed", was, is)
@@ -71,21 +74,10 @@ func (r *report) walk(n *node) {
 func (r *report) fields(n *node) {
 	before, after := fieldsOf(n.before), fieldsOf(n.after)
 	for name, was := range before {
-		is, named := after[name]
-		child := n.child(name, &was, &is)
-		switch {
-		case named:
-			r.walk(child)
-		case valuesOf(n.after) != nil:
-			child.after = valuesOf(n.after)
-			r.walk(child)
-		case !preserves(n.after):
-			r.add(Breaking, "field-removed", child.path(), "field removed", typeOf(&was), "")
-		case was.Default != nil:
-			child.after = anything()
-			r.defaults(child)
-		case !n.before.XEmbeddedResource || !slices.Contains([]string{"apiVersion", "kind", "metadata"}, name):
-			r.add(Warning, "field-removed", child.path(), "field removed, though kept as an unknown field", typeOf(&was), "")
+		if is, named := after[name]; named {
+			r.walk(n.child(name, &was, &is))
+		} else {
+			r.removedField(n.child(name, &was, valuesOf(n.after)))
 		}
 	}
 	for name := range after {
@@ -93,6 +85,25 @@ func (r *report) fields(n *node) {
 			is := after[name]
 			r.addedField(n.child(name, valuesOf(n.before), &is))
 		}
+	}
+}
+
+// removedField looks at a field that the new schema does not name. Its after is
+// nil unless the field has become an entry of a map.
+func (r *report) removedField(n *node) {
+	isResourceField := slices.Contains([]string{"apiVersion", "kind", "metadata"}, n.name)
+	wasImplicit := n.parent.before.XEmbeddedResource && isResourceField
+	switch {
+	case n.after != nil:
+		r.walk(n)
+	case !preserves(n.parent.after):
+		r.add(Breaking, "field-removed", n.path(), "field removed", typeOf(n.before), "")
+	case n.before.Default != nil:
+		n.after = anything()
+		r.defaults(n)
+	case !wasImplicit:
+		const message = "field removed, though kept as an unknown field"
+		r.add(Warning, "field-removed", n.path(), message, typeOf(n.before), "")
 	}
 }
 
@@ -122,6 +133,7 @@ func (r *report) unnamedFields(n *node) {
 	case before != nil && len(n.after.Properties) == 0:
 		r.walk(n.child("*", before, anything()))
 	case before != nil || !preserves(n.before):
+		// The cases that follow are for an object that kept its unknown fields.
 	case after != nil:
 		r.walk(n.child("*", anything(), after))
 	case !preserves(n.after) && !n.pruningReportedAbove():

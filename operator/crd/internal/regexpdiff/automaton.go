@@ -24,18 +24,22 @@ func compile(expr string) (automaton, error) {
 		return automaton{}, err
 	}
 	prog, err := syntax.Compile(parsed.Simplify())
-	return automaton{prog}, err
+	if err != nil {
+		return automaton{}, err
+	}
+	return automaton{prog}, nil
 }
+
+// accepts reports whether a text that ends in this state, with the rune last, matches.
+func (m automaton) accepts(at state, last rune) bool { return m.step(at, last, edge) == matched }
 
 // step returns the state after reading r, where last is the rune before it.
 func (m automaton) step(from state, last, r rune) state {
 	if from == matched {
 		return matched
 	}
-	pending := []uint32{uint32(m.Start)}
-	for pc := range slices.Chunk([]byte(from), 4) {
-		pending = append(pending, binary.BigEndian.Uint32(pc))
-	}
+	// A match may start at any rune.
+	pending := append([]uint32{uint32(m.Start)}, from.unpack()...)
 	var waiting []uint32
 	visited := map[uint32]bool{}
 	for i := 0; i < len(pending); i++ {
@@ -61,6 +65,18 @@ func (m automaton) step(from state, last, r rune) state {
 			}
 		}
 	}
+	return pack(waiting)
+}
+
+func (s state) unpack() []uint32 {
+	var waiting []uint32
+	for pc := range slices.Chunk([]byte(s), 4) {
+		waiting = append(waiting, binary.BigEndian.Uint32(pc))
+	}
+	return waiting
+}
+
+func pack(waiting []uint32) state {
 	slices.Sort(waiting)
 	var packed []byte
 	for _, pc := range slices.Compact(waiting) {

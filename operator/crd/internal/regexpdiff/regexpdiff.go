@@ -8,6 +8,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"unicode"
+	"unicode/utf8"
 )
 
 // ErrTooComplex means that the search gave up.
@@ -40,12 +41,15 @@ func Example(a, b string) (example string, found bool, err error) {
 	letters := alphabet(first, second)
 	queue := []visit{{position: position{last: edge}}}
 	seen := map[position]bool{}
-	for steps := 0; len(queue) > 0; queue = queue[1:] {
+	steps := 0
+	for len(queue) > 0 {
 		at := queue[0]
-		if first.step(at.a, at.last, edge) == matched && second.step(at.b, at.last, edge) != matched {
+		queue = queue[1:]
+		if first.accepts(at.a, at.last) && !second.accepts(at.b, at.last) {
 			return at.text, true, nil
 		}
-		if steps += len(letters); steps > maxSteps {
+		steps += len(letters)
+		if steps > maxSteps {
 			return "", false, ErrTooComplex
 		}
 		for _, r := range letters {
@@ -76,28 +80,40 @@ func alphabet(automata ...automaton) []rune {
 	starts := []rune{0, '\n', '\n' + 1, ' ', '0', '9' + 1, 'A', 'Z' + 1, '_', '_' + 1, 'a', 'z' + 1, 0xE000}
 	for _, m := range automata {
 		for _, inst := range m.Inst {
-			if len(inst.Rune) == 1 {
-				r := inst.Rune[0]
-				starts = append(starts, r, r+1)
-				for f := unicode.SimpleFold(r); f != r; f = unicode.SimpleFold(f) {
-					starts = append(starts, f, f+1)
-				}
-				continue
-			}
-			for span := range slices.Chunk(inst.Rune, 2) {
-				starts = append(starts, span[0], span[1]+1)
-			}
+			starts = append(starts, boundaries(inst)...)
 		}
 	}
-	starts = slices.DeleteFunc(starts, func(r rune) bool { return r > unicode.MaxRune || unicode.Is(unicode.Cs, r) })
-	rank := func(r rune) int {
-		for i, is := range []func(rune) bool{unicode.IsLower, unicode.IsDigit, unicode.IsLetter, unicode.IsPrint} {
-			if r < unicode.MaxASCII && is(r) {
-				return i
-			}
-		}
-		return unicode.MaxASCII
-	}
-	slices.SortFunc(starts, func(a, b rune) int { return cmp.Or(rank(a)-rank(b), int(a-b)) })
+	starts = slices.DeleteFunc(starts, func(r rune) bool { return !utf8.ValidRune(r) })
+	slices.SortFunc(starts, func(a, b rune) int { return cmp.Or(readability(a)-readability(b), int(a-b)) })
 	return slices.Compact(starts)
+}
+
+// boundaries returns the first rune of each range that an instruction matches,
+// and the first rune after it.
+func boundaries(inst syntax.Inst) []rune {
+	var runes []rune
+	if len(inst.Rune) != 1 {
+		for span := range slices.Chunk(inst.Rune, 2) {
+			runes = append(runes, span[0], span[1]+1)
+		}
+		return runes
+	}
+	// A single rune may be matched in any case.
+	r := inst.Rune[0]
+	runes = append(runes, r, r+1)
+	for folded := unicode.SimpleFold(r); folded != r; folded = unicode.SimpleFold(folded) {
+		runes = append(runes, folded, folded+1)
+	}
+	return runes
+}
+
+// readability ranks a rune for use in an example. Lower is better.
+func readability(r rune) int {
+	classes := []func(rune) bool{unicode.IsLower, unicode.IsDigit, unicode.IsLetter, unicode.IsPrint}
+	for rank, inClass := range classes {
+		if r < unicode.MaxASCII && inClass(r) {
+			return rank
+		}
+	}
+	return len(classes)
 }
