@@ -52,14 +52,23 @@ func (Upstream) ShorthandKey() string { return "url" }
 
 // Login reads the variables that UsernameEnv and PasswordEnv name.
 func (u Upstream) Login(env LookupEnv) (username, password string, err error) {
-	for _, name := range []string{u.UsernameEnv, u.PasswordEnv} {
-		if value, _ := env(name); value == "" {
-			return "", "", fmt.Errorf("%s takes credentials from the variable %s, which is not set; export it", ConfigFile, name)
-		}
+	username, err = credential(env, u.UsernameEnv)
+	if err != nil {
+		return "", "", err
 	}
-	username, _ = env(u.UsernameEnv)
-	password, _ = env(u.PasswordEnv)
+	password, err = credential(env, u.PasswordEnv)
+	if err != nil {
+		return "", "", err
+	}
 	return username, password, nil
+}
+
+func credential(env LookupEnv, name string) (string, error) {
+	value, _ := env(name)
+	if value == "" {
+		return "", fmt.Errorf("%s takes credentials from the variable %s, which is not set; export it", ConfigFile, name)
+	}
+	return value, nil
 }
 
 // DeclaresStandIn reports whether the image name is listed under standIns or
@@ -71,11 +80,14 @@ func (c *Config) DeclaresStandIn(name string) bool {
 		return false
 	}
 	covers := func(declared string, anyTag bool) bool {
-		d, err := reference.ParseNormalizedNamed(declared)
-		if err != nil || d.Name() != ref.Name() {
+		other, err := reference.ParseNormalizedNamed(declared)
+		if err != nil || other.Name() != ref.Name() {
 			return false
 		}
-		return anyTag && reference.IsNameOnly(d) || reference.TagNameOnly(d).String() == reference.TagNameOnly(ref).String()
+		if anyTag && reference.IsNameOnly(other) {
+			return true
+		}
+		return reference.TagNameOnly(other).String() == reference.TagNameOnly(ref).String()
 	}
 	for _, declared := range c.StandIns {
 		if covers(declared, true) {

@@ -7,37 +7,63 @@ import (
 	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
-// decode fills p.Config from file, expanding variables in its values.
+// decode fills p.Config from file, expanding variables in its values. A variable
+// that only images or publishTo use does not fail the file: its error is kept for
+// the commands that need them.
 func (p *Project) decode(file *yamlfile.File, env LookupEnv) {
 	// Where go.mod is must be known before a value can use a version from it.
-	var goMod string
-	vars := variables{env: env}
-	if written := file.Value("goMod"); written != "" {
-		goMod, _ = vars.expand(written) // Decode reports the error.
-		goMod = p.Path(goMod)
-	}
-	p.modules = newGoModules(p.Dir, goMod)
-	vars.moduleVersion = p.ModuleVersion
+	p.modules = newGoModules(p.Dir, p.goModPath(file, env))
+	vars := variables{env: env, moduleVersion: p.ModuleVersion}
 
-	deferred := map[int]yamlfile.Problems{}
+	imageProblems := map[int]yamlfile.Problems{}
 	file.Expand = func(path, value string) (string, error) {
 		expanded, err := vars.expand(value)
-		if err != nil && path == "publishTo" {
-			p.PublishToErr = file.At(path, err.Error())
+		if err == nil {
+			return expanded, nil
+		}
+		problem := file.At(path, err.Error())
+		if path == "publishTo" {
+			p.PublishToErr = problem
 			return "", nil
 		}
-		var index int
-		if _, notImage := fmt.Sscanf(path, "images[%d]", &index); err == nil || notImage != nil {
-			return expanded, err
+		index, inImage := imageIndex(path)
+		if !inImage {
+			return "", err
 		}
-		deferred[index] = append(deferred[index], file.At(path, err.Error()))
-		if colon := strings.LastIndex(expanded, ":"); path == fmt.Sprintf("images[%d].name", index) && colon > strings.LastIndex(expanded, "/") {
-			return expanded[:colon], nil // Only the tag is unknown.
+		imageProblems[index] = append(imageProblems[index], problem)
+		if path == fmt.Sprintf("images[%d].name", index) {
+			return knownRepository(expanded), nil
 		}
 		return "", nil
 	}
 	file.Decode(&p.Config)
-	for index, problems := range deferred {
+	for index, problems := range imageProblems {
 		p.Images[index].Err = problems
 	}
+}
+
+// goModPath returns the go.mod that file names, or "".
+func (p *Project) goModPath(file *yamlfile.File, env LookupEnv) string {
+	written := file.Value("goMod")
+	if written == "" {
+		return ""
+	}
+	expanded, _ := Expand(written, env) // Decode reports the error.
+	return p.Path(expanded)
+}
+
+// imageIndex returns the N of a path at or below images[N].
+func imageIndex(path string) (index int, ok bool) {
+	_, err := fmt.Sscanf(path, "images[%d]", &index)
+	return index, err == nil
+}
+
+// knownRepository returns the repository in the start of an image name, or ""
+// if that start does not reach the tag.
+func knownRepository(start string) string {
+	colon := strings.LastIndex(start, ":")
+	if colon <= strings.LastIndex(start, "/") {
+		return ""
+	}
+	return start[:colon]
 }

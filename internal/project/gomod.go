@@ -1,7 +1,6 @@
 package project
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/mod/modfile"
+
+	"github.com/kreg-dev/kreg/internal/base/text"
 )
 
 // goModules is a go.mod that is read when it is first needed.
@@ -18,20 +19,23 @@ type goModules struct {
 
 // newGoModules reads path, or if that is empty the nearest go.mod at or above dir.
 func newGoModules(dir, path string) *goModules {
-	return &goModules{file: sync.OnceValues(func() (*modfile.File, error) {
-		if path == "" {
-			root, ok := findUp(dir, "go.mod")
-			if !ok {
-				return nil, fmt.Errorf("there is no go.mod in or above %s; name one with goMod in %s", dir, ConfigFile)
-			}
-			path = filepath.Join(root, "go.mod")
+	read := func() (*modfile.File, error) { return readGoMod(dir, path) }
+	return &goModules{file: sync.OnceValues(read)}
+}
+
+func readGoMod(dir, path string) (*modfile.File, error) {
+	if path == "" {
+		root, ok := findUp(dir, "go.mod")
+		if !ok {
+			return nil, fmt.Errorf("there is no go.mod in or above %s; name one with goMod in %s", dir, ConfigFile)
 		}
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		return modfile.Parse(path, bytes.TrimPrefix(data, []byte("\ufeff")), nil)
-	})}
+		path = filepath.Join(root, "go.mod")
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return modfile.Parse(path, text.Decode(data), nil)
 }
 
 // ModuleVersion returns the version of a module in the project's go.mod, such as
@@ -47,9 +51,10 @@ func (p *Project) ModuleVersion(module string) (string, error) {
 			continue
 		}
 		version := required.Mod.Version
-		for _, r := range file.Replace {
-			if r.Old.Path == module && r.New.Version != "" && (r.Old.Version == "" || r.Old.Version == required.Mod.Version) {
-				version = r.New.Version
+		for _, replace := range file.Replace {
+			coversVersion := replace.Old.Version == "" || replace.Old.Version == required.Mod.Version
+			if replace.Old.Path == module && coversVersion && replace.New.Version != "" {
+				version = replace.New.Version
 			}
 		}
 		return strings.TrimSuffix(version, "+incompatible"), nil

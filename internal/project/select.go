@@ -12,32 +12,42 @@ import (
 // Select returns the images that names mean, or all if there are no names.
 func (p *Project) Select(home imageref.Home, names []string) ([]*Image, error) {
 	if len(p.Images) == 0 {
-		if err := p.RequireConfig(); err != nil {
-			return nil, fmt.Errorf("%w; write one that lists images:, or choose another folder with --project", err)
-		}
-		return nil, fmt.Errorf("there are no images in %s; list them under images:, or choose another folder with --project", p.Path(ConfigFile))
+		return nil, p.noImagesError()
 	}
 	var selected []*Image
-	var known []string
-	for i := range p.Images {
-		known = append(known, p.Images[i].Name)
-		if len(names) == 0 {
+	if len(names) == 0 {
+		for i := range p.Images {
 			selected = append(selected, &p.Images[i])
 		}
 	}
 	for _, name := range names {
 		matches := p.Matching(home, name)
 		if len(matches) == 0 {
-			for _, image := range p.Images {
-				if image.Name == "" {
-					return nil, image.Err
-				}
-			}
-			return nil, fmt.Errorf("%s has no image %s; it has: %s", p.Path(ConfigFile), name, strings.Join(known, ", "))
+			return nil, p.noMatchError(name)
 		}
 		selected = append(selected, matches...)
 	}
 	return selected, nil
+}
+
+func (p *Project) noImagesError() error {
+	const orElsewhere = "or choose another folder with --project"
+	if err := p.RequireConfig(); err != nil {
+		return fmt.Errorf("%w; write one that lists images:, %s", err, orElsewhere)
+	}
+	return fmt.Errorf("there are no images in %s; list them under images:, %s", p.Path(ConfigFile), orElsewhere)
+}
+
+func (p *Project) noMatchError(name string) error {
+	var known []string
+	for _, image := range p.Images {
+		// An image whose name could not be expanded may be the one that was meant.
+		if image.Name == "" {
+			return image.Err
+		}
+		known = append(known, image.Name)
+	}
+	return fmt.Errorf("%s has no image %s; it has: %s", p.Path(ConfigFile), name, strings.Join(known, ", "))
 }
 
 // Matching returns the images that a name on the command line means. It may
@@ -47,15 +57,18 @@ func (p *Project) Matching(home imageref.Home, name string) []*Image {
 	if err != nil {
 		return nil
 	}
+	isWanted := func(ref imageref.Ref) bool {
+		tagFits := wanted.Tag == "" || ref.Tag == "" || ref.Tag == wanted.Tag
+		return ref.Repository == wanted.Repository && tagFits
+	}
 	var exact, short []*Image
 	for i := range p.Images {
 		image := &p.Images[i]
 		refs := image.refs(home)
-		if slices.ContainsFunc(refs, func(ref imageref.Ref) bool {
-			return ref.Repository == wanted.Repository && (wanted.Tag == "" || ref.Tag == "" || ref.Tag == wanted.Tag)
-		}) {
+		switch {
+		case slices.ContainsFunc(refs, isWanted):
 			exact = append(exact, image)
-		} else if len(refs) > 0 && (path.Base(refs[0].Repository) == name || path.Base(refs[0].Repository)+":"+refs[0].Tag == name) {
+		case len(refs) > 0 && hasShortName(refs[0], name):
 			short = append(short, image)
 		}
 	}
@@ -63,6 +76,12 @@ func (p *Project) Matching(home imageref.Home, name string) []*Image {
 		return exact
 	}
 	return short
+}
+
+// hasShortName reports whether name is the last element of ref, with or without its tag.
+func hasShortName(ref imageref.Ref, name string) bool {
+	last := path.Base(ref.Repository)
+	return name == last || name == last+":"+ref.Tag
 }
 
 // Providing returns the image that a pod would get under name, or nil. One whose
@@ -85,7 +104,8 @@ func (p *Project) Providing(home imageref.Home, name string) *Image {
 // refs returns the image's names in kreg, with no tag if that is not known yet.
 func (i *Image) refs(home imageref.Home) []imageref.Ref {
 	refs, _ := home.Served(i.Name)
-	if written, _ := home.ParseUntagged(i.Name); written.Tag == "" && (i.Git != nil || i.Err != nil) {
+	written, _ := home.ParseUntagged(i.Name)
+	if written.Tag == "" && (i.Git != nil || i.Err != nil) {
 		for n := range refs {
 			refs[n].Tag = ""
 		}

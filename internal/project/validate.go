@@ -44,29 +44,37 @@ func (p *Project) validate(file *yamlfile.File) {
 func validateHost(file *yamlfile.File, path, host string) {
 	ref, err := reference.ParseNormalizedNamed(host + "/a/b")
 	if err != nil || reference.Path(ref) != "a/b" || strings.Contains(host, "/") {
-		file.Problemf(path, "%q is not a registry host; write it as in an image name, such as quay.io or registry.example.com:5000", host)
+		file.Problemf(path, "%q is not a registry host; "+
+			"write it as in an image name, such as quay.io or registry.example.com:5000", host)
 	}
 }
 
 func validateUpstream(file *yamlfile.File, path string, u Upstream) {
 	if u.URL != "" {
-		// The URL is not quoted back, since it may hold a password.
-		switch parsed, err := url.Parse(u.URL); {
-		case err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
-			file.Problemf(path+".url", "is not an http or https URL; write one like https://mirror.example.com")
-		case parsed.User != nil:
-			file.Problemf(path+".url", "holds credentials; name them with usernameEnv and passwordEnv instead")
-		}
+		validateURL(file, path+".url", u.URL)
 	}
 	switch {
 	case u.Credentials != "" && u.Credentials != DockerCredentials:
-		file.Problemf(path+".credentials", "can only be %q; for a user name and password, use usernameEnv and passwordEnv", DockerCredentials)
+		const advice = "for a user name and password, use usernameEnv and passwordEnv"
+		file.Problemf(path+".credentials", "can only be %q; %s", DockerCredentials, advice)
 	case u.Credentials != "" && u.UsernameEnv+u.PasswordEnv != "":
 		file.Problemf(path+".credentials", "cannot be used with usernameEnv and passwordEnv; keep one way")
 	case (u.UsernameEnv == "") != (u.PasswordEnv == ""):
 		file.Problemf(path, "needs both usernameEnv and passwordEnv; add the missing one")
 	case u.UsernameEnv != "" && (!isVariableName(u.UsernameEnv) || !isVariableName(u.PasswordEnv)):
 		file.Problemf(path, "usernameEnv and passwordEnv take the names of variables, such as REGISTRY_TOKEN, without ${}")
+	}
+}
+
+// validateURL does not quote the address back, since it may hold a password.
+func validateURL(file *yamlfile.File, path, address string) {
+	parsed, err := url.Parse(address)
+	isHTTP := err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+	switch {
+	case !isHTTP:
+		file.Problemf(path, "is not an http or https URL; write one like https://mirror.example.com")
+	case parsed.User != nil:
+		file.Problemf(path, "holds credentials; name them with usernameEnv and passwordEnv instead")
 	}
 }
 

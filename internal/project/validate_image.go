@@ -15,7 +15,8 @@ import (
 func validateImages(file *yamlfile.File, images []Image) {
 	seen := map[string]int{}
 	for i := range images {
-		image, path := &images[i], fmt.Sprintf("images[%d]", i)
+		image := &images[i]
+		path := fmt.Sprintf("images[%d]", i)
 		if image.Err != nil {
 			continue
 		}
@@ -43,41 +44,66 @@ func validateImages(file *yamlfile.File, images []Image) {
 }
 
 func validateSource(file *yamlfile.File, path string, image *Image) {
-	kind := image.Kind()
-	if kind == "" {
+	if image.Kind() == "" {
 		file.Problemf(path, "has no source; add dockerfile, binary, files, from, git, bundle or catalog")
 		return
 	}
-	allowed := append(kind.keys(), "name", "goModules", "dependsOn")
-	fields := yamlfile.Keys(reflect.TypeFor[Image]())
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if !slices.Contains(allowed, key) && !reflect.ValueOf(*image).FieldByIndex(fields[key].Index).IsZero() {
-			file.Problemf(path+"."+key, "does not apply to a %s source, which takes %s; remove it", kind, strings.Join(kind.keys(), ", "))
-		}
-	}
+	validateKeys(file, path, image)
 	if image.Base != "" {
 		validateName(file, path+".base", image.Base)
 	}
 	if image.From != "" {
 		validateName(file, path+".from", image.From)
 	}
-	if parts := strings.Split(image.Platform, "/"); image.Platform != "" && (len(parts) < 2 || len(parts) > 3 || slices.Contains(parts, "") || strings.Contains(image.Platform, ",")) {
+	if image.Platform != "" && !isPlatform(image.Platform) {
 		file.Problemf(path+".platform", "%q is not a platform; write one like linux/arm64", image.Platform)
 	}
-	for target, source := range image.Files {
-		if !strings.HasPrefix(target, "/") || source == "" {
-			file.Problemf(path+".files."+target, "write the absolute path in the image, then the path on disk, as in /etc/app: config")
-		}
-	}
-	if git := image.Git; git != nil {
-		if git.URL == "" || git.Ref == "" {
-			file.Problemf(path+".git", "needs url, the git repository, and ref, a branch or an image tag")
-		}
-		if git.Depth < 0 {
-			file.Problemf(path+".git.depth", "is negative; give the number of commits to try")
-		}
+	validateFiles(file, path+".files", image.Files)
+	if image.Git != nil {
+		validateGit(file, path+".git", image.Git)
 	}
 	if image.Catalog != nil && len(image.Catalog.Sources) == 0 {
 		file.Problemf(path+".catalog", "has no sources; list its bundles or catalogs")
+	}
+}
+
+// validateKeys reports the keys that belong to another kind of source.
+func validateKeys(file *yamlfile.File, path string, image *Image) {
+	kind := image.Kind()
+	allowed := append(kind.keys(), "name", "goModules", "dependsOn")
+	fields := yamlfile.Keys(reflect.TypeFor[Image]())
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		value := reflect.ValueOf(*image).FieldByIndex(fields[key].Index)
+		if !value.IsZero() && !slices.Contains(allowed, key) {
+			takes := strings.Join(kind.keys(), ", ")
+			file.Problemf(path+"."+key, "does not apply to a %s source, which takes %s; remove it", kind, takes)
+		}
+	}
+}
+
+// isPlatform reports whether text is one OS/ARCH or OS/ARCH/VARIANT.
+func isPlatform(text string) bool {
+	parts := strings.Split(text, "/")
+	if len(parts) < 2 || len(parts) > 3 {
+		return false
+	}
+	return !slices.Contains(parts, "") && !strings.Contains(text, ",")
+}
+
+func validateFiles(file *yamlfile.File, path string, files map[string]string) {
+	const advice = "write the absolute path in the image, then the path on disk, as in /etc/app: config"
+	for target, source := range files {
+		if !strings.HasPrefix(target, "/") || source == "" {
+			file.Problemf(path+"."+target, advice)
+		}
+	}
+}
+
+func validateGit(file *yamlfile.File, path string, git *Git) {
+	if git.URL == "" || git.Ref == "" {
+		file.Problemf(path, "needs url, the git repository, and ref, a branch or an image tag")
+	}
+	if git.Depth < 0 {
+		file.Problemf(path+".depth", "is negative; give the number of commits to try")
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const modulePrefix = "gomod:"
+
 // variables gives ${NAME} and ${gomod:MODULE} their values.
 type variables struct {
 	env           LookupEnv
@@ -43,19 +45,26 @@ func (v variables) expand(text string) (string, error) {
 // value evaluates what stands between the braces.
 func (v variables) value(expression string) (string, error) {
 	name, fallback, hasFallback := strings.Cut(expression, ":-")
-	var value string
-	var err error
-	if module, ok := strings.CutPrefix(name, "gomod:"); ok && v.moduleVersion != nil {
-		value, err = v.moduleVersion(module)
-	} else if !isVariableName(name) {
+	isModule := strings.HasPrefix(name, modulePrefix) && v.moduleVersion != nil
+	if !isModule && !isVariableName(name) {
 		return "", fmt.Errorf("${%s} is not a variable; write ${NAME}, ${NAME:-default} or ${gomod:MODULE}", expression)
-	} else if value, ok = v.env(name); !ok {
-		err = fmt.Errorf("the variable %s is not set; export it, or write ${%s:-default}", name, name)
 	}
+	value, err := v.lookUp(name)
 	if value == "" && hasFallback {
 		return v.expand(fallback)
 	}
 	return value, err
+}
+
+func (v variables) lookUp(name string) (string, error) {
+	if module, ok := strings.CutPrefix(name, modulePrefix); ok {
+		return v.moduleVersion(module)
+	}
+	value, set := v.env(name)
+	if !set {
+		return "", fmt.Errorf("the variable %s is not set; export it, or write ${%s:-default}", name, name)
+	}
+	return value, nil
 }
 
 // closingBrace finds the brace that closes one opened before text, or -1.
@@ -81,8 +90,9 @@ func closingBrace(text string) int {
 
 func isVariableName(name string) bool {
 	for i, c := range name {
-		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		if digit := '0' <= c && c <= '9'; !letter && (!digit || i == 0) {
+		isLetter := c == '_' || ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
+		isInnerDigit := i > 0 && '0' <= c && c <= '9'
+		if !isLetter && !isInnerDigit {
 			return false
 		}
 	}

@@ -7,7 +7,8 @@ import "golang.org/x/sync/errgroup"
 // Map calls do for each item, at most limit at a time. Each result and each error
 // is at the index of its item.
 func Map[In, Out any](limit int, items []In, do func(In) (Out, error)) ([]Out, []error) {
-	results, failures := make([]Out, len(items)), make([]error, len(items))
+	results := make([]Out, len(items))
+	failures := make([]error, len(items))
 	var group errgroup.Group
 	group.SetLimit(limit)
 	for i, item := range items {

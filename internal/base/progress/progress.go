@@ -27,10 +27,15 @@ type Display struct {
 // New returns a display that writes to out.
 func New(out io.Writer) *Display {
 	d := &Display{out: out}
-	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+	if showsBars(out) {
 		d.bars = mpb.New(mpb.WithOutput(out), mpb.WithWidth(30))
 	}
 	return d
+}
+
+func showsBars(out io.Writer) bool {
+	file, isFile := out.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // Close ends the display. Call it before writing anything else to its output.

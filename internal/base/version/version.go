@@ -40,7 +40,8 @@ func describe(release string, build *debug.BuildInfo) Info {
 	}
 	// kreg is a dependency when it runs as a library, or through `go tool`.
 	for _, module := range append([]*debug.Module{&build.Main}, build.Deps...) {
-		if module.Path == modulePath && module.Replace == nil && module.Version != "" && module.Version != "(devel)" {
+		hasVersion := module.Replace == nil && module.Version != "" && module.Version != "(devel)"
+		if module.Path == modulePath && hasVersion {
 			info.Version = module.Version
 		}
 	}

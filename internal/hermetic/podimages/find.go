@@ -62,7 +62,10 @@ func (f *finder) walk(key string, value any) {
 }
 
 func (f *finder) visit(key string, fields map[string]any) {
-	text := func(name string) string { s, _ := fields[name].(string); return s }
+	text := func(name string) string {
+		value, _ := fields[name].(string)
+		return value
+	}
 	switch key {
 	case "containers", "initContainers", "ephemeralContainers", "relatedImages":
 		f.add(text("image"), false)
@@ -85,17 +88,25 @@ var labelLike = regexp.MustCompile(`^[^/]*\bkubernetes\.io/|:(NoSchedule|PreferN
 
 // guess finds full names among the words of text, such as --opmImage=NAME.
 func (f *finder) guess(text string) {
-	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n=,;\"'[]{}", r) }) {
-		if fullName.MatchString(word) && imageref.HasHost(word) && !labelLike.MatchString(word) {
-			if _, err := (imageref.Home{}).Parse(word); err == nil {
-				f.add(word, true)
-			}
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n=,;\"'[]{}", r) }
+	for word := range strings.FieldsFuncSeq(text, isSeparator) {
+		if isFullName(word) {
+			f.add(word, true)
 		}
 	}
 }
 
+func isFullName(word string) bool {
+	if !fullName.MatchString(word) || !imageref.HasHost(word) || labelLike.MatchString(word) {
+		return false
+	}
+	_, err := imageref.Home{}.Parse(word)
+	return err == nil
+}
+
 func (f *finder) add(name string, guessed bool) {
-	if name = strings.TrimSpace(name); name == "" {
+	name = strings.TrimSpace(name)
+	if name == "" {
 		return
 	}
 	if i, seen := f.index[name]; seen {

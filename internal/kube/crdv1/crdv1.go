@@ -29,47 +29,63 @@ func Is(object *unstructured.Unstructured) bool {
 // A v1beta1 CRD gets the structural schemas that v1 demands. They accept every
 // object that the old ones did, and keep unknown fields where those were kept.
 func Decode(object kubeyaml.Object) (*apiextensionsv1.CustomResourceDefinition, error) {
+	current := apiextensionsv1.SchemeGroupVersion.String()
 	switch object.GetAPIVersion() {
-	case apiextensionsv1.SchemeGroupVersion.String():
-		if crd, ok := decodeQuickly(object.Object); ok {
-			return crd, nil
-		}
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := object.Decode(crd); err != nil {
-			return nil, err
-		}
-		return crd, nil
+	case current:
+		return decodeV1(object)
 	case v1beta1.SchemeGroupVersion.String():
-		old := &v1beta1.CustomResourceDefinition{}
-		if err := object.Decode(old); err != nil {
-			return nil, err
-		}
-		crd, err := upgrade(old)
-		if err != nil {
-			return nil, &kubeyaml.Error{File: object.File, Line: object.Line, Message: "converting to v1: " + err.Error()}
-		}
-		return crd, nil
+		return decodeV1beta1(object)
 	}
-	return nil, &kubeyaml.Error{
-		File: object.File, Line: object.Line, Field: "apiVersion",
-		Message: fmt.Sprintf("%q is not a version of %s; use %s", object.GetAPIVersion(), Kind, apiextensionsv1.SchemeGroupVersion),
-	}
+	message := fmt.Sprintf("%q is not a version of %s; use %s", object.GetAPIVersion(), Kind, current)
+	return nil, &kubeyaml.Error{File: object.File, Line: object.Line, Field: "apiVersion", Message: message}
 }
 
-func upgrade(old *v1beta1.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
-	v1beta1.SetDefaults_CustomResourceDefinitionSpec(&old.Spec)
-	var hub apiextensions.CustomResourceDefinition
-	if err := v1beta1.Convert_v1beta1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(old, &hub, nil); err != nil {
+func decodeV1(object kubeyaml.Object) (*apiextensionsv1.CustomResourceDefinition, error) {
+	if crd, ok := decodeQuickly(object.Object); ok {
+		return crd, nil
+	}
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := object.Decode(crd); err != nil {
 		return nil, err
 	}
-	shared := &apiextensionsv1.CustomResourceDefinition{}
-	if err := apiextensionsv1.Convert_apiextensions_CustomResourceDefinition_To_v1_CustomResourceDefinition(&hub, shared, nil); err != nil {
+	return crd, nil
+}
+
+func decodeV1beta1(object kubeyaml.Object) (*apiextensionsv1.CustomResourceDefinition, error) {
+	old := &v1beta1.CustomResourceDefinition{}
+	if err := object.Decode(old); err != nil {
+		return nil, err
+	}
+	crd, err := convert(old)
+	if err != nil {
+		return nil, &kubeyaml.Error{File: object.File, Line: object.Line, Message: "converting to v1: " + err.Error()}
+	}
+	meetV1Rules(crd)
+	return crd, nil
+}
+
+// convert does what the API server did to serve a v1beta1 CRD as v1.
+func convert(old *v1beta1.CustomResourceDefinition) (*apiextensionsv1.CustomResourceDefinition, error) {
+	toHub := v1beta1.Convert_v1beta1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition
+	fromHub := apiextensionsv1.Convert_apiextensions_CustomResourceDefinition_To_v1_CustomResourceDefinition
+
+	v1beta1.SetDefaults_CustomResourceDefinitionSpec(&old.Spec)
+	var hub apiextensions.CustomResourceDefinition
+	if err := toHub(old, &hub, nil); err != nil {
+		return nil, err
+	}
+	var shared apiextensionsv1.CustomResourceDefinition
+	if err := fromHub(&hub, &shared, nil); err != nil {
 		return nil, err
 	}
 	// The conversion points every version at the same schema.
 	crd := shared.DeepCopy()
 	crd.TypeMeta = metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: Kind}
+	return crd, nil
+}
 
+// meetV1Rules changes what the API server would refuse in a new v1 CRD.
+func meetV1Rules(crd *apiextensionsv1.CustomResourceDefinition) {
 	for i := range crd.Spec.Versions {
 		version := &crd.Spec.Versions[i]
 		if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
@@ -81,8 +97,8 @@ func upgrade(old *v1beta1.CustomResourceDefinition) (*apiextensionsv1.CustomReso
 	if crd.Spec.Conversion.Strategy == apiextensionsv1.NoneConverter {
 		crd.Spec.Conversion = nil
 	}
-	if apihelpers.IsProtectedCommunityGroup(crd.Spec.Group) && crd.Annotations[apiextensionsv1.KubeAPIApprovedAnnotation] == "" {
-		metav1.SetMetaDataAnnotation(&crd.ObjectMeta, apiextensionsv1.KubeAPIApprovedAnnotation, "unapproved, converted from v1beta1")
+	const approval = apiextensionsv1.KubeAPIApprovedAnnotation
+	if apihelpers.IsProtectedCommunityGroup(crd.Spec.Group) && crd.Annotations[approval] == "" {
+		metav1.SetMetaDataAnnotation(&crd.ObjectMeta, approval, "unapproved, converted from v1beta1")
 	}
-	return crd, nil
 }

@@ -18,17 +18,20 @@ func decodeQuickly(object map[string]any) (*apiextensionsv1.CustomResourceDefini
 		return nil, false
 	}
 	// The rest of the CRD is decoded as usual, from a copy without the schemas.
-	roots, bare := make([]any, len(versions)), make([]any, len(versions))
+	roots := make([]any, len(versions))
+	bare := make([]any, len(versions))
 	for i, v := range versions {
 		version, _ := v.(map[string]any)
 		validation, _ := version["schema"].(map[string]any)
-		if roots[i] = validation["openAPIV3Schema"]; roots[i] == nil {
+		roots[i] = validation["openAPIV3Schema"]
+		if roots[i] == nil {
 			return nil, false
 		}
 		bare[i] = with(version, "schema", nil)
 	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	if (kubeyaml.Document{Value: with(object, "spec", with(spec, "versions", bare))}).Decode(crd) != nil {
+	withoutSchemas := kubeyaml.Document{Value: with(object, "spec", with(spec, "versions", bare))}
+	if err := withoutSchemas.Decode(crd); err != nil {
 		return nil, false
 	}
 	for i, root := range roots {
@@ -49,35 +52,53 @@ func with(fields map[string]any, key string, value any) map[string]any {
 
 // decodeSchema sets the commonest keywords itself, and leaves the rest to JSON.
 func decodeSchema(value any, into *schema) bool {
-	keywords, ok := value.(map[string]any)
+	keywords, isMapping := value.(map[string]any)
+	if !isMapping {
+		return false
+	}
 	var rest map[string]any
 	for keyword, value := range keywords {
 		text, isText := value.(string)
 		inner, isMapping := value.(map[string]any)
+		ok := true
 		switch {
 		case keyword == "type" && isText:
 			into.Type = text
 		case keyword == "description" && isText:
 			into.Description = text
 		case keyword == "properties" && isMapping:
-			into.Properties = make(map[string]schema, len(inner))
-			field := new(schema)
-			for name, value := range inner {
-				*field = schema{}
-				ok = ok && decodeSchema(value, field)
-				into.Properties[name] = *field
-			}
+			ok = decodeProperties(inner, into)
 		case keyword == "items" && isMapping:
 			into.Items = &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &schema{}}
-			ok = ok && decodeSchema(inner, into.Items.Schema)
+			ok = decodeSchema(inner, into.Items.Schema)
 		case keyword == "additionalProperties" && isMapping:
 			into.AdditionalProperties = &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: &schema{}}
-			ok = ok && decodeSchema(inner, into.AdditionalProperties.Schema)
+			ok = decodeSchema(inner, into.AdditionalProperties.Schema)
 		case rest == nil:
 			rest = map[string]any{keyword: value}
 		default:
 			rest[keyword] = value
 		}
+		if !ok {
+			return false
+		}
 	}
-	return ok && (rest == nil || kubeyaml.Document{Value: rest}.Decode(into) == nil)
+	if rest == nil {
+		return true
+	}
+	err := kubeyaml.Document{Value: rest}.Decode(into)
+	return err == nil
+}
+
+func decodeProperties(properties map[string]any, into *schema) bool {
+	into.Properties = make(map[string]schema, len(properties))
+	var field schema // It is large, so one serves for all.
+	for name, value := range properties {
+		field = schema{}
+		if !decodeSchema(value, &field) {
+			return false
+		}
+		into.Properties[name] = field
+	}
+	return true
 }

@@ -9,7 +9,9 @@ import (
 type schema = apiextensionsv1.JSONSchemaProps
 
 func makeRootStructural(root *schema, keepUnknown bool) {
-	root.Type, root.Nullable, root.AdditionalProperties = "object", false, nil
+	root.Type = "object"
+	root.Nullable = false
+	root.AdditionalProperties = nil
 	makeStructural(root, keepUnknown)
 	restrictObjectFields(root)
 
@@ -38,24 +40,23 @@ func restrictObjectFields(s *schema) {
 // What a structural schema cannot say is dropped, which only loosens it.
 func makeStructural(s *schema, keepUnknown bool) {
 	if s.Type == "" && (isIntOrString(s.AnyOf) || isIntOrString(s.OneOf)) {
-		s.XIntOrString, s.OneOf = true, nil
+		s.XIntOrString = true
+		s.OneOf = nil
 		s.AnyOf = []schema{{Type: "integer"}, {Type: "string"}}
 	}
 	if s.XIntOrString {
 		s.Type = ""
 		return
 	}
-	switch {
-	case s.Type != "":
-	case len(s.Properties) > 0 || s.AdditionalProperties != nil || s.XEmbeddedResource:
-		s.Type = "object"
-	case s.Items != nil:
-		s.Type = "array"
+	if s.Type == "" {
+		s.Type = impliedType(s)
 	}
 	// v1 prunes at every level, whereas v1beta1 had one switch for the whole object.
 	isMap := s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil
-	if s.Type == "" || keepUnknown && s.Type == "object" && !isMap {
-		s.XPreserveUnknownFields, s.AdditionalProperties = new(true), nil
+	keptUnknownFields := keepUnknown && s.Type == "object" && !isMap
+	if s.Type == "" || keptUnknownFields {
+		s.XPreserveUnknownFields = new(true)
+		s.AdditionalProperties = nil
 	}
 	if s.Type == "array" && (s.Items == nil || s.Items.Schema == nil) {
 		s.Items = &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &schema{}}
@@ -77,9 +78,22 @@ func makeStructural(s *schema, keepUnknown bool) {
 	dropShapingAlternatives(s)
 }
 
+// impliedType returns the type that a schema's other keywords are about, or "".
+func impliedType(s *schema) string {
+	switch {
+	case len(s.Properties) > 0 || s.AdditionalProperties != nil || s.XEmbeddedResource:
+		return "object"
+	case s.Items != nil:
+		return "array"
+	}
+	return ""
+}
+
 func isIntOrString(choices []schema) bool {
-	return len(choices) == 2 && (choices[0].Type == "integer" && choices[1].Type == "string" ||
-		choices[0].Type == "string" && choices[1].Type == "integer")
+	offers := func(name string) bool {
+		return slices.ContainsFunc(choices, func(choice schema) bool { return choice.Type == name })
+	}
+	return len(choices) == 2 && offers("integer") && offers("string")
 }
 
 // dropShapingAlternatives removes the anyOf, oneOf, allOf and not that do more
@@ -114,7 +128,8 @@ func onlyChecks(branch schema, outer *schema) bool {
 		}
 	}
 	if items := branch.Items; items != nil {
-		if items.Schema == nil || outer.Items == nil || outer.Items.Schema == nil || !onlyChecks(*items.Schema, outer.Items.Schema) {
+		declared := outer.Items != nil && outer.Items.Schema != nil
+		if items.Schema == nil || !declared || !onlyChecks(*items.Schema, outer.Items.Schema) {
 			return false
 		}
 	}

@@ -12,7 +12,8 @@ import (
 // so that a note on why a pin is held back outlives the next kreg lock.
 func copyComments(to, from *yaml.Node) {
 	to.HeadComment = cmp.Or(from.HeadComment, to.HeadComment)
-	to.LineComment, to.FootComment = from.LineComment, from.FootComment
+	to.LineComment = from.LineComment
+	to.FootComment = from.FootComment
 	if to.Kind != from.Kind {
 		return
 	}

@@ -71,7 +71,13 @@ func (f *File) Refs() []imageref.Ref {
 // if any entry of its repository has its digest.
 func (f *File) Lookup(ref imageref.Ref) (digest string, ok bool) {
 	matches := func(pin imageref.Ref) bool {
-		return pin.Repository == ref.Repository && (ref.Tag != "" && pin.Tag == ref.Tag || ref.Tag == "" && pin.Digest == ref.Digest)
+		if pin.Repository != ref.Repository {
+			return false
+		}
+		if ref.Tag == "" {
+			return pin.Digest == ref.Digest
+		}
+		return pin.Tag == ref.Tag
 	}
 	if i := slices.IndexFunc(f.Images, matches); i >= 0 {
 		return f.Images[i].Digest, true
@@ -109,7 +115,9 @@ func (f *File) SetAlias(alias Alias) {
 // Remove drops the image or alias with ref's Key.
 func (f *File) Remove(ref imageref.Ref) {
 	key := Key(ref)
-	f.Images = slices.DeleteFunc(f.Images, func(pin imageref.Ref) bool { return pin.Repository == ref.Repository && Key(pin) == key })
+	f.Images = slices.DeleteFunc(f.Images, func(pin imageref.Ref) bool {
+		return pin.Repository == ref.Repository && Key(pin) == key
+	})
 	f.Aliases = slices.DeleteFunc(f.Aliases, func(alias Alias) bool { return Key(alias.Ref()) == key })
 }
 

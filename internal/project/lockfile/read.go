@@ -21,14 +21,24 @@ type document struct {
 
 // Read reads the kreg.lock at path. If there is none, the result is empty.
 func Read(path string) (*File, error) {
+	f, _, err := read(path)
+	return f, err
+}
+
+// read also returns the parsed text, which is nil if there is no file.
+func read(path string) (*File, *yamlfile.File, error) {
 	source, err := yamlfile.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return &File{}, nil
+		return &File{}, nil, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return decode(source)
+	f, err := decode(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	return f, source, nil
 }
 
 func decode(source *yamlfile.File) (*File, error) {
@@ -37,38 +47,59 @@ func decode(source *yamlfile.File) (*File, error) {
 	}
 	var doc document
 	source.Decode(&doc)
-	f := &File{}
-	digests := map[string]string{}
-	// A repeated line, as a merge leaves it, is harmless unless it disagrees.
-	isNew := func(path string, ref imageref.Ref) bool {
-		earlier, repeated := digests[Key(ref)]
-		if repeated && earlier != ref.Digest {
-			source.Problemf(path, "%s is pinned twice, to different digests; delete one of the two", Key(ref))
-		}
-		digests[Key(ref)] = ref.Digest
-		return !repeated
-	}
+	d := decoder{source: source, digests: map[string]string{}}
 	for i, line := range doc.Images {
-		path := fmt.Sprintf("images[%d]", i)
-		switch ref, err := (imageref.Home{}).ParseUntagged(line); {
-		case err != nil:
-			source.Problemf(path, "%v", err)
-		case ref.Digest == "":
-			source.Problemf(path, "%q has no digest; delete the line, then run `kreg pull %s` and `kreg lock`", line, line)
-		case isNew(path, ref):
-			f.Images = append(f.Images, ref)
-		}
+		d.addImage(fmt.Sprintf("images[%d]", i), line)
 	}
 	for i, alias := range doc.Aliases {
-		path := fmt.Sprintf("aliases[%d]", i)
-		if checkAlias(source, path, alias) && isNew(path, alias.Ref()) {
-			f.Aliases = append(f.Aliases, alias)
-		}
+		d.addAlias(fmt.Sprintf("aliases[%d]", i), alias)
 	}
 	if err := source.Err(); err != nil {
 		return nil, err
 	}
-	return f, nil
+	return &d.file, nil
+}
+
+// decoder fills a File with the sound entries of source, and reports the rest there.
+type decoder struct {
+	source  *yamlfile.File
+	file    File
+	digests map[string]string // by Key
+}
+
+func (d *decoder) addImage(path, line string) {
+	ref, err := imageref.Home{}.ParseUntagged(line)
+	if err != nil {
+		d.source.Problemf(path, "%v", err)
+		return
+	}
+	if ref.Digest == "" {
+		d.source.Problemf(path, "%q has no digest; delete the line, then run `kreg pull %s` and `kreg lock`", line, line)
+		return
+	}
+	if repeated := d.record(path, ref); !repeated {
+		d.file.Images = append(d.file.Images, ref)
+	}
+}
+
+func (d *decoder) addAlias(path string, alias Alias) {
+	if !checkAlias(d.source, path, alias) {
+		return
+	}
+	if repeated := d.record(path, alias.Ref()); !repeated {
+		d.file.Aliases = append(d.file.Aliases, alias)
+	}
+}
+
+// record notes a pin. A repeated one, as a merge leaves it, is harmless unless it disagrees.
+func (d *decoder) record(path string, ref imageref.Ref) (repeated bool) {
+	key := Key(ref)
+	earlier, repeated := d.digests[key]
+	if repeated && earlier != ref.Digest {
+		d.source.Problemf(path, "%s is pinned twice, to different digests; delete one of the two", key)
+	}
+	d.digests[key] = ref.Digest
+	return repeated
 }
 
 func checkAlias(source *yamlfile.File, path string, alias Alias) bool {

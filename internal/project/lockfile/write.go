@@ -3,7 +3,6 @@ package lockfile
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kreg-dev/kreg/internal/base/yamlfile"
@@ -32,13 +32,7 @@ func Update(ctx context.Context, path string, change func(*File) error) (*File, 
 	}
 	defer lock.Close()
 
-	f := &File{}
-	source, err := yamlfile.Open(path)
-	if err == nil {
-		f, err = decode(source)
-	} else if errors.Is(err, fs.ErrNotExist) {
-		f, err = &File{}, nil
-	}
+	f, source, err := read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +41,11 @@ func Update(ctx context.Context, path string, change func(*File) error) (*File, 
 		return nil, err
 	}
 	after := f.document()
-	if source != nil && slices.Equal(before.Images, after.Images) && slices.Equal(before.Aliases, after.Aliases) {
+	unchanged := slices.Equal(before.Images, after.Images) && slices.Equal(before.Aliases, after.Aliases)
+	if source != nil && unchanged {
 		return f, nil
 	}
-	data, err := encode(after, source)
-	if err == nil {
-		err = replace(path, data)
-	}
-	if err != nil {
+	if err := write(path, after, source); err != nil {
 		return nil, fmt.Errorf("writing %s: %w", path, err)
 	}
 	return f, nil
@@ -86,38 +77,44 @@ func encode(doc document, old *yamlfile.File) ([]byte, error) {
 		return nil, err
 	}
 	written, err := yamlfile.Parse("the new content", data)
-	if err == nil {
-		_, err = decode(written)
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	if _, err := decode(written); err != nil {
+		return nil, err
+	}
+	return data, nil
 }
 
 // lockFolder locks the folder itself, which leaves no file in the project.
 // Windows and NFS cannot, and get a file in the temporary folder.
 func lockFolder(ctx context.Context, dir string) (*flock.Flock, error) {
 	const poll = 10 * time.Millisecond
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	if _, err := lock.TryLockContext(ctx, poll); err == nil || ctx.Err() != nil {
-		return lock, err
+	folder := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	_, err := folder.TryLockContext(ctx, poll)
+	if err == nil {
+		return folder, nil
 	}
-	lock = flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("kreg-%.8x.lock", sha256.Sum256([]byte(dir)))))
-	_, err := lock.TryLockContext(ctx, poll)
-	return lock, err
+	if ctx.Err() != nil {
+		return nil, err
+	}
+	name := fmt.Sprintf("kreg-%.8x.lock", sha256.Sum256([]byte(dir)))
+	file := flock.New(filepath.Join(os.TempDir(), name))
+	if _, err := file.TryLockContext(ctx, poll); err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
-func replace(path string, data []byte) error {
+// write replaces the file at path, and keeps its mode and the comments of old, which may be nil.
+func write(path string, doc document, old *yamlfile.File) error {
+	data, err := encode(doc, old)
+	if err != nil {
+		return err
+	}
 	mode := fs.FileMode(0o644)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".kreg.lock-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err := errors.Join(err, temp.Sync(), temp.Close(), os.Chmod(temp.Name(), mode)); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
+	return atomicwriter.WriteFile(path, data, mode)
 }

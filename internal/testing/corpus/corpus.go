@@ -43,7 +43,8 @@ func Bundles(t testing.TB) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for _, manifests := range found {
 			dir := filepath.Dir(manifests)
-			if !yield(filepath.Base(filepath.Dir(dir))+"-"+filepath.Base(dir), dir) {
+			name := filepath.Base(filepath.Dir(dir)) + "-" + filepath.Base(dir)
+			if !yield(name, dir) {
 				return
 			}
 		}

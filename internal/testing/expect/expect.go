@@ -62,10 +62,13 @@ func Error(t testing.TB, err error, parts ...string) {
 // Eventually ends the test unless holds comes true within limit.
 func Eventually(t testing.TB, limit time.Duration, what string, holds func() bool) {
 	t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(min(time.Millisecond+time.Since(start)/10, time.Second)) {
-		if time.Since(start) > limit {
+	start := time.Now()
+	for !holds() {
+		waited := time.Since(start)
+		if waited > limit {
 			t.Fatalf("waited %s for %s", limit, what)
 		}
+		time.Sleep(min(time.Millisecond+waited/10, time.Second))
 	}
 }
 

@@ -18,13 +18,15 @@ func NoInternet(run func() int) int {
 		http.Error(w, "tests have no internet", http.StatusForbidden)
 	}))
 	defer proxy.Close()
-	for name, value := range map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "none.invalid"} {
+	env := map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "none.invalid"}
+	for name, value := range env {
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)
 		}
 	}
-	if code := run(); !asked.Load() {
-		return code
+	code := run()
+	if asked.Load() {
+		return 1
 	}
-	return 1
+	return code
 }
