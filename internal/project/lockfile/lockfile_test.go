@@ -92,6 +92,31 @@ func TestEditedFileKeepsItsComments(t *testing.T) {
 	wantContent(t, path, "# Ours.\nversion: 1\nimages:\n  - docker.io/library/busybox:1@%a\n  # Held back.\n  - quay.io/t/z:1@%b # See the changelog.\n")
 }
 
+// testdata/v1.lock was written by the first release. Never write it again.
+func TestReleasedFileIsWrittenBackUnchanged(t *testing.T) {
+	released := string(expect.Must(os.ReadFile("testdata/v1.lock")))
+	path := saved(t, released)
+	f, err := Read(path)
+	expect.OK(t, err)
+	expect.Equal(t, "images", f.Images, []imageref.Ref{
+		ref("busybox:1.36@%a"), ref("quay.io/t/app@%b"), ref("quay.io/t/app:1@%a"), ref("registry.test:5000/t/db:9@%b"),
+	})
+	expect.Equal(t, "aliases", f.Aliases, []Alias{
+		{Name: "ghcr.io/t/kcp:v0.30.999", Source: "ghcr.io/t/kcp:1234567", Git: "https://git.test/kcp", Branch: "0.30", Commit: "1234567", Digest: spell("%b")},
+		{
+			Name: "ghcr.io/t/web:next", Source: "ghcr.io/t/web-ci:sha-89abcde", Git: "https://git.test/web", Branch: "main", Commit: "89abcde", Digest: spell("%a"),
+			Release: "1.10", CommitTag: "sha-{commit:7}", Alias: "next", Depth: 50,
+		},
+	})
+
+	// Update leaves a file alone unless a pin changes, so one is added and taken away.
+	extra := ref("zz.test/extra:1@%a")
+	update(t, path, func(f *File) { f.Set(extra) })
+	wantContent(t, path, strings.Replace(released, "aliases:", "  - zz.test/extra:1@%a\naliases:", 1))
+	update(t, path, func(f *File) { f.Remove(extra) })
+	wantContent(t, path, released)
+}
+
 func TestBadFileIsExplainedAndKept(t *testing.T) {
 	for text, want := range map[string]string{
 		"version: 2\nfuture: x\n":                       "version 2",
