@@ -2,13 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
@@ -28,30 +27,21 @@ func catalogGraphCommand() *cli.Command {
 }
 
 func runCatalogGraph(ctx context.Context, inv *invocation) error {
-	content, err := inv.readCatalog(ctx)
+	filter := catalogbuild.GraphFilter{Package: inv.flags.String("package"), Channel: inv.flags.String("channel")}
+	graphs, err := inv.ws.GraphCatalog(ctx, inv.args, filter)
 	if err != nil {
 		return err
-	}
-	pkg, channel := inv.flags.String("package"), inv.flags.String("channel")
-	graphs := slices.DeleteFunc(content.Graphs(), func(g catalog.Graph) bool {
-		return pkg != "" && g.Package != pkg || channel != "" && g.Channel != channel
-	})
-	switch {
-	case len(graphs) == 0 && pkg+channel != "":
-		return errors.New("no channel matches --package and --channel; leave them out to see all")
-	case len(graphs) == 0:
-		return errors.New("the catalog has no channel to draw; see `kreg catalog validate`")
 	}
 	return printResult(inv, graphs, func(w io.Writer) {
 		if inv.flags.String("output") == "mermaid" {
 			fmt.Fprint(w, catalog.Mermaid(graphs))
 			return
 		}
-		for i, g := range graphs {
+		for i, graph := range graphs {
 			if i > 0 {
 				fmt.Fprintln(w)
 			}
-			fmt.Fprint(w, g)
+			fmt.Fprint(w, graph)
 		}
 	})
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
 )
 
 func catalogRenderCommand() *cli.Command {
@@ -15,7 +13,12 @@ func catalogRenderCommand() *cli.Command {
 		ArgsUsage:   "SOURCE...",
 		Description: catalogSourceHelp + "\n\nIt stores nothing.",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "tag", Aliases: []string{"t"}, Usage: "name bundles as for a catalog called `NAME`", DefaultText: "one of kreg's own"},
+			&cli.StringFlag{
+				Name:        "tag",
+				Aliases:     []string{"t"},
+				Usage:       "name bundles as for a catalog called `NAME`",
+				DefaultText: "one of kreg's own",
+			},
 			outputFlag("yaml", "json"),
 		},
 		Action: action(atLeast(1), runCatalogRender),
@@ -23,28 +26,16 @@ func catalogRenderCommand() *cli.Command {
 }
 
 func runCatalogRender(ctx context.Context, inv *invocation) error {
-	builder, err := inv.catalogs()
+	tag := inv.flags.String("tag")
+	if inv.flags.IsSet("tag") && tag == "" {
+		return usageErrorf("--tag is empty; give the catalog's name, or leave the flag out")
+	}
+	content, err := inv.ws.RenderCatalog(ctx, tag, inv.args)
 	if err != nil {
 		return err
-	}
-	name := builder.Client.Home().Host() + "/catalog"
-	if inv.flags.IsSet("tag") {
-		name = inv.flags.String("tag")
-	}
-	ref, err := builder.Client.Home().Parse(name)
-	if err != nil {
-		return usageErrorf("--tag: %w", err)
-	}
-	draft, err := builder.Render(ctx, ref, catalogbuild.Input{Sources: inv.args})
-	if err != nil {
-		return err
-	}
-	draft.LogNotes()
-	if n := draft.Unstored(); n > 0 {
-		inv.log.Infof("render stores no bundle images (%d here); `kreg catalog build` with the same sources and --tag %s does", n, name)
 	}
 	if inv.flags.String("output") == "json" {
-		return draft.Content.WriteJSON(inv.streams.Out)
+		return content.WriteJSON(inv.streams.Out)
 	}
-	return draft.Content.WriteYAML(inv.streams.Out)
+	return content.WriteYAML(inv.streams.Out)
 }

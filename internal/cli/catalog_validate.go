@@ -7,8 +7,6 @@ import (
 	"io"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
 func catalogValidateCommand() *cli.Command {
@@ -22,30 +20,24 @@ func catalogValidateCommand() *cli.Command {
 	}
 }
 
-type catalogVerdict struct {
-	Valid    bool              `json:"valid"`
-	Packages int               `json:"packages"`
-	Channels int               `json:"channels"`
-	Bundles  int               `json:"bundles"`
-	Problems []catalog.Problem `json:"problems"`
-}
-
 func runCatalogValidate(ctx context.Context, inv *invocation) error {
-	content, err := inv.readCatalog(ctx)
+	verdict, err := inv.ws.ValidateCatalog(ctx, inv.args)
 	if err != nil {
 		return err
 	}
-	problems := content.Validate()
-	verdict := catalogVerdict{problems == nil, len(content.Packages), len(content.Channels), len(content.Bundles), append([]catalog.Problem{}, problems...)}
 	err = printResult(inv, verdict, func(w io.Writer) {
-		if verdict.Valid {
-			fmt.Fprintf(w, "the catalog is valid (packages: %d, channels: %d, bundles: %d)\n", verdict.Packages, verdict.Channels, verdict.Bundles)
-		} else {
-			fmt.Fprintln(w, problems.Error())
+		if !verdict.Valid {
+			fmt.Fprintln(w, verdict.Problems.Error())
+			return
 		}
+		fmt.Fprintf(w, "the catalog is valid (packages: %d, channels: %d, bundles: %d)\n",
+			verdict.Packages, verdict.Channels, verdict.Bundles)
 	})
-	if err == nil && !verdict.Valid {
+	if err != nil {
+		return err
+	}
+	if !verdict.Valid {
 		return errors.New("the catalog is not valid")
 	}
-	return err
+	return nil
 }

@@ -23,7 +23,11 @@ func crdCheckCommand() *cli.Command {
   bundle:IMAGE            a bundle image; a name with a registry host needs no prefix
   cluster:[CONTEXT]       the live cluster; as OLD, its objects are checked too`,
 		Flags: append([]cli.Flag{
-			&cli.StringSliceFlag{Name: "objects", TakesFile: true, Usage: "also try the objects in `SOURCE` against each new release"},
+			&cli.StringSliceFlag{
+				Name:      "objects",
+				TakesFile: true,
+				Usage:     "also try the objects in `SOURCE` against each new release",
+			},
 			&cli.StringFlag{Name: "accept", TakesFile: true, Usage: "let the findings that `FILE` lists pass"},
 			&cli.StringSliceFlag{Name: "values", TakesFile: true, Usage: "render charts with the values in `FILE`"},
 			&cli.StringSliceFlag{Name: "set", Usage: "render charts with `KEY=VALUE`"},
@@ -33,29 +37,26 @@ func crdCheckCommand() *cli.Command {
 	}
 }
 
-func runCRDCheck(ctx context.Context, inv *invocation) (err error) {
+func runCRDCheck(ctx context.Context, inv *invocation) error {
 	options := crdcheck.Options{
 		Releases:   inv.args,
 		Objects:    inv.flags.StringSlice("objects"),
 		HelmValues: inv.flags.StringSlice("values"),
 		HelmSet:    inv.flags.StringSlice("set"),
-		Cluster:    inv.kubeOptions(),
-		OpenBundle: inv.sources().Bundle,
-		Stdin:      inv.streams.In,
-		Log:        inv.log,
+		Cluster:    kubeOptions(inv.flags),
 	}
 	if path := inv.flags.String("accept"); path != "" {
-		if options.Accept, err = crdcheck.ReadAccept(path); err != nil {
+		accept, err := crdcheck.ReadAccept(path)
+		if err != nil {
 			return err
 		}
+		options.Accept = accept
 	}
-	result, err := crdcheck.Run(ctx, options)
+	result, err := inv.ws.CheckCRDs(ctx, options)
 	if err != nil {
 		return err
 	}
-	if inv.flags.String("output") == "github" {
-		result.WriteGitHub(inv.streams.Out, os.Getenv("GITHUB_WORKSPACE"))
-	} else if err := printResult(inv, result, result.WriteText); err != nil {
+	if err := printFindings(inv, result); err != nil {
 		return err
 	}
 	if result.Breaking > 0 {
@@ -63,4 +64,12 @@ func runCRDCheck(ctx context.Context, inv *invocation) (err error) {
 	}
 	inv.log.Info(result.Summary())
 	return nil
+}
+
+func printFindings(inv *invocation, result *crdcheck.Result) error {
+	if inv.flags.String("output") == "github" {
+		result.WriteGitHub(inv.streams.Out, os.Getenv("GITHUB_WORKSPACE"))
+		return nil
+	}
+	return printResult(inv, result, result.WriteText)
 }

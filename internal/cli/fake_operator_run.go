@@ -3,14 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"k8s.io/client-go/rest"
 
-	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/fakeoperator"
 	"github.com/kreg-dev/kreg/internal/operator/fakeoperator/manager"
 )
@@ -46,26 +43,10 @@ func runFakeOperator(ctx context.Context, inv *invocation) error {
 		Namespaces: strings.Split(os.Getenv("WATCH_NAMESPACE"), ","),
 		Finalizer:  inv.flags.Bool("finalizer"),
 		NeverReady: inv.flags.Bool("never-ready"),
-		CertDir:    manager.CertDir,
 		Log:        inv.log,
 	}
 	if inv.flags.Bool("crash") {
 		return fmt.Errorf("version %s was made with --crash, and exits now", m.Version)
 	}
-	config, err := rest.InClusterConfig()
-	if err != nil {
-		return fmt.Errorf("the fake operator runs only in a pod: %w", err)
-	}
-	if m.Kube, err = kube.New(config, kube.Options{}); err != nil {
-		return err
-	}
-	if inv.flags.Bool("webhooks") {
-		if m.Webhooks, err = net.Listen("tcp", fmt.Sprint(":", manager.WebhookPort)); err != nil {
-			return err
-		}
-	}
-	if m.Probes, err = net.Listen("tcp", fmt.Sprint(":", manager.ProbePort)); err != nil {
-		return err
-	}
-	return m.Run(ctx)
+	return m.RunInPod(ctx, inv.flags.Bool("webhooks"))
 }

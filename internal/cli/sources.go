@@ -1,13 +1,10 @@
 package cli
 
-import (
-	"github.com/kreg-dev/kreg/internal/operator/source"
+// sourceHelp and catalogSourceHelp explain the SOURCE argument.
+const (
+	sourceHelp = "SOURCE is a directory, a tar (- for standard input), a saved image, " +
+		"or an image in kreg or any other registry."
+	catalogSourceHelp = "A SOURCE is a bundle (a directory, a tar or an image), a directory of bundles, " +
+		"a file-based catalog (a directory, a file, an image, or - for standard input), " +
+		"or the file of one of opm's basic and semver templates."
 )
-
-// sourceHelp explains the SOURCE argument.
-const sourceHelp = "SOURCE is a directory, a tar (- for standard input), a saved image, or an image in kreg or any other registry."
-
-// sources returns the opener of SOURCE arguments.
-func (inv *invocation) sources() source.Opener {
-	return source.Opener{Stdin: inv.streams.In, Kreg: inv.client, Start: inv.registry, Upstreams: inv.directUpstreams, Lock: inv.lockFile}
-}

@@ -52,22 +52,41 @@ func (b Builder) Build(ctx context.Context, ref imageref.Ref, in Input, aliases 
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Catalog: ref.WithDigest(m.Digest.String())}
-	if result.Bundles, err = draft.StoreBundles(ctx); err != nil {
-		return result, err
+	bundles, err := draft.StoreBundles(ctx)
+	if err != nil {
+		return Result{}, err
 	}
 	names := append([]imageref.Ref{ref}, aliases...)
 	if err := b.Client.Store(ctx, m, nil, names...); err != nil {
-		return result, fmt.Errorf("storing %s: %w", b.Client.Home().Format(ref), err)
+		return Result{}, fmt.Errorf("storing %s: %w", b.Client.Home().Format(ref), err)
 	}
-	return result, nil
+	return Result{Catalog: ref.WithDigest(m.Digest.String()), Bundles: bundles}, nil
 }
 
 // Read returns the content of the sources, valid or not, and leaves the image
 // names in catalog files as they are.
-func (b Builder) Read(ctx context.Context, in Input) (*Draft, error) {
-	d := b.newDraft(imageref.Ref{Repository: "catalog"}, in)
-	return d, d.read(ctx)
+func (b Builder) Read(ctx context.Context, in Input) (*catalog.Catalog, error) {
+	draft := b.newDraft(imageref.Ref{Repository: "catalog"}, in)
+	if err := draft.read(ctx); err != nil {
+		return nil, err
+	}
+	draft.LogNotes()
+	return draft.Content, nil
+}
+
+// Preview is Render for a user who reads the result: it tells them what kreg
+// chose, and that the bundle images which the catalog names are not stored.
+func (b Builder) Preview(ctx context.Context, ref imageref.Ref, in Input) (*catalog.Catalog, error) {
+	draft, err := b.Render(ctx, ref, in)
+	if err != nil {
+		return nil, err
+	}
+	draft.LogNotes()
+	if unstored := len(draft.unstored); unstored > 0 {
+		b.Log.Infof("render stores no bundle images (%d here); `kreg catalog build` with the same sources and --tag %s does",
+			unstored, b.Client.Home().Format(ref))
+	}
+	return draft.Content, nil
 }
 
 // Render returns the catalog that Build would store as ref, or an error that

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
@@ -22,7 +22,7 @@ import (
 
 func newBuilder(t testing.TB, upstreams map[string]string) catalogbuild.Builder {
 	c := inprocess.Start(t, upstreams).Client
-	return catalogbuild.Builder{Client: c, Log: expect.Silence(), Opener: source.Opener{Kreg: func() (*client.Client, error) { return c, nil }}}
+	return catalogbuild.Builder{Client: c, Log: expect.Silence(), Opener: source.Opener{Registry: source.Running(&resolver.Resolver{Kreg: c})}}
 }
 
 // packages returns the corpus's directories that hold a released bundle for each version.

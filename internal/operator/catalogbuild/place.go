@@ -123,9 +123,6 @@ func (d *Draft) pinBundles(ctx context.Context) error {
 	return err
 }
 
-// Unstored counts the bundle images that the catalog names and only a build stores.
-func (d *Draft) Unstored() int { return len(d.unstored) }
-
 func (d *Draft) isUnstored(ref imageref.Ref) bool {
 	for planned := range d.unstored {
 		if planned.Repository == ref.Repository && planned.Digest == ref.Digest {

@@ -33,13 +33,13 @@ func Request(ctx context.Context, opener source.Opener, name string) (olm.Reques
 	if err != nil {
 		return olm.Request{}, source.Blame(name, err)
 	}
-	kreg, err := opener.Kreg()
+	home, err := opener.Registry.Home()
 	if err != nil {
 		return olm.Request{}, err
 	}
 	s.Ref.Tag = ""
 	return olm.Request{
-		Image:     kreg.Home().Format(s.Ref),
+		Image:     home.Format(s.Ref),
 		Content:   content,
 		Directory: file.Config.Labels[catalog.DirectoryLabel],
 		// A base image's shell is no server.

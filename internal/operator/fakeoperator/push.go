@@ -21,27 +21,31 @@ type Pushed struct {
 
 // Push stores the operator's images in repository, and its bundles and catalog
 // beside them. base is an image whose entry point is kreg.
-func (o *Operator) Push(ctx context.Context, builder catalogbuild.Builder, base v1.Image, repository string) (Pushed, error) {
-	var pushed Pushed
+func (o *Operator) Push(
+	ctx context.Context, builder catalogbuild.Builder, base v1.Image, repository string,
+) (Pushed, error) {
 	home := builder.Client.Home()
 	bundles, err := o.Bundles(home.Format(imageref.Ref{Repository: repository}))
 	if err != nil {
-		return pushed, err
+		return Pushed{}, err
 	}
+	var pushed Pushed
 	for _, r := range o.releases {
 		ref := imageref.Ref{Repository: repository, Tag: r.tag()}
 		img, err := o.image(ctx, base, r)
-		if err == nil {
-			err = builder.Client.Store(ctx, img, nil, ref)
-		}
 		if err != nil {
-			return pushed, fmt.Errorf("storing %s: %w", home.Format(ref), err)
+			return Pushed{}, fmt.Errorf("making %s: %w", home.Format(ref), err)
+		}
+		if err := builder.Client.Store(ctx, img, nil, ref); err != nil {
+			return Pushed{}, fmt.Errorf("storing %s: %w", home.Format(ref), err)
 		}
 		pushed.Images = append(pushed.Images, ref.WithDigest(img.Digest.String()))
 	}
-	built, err := builder.Build(ctx, imageref.Ref{Repository: repository + "-catalog", Tag: "latest"}, catalogbuild.Input{Bundles: bundles, Extra: o.deprecations()})
+
+	catalog := imageref.Ref{Repository: repository + "-catalog", Tag: "latest"}
+	built, err := builder.Build(ctx, catalog, catalogbuild.Input{Bundles: bundles, Extra: o.deprecations()})
 	if err != nil {
-		return pushed, err
+		return Pushed{}, err
 	}
 	pushed.Catalog = built.Catalog
 	for _, r := range o.releases {
@@ -62,16 +66,12 @@ func (o *Operator) image(ctx context.Context, base v1.Image, r release) (*image.
 		return nil, err
 	}
 	config := file.Config.DeepCopy()
-	config.Entrypoint = append(config.Entrypoint, "fake-operator", "run", "--name="+o.name, "--operator-version="+r.version.String())
+	run := []string{"fake-operator", "run", "--name=" + o.name, "--operator-version=" + r.version.String()}
+	config.Entrypoint = append(config.Entrypoint, run...)
 	config.User = "65532:65532" // runAsNonRoot needs a number.
 	img, err := mutate.Config(base, *config)
 	if err != nil {
 		return nil, err
 	}
 	return image.FromImage(ctx, img)
-}
-
-// Sample returns a Widget for the newest version, as JSON.
-func (o *Operator) Sample() ([]byte, error) {
-	return o.sample(o.releases[len(o.releases)-1]).MarshalJSON()
 }

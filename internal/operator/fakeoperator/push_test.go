@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
 	"github.com/kreg-dev/kreg/internal/operator/source"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -40,7 +40,7 @@ func TestPushStoresImagesAndAValidCatalog(t *testing.T) {
 		t.Errorf("the image's config is %+v, %v", file, err)
 	}
 
-	opener := source.Opener{Kreg: func() (*client.Client, error) { return c, nil }}
+	opener := source.Opener{Registry: source.Running(&resolver.Resolver{Kreg: c})}
 	request, err := catalogbuild.Request(t.Context(), opener, c.Home().Format(pushed.Catalog))
 	if err != nil {
 		t.Fatal(err)

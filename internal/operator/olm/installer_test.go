@@ -14,7 +14,7 @@ const unresolved = "not yet resolved"
 
 func TestWithoutOLM(t *testing.T) {
 	c := &cluster{Server: kubetest.New(t), t: t}
-	_, err := c.apply(olm.Request{Package: "demo"})
+	_, err := c.apply(olm.Request{Options: olm.Options{Package: "demo"}})
 	if !errors.Is(err, olm.ErrNotInstalled) || !strings.Contains(err.Error(), "kreg bundle convert") || len(c.Objects()) > 0 {
 		t.Errorf("got %v, and the objects %v", err, c.Objects())
 	}
@@ -46,11 +46,11 @@ func TestInstallAndUninstall(t *testing.T) {
 		c.Put(running(3)[1], csv(3, "phase: Installing, reason: InstallSucceeded"))
 	}
 	c.on["is Installing"] = func() { c.Put(running(3)...) }
-	result, err := c.apply(olm.Request{Package: "demo"})
+	result, err := c.apply(olm.Request{Options: olm.Options{Package: "demo"}})
 	if err != nil || result.CSV != "demo.v3" || result.Namespace != "demo" || c.field("OperatorGroup", "demo", "spec") != "map[]" {
 		t.Fatalf("got %+v, %v", result, err)
 	}
-	if err := c.installer().Uninstall(t.Context(), plan(t, olm.Request{Package: "demo"})); err != nil {
+	if err := c.installer().Uninstall(t.Context(), plan(t, olm.Request{Options: olm.Options{Package: "demo"}})); err != nil {
 		t.Fatal(err)
 	}
 	for _, obj := range c.Objects() {
@@ -75,7 +75,7 @@ func TestUpgradeStopsAtTheVersion(t *testing.T) {
 		c.Put(installPlan("demo.v2", true, "phase: Complete"), running(2)[0])
 		c.Put(offered("demo.v2", 3)...)
 	}
-	result, err := c.apply(olm.Request{Package: "demo", Version: "2.0.0"})
+	result, err := c.apply(olm.Request{Options: olm.Options{Package: "demo", Version: "2.0.0"}})
 	if err != nil || result.Version != "2.0.0" || c.field("InstallPlan", "demo.v3", "spec", "approved") != "false" {
 		t.Errorf("got %+v, %v and the objects %v", result, err, c.Objects())
 	}
@@ -84,7 +84,7 @@ func TestUpgradeStopsAtTheVersion(t *testing.T) {
 func TestRebuiltBundleIsReinstalled(t *testing.T) {
 	c := newCluster(t, running(3)[0], strings.Replace(running(3)[1], "spec: {", "spec: {config: {nodeSelector: {a: b}}, ", 1))
 	for range 2 {
-		if _, err := c.apply(olm.Request{Package: "demo"}); err != nil {
+		if _, err := c.apply(olm.Request{Options: olm.Options{Package: "demo"}}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -97,7 +97,7 @@ func TestRebuiltBundleIsReinstalled(t *testing.T) {
 		}
 		c.Put(running(3)...)
 	}
-	if _, err := c.apply(olm.Request{Package: "demo", Content: parse(t, strings.Replace(content, "bundle:3", "bundle:rebuilt", 1))}); err != nil {
+	if _, err := c.apply(olm.Request{Options: olm.Options{Package: "demo"}, Content: parse(t, strings.Replace(content, "bundle:3", "bundle:rebuilt", 1))}); err != nil {
 		t.Error(err)
 	}
 }
@@ -105,7 +105,7 @@ func TestRebuiltBundleIsReinstalled(t *testing.T) {
 func TestDeletedCSVIsInstalledAgain(t *testing.T) {
 	c := newCluster(t, running(3)[1])
 	c.on[unresolved] = func() { c.Put(running(3)...) }
-	if _, err := c.apply(olm.Request{Package: "demo"}); err != nil {
+	if _, err := c.apply(olm.Request{Options: olm.Options{Package: "demo"}}); err != nil {
 		t.Error(err)
 	}
 }
@@ -117,7 +117,7 @@ spec: {install: {spec: {deployments: [{name: manager}]}}}, status: {phase: Succe
 
 func TestDependencyMayRunInAnotherNamespace(t *testing.T) {
 	both := strings.Replace(installPlan("demo.v3", true, "phase: Complete"), "[demo.v3]", "[demo.v3, other.v1]", 1)
-	if _, err := newCluster(t, append(running(3), both, copied("other.v1"))...).apply(olm.Request{Package: "demo"}); err != nil {
+	if _, err := newCluster(t, append(running(3), both, copied("other.v1"))...).apply(olm.Request{Options: olm.Options{Package: "demo"}}); err != nil {
 		t.Error(err)
 	}
 }
@@ -125,7 +125,7 @@ func TestDependencyMayRunInAnotherNamespace(t *testing.T) {
 func TestSkipRangeLeadsFromAVersionOutsideTheCatalog(t *testing.T) {
 	c := newCluster(t, subscription("installedCSV: ancient, currentCSV: ancient"), olmObject("ClusterServiceVersion", "demo", "ancient", "spec: {version: 0.1.0}"))
 	c.on[unresolved] = func() { c.Put(running(3)...) }
-	if _, err := c.apply(olm.Request{Package: "demo"}); err != nil {
+	if _, err := c.apply(olm.Request{Options: olm.Options{Package: "demo"}}); err != nil {
 		t.Error(err)
 	}
 }
@@ -138,10 +138,10 @@ func TestRefusals(t *testing.T) {
 		objects []string
 		request olm.Request
 	}{
-		"no upgrade from it to demo.v2": {running(3), olm.Request{Package: "demo", Version: "2.0.0"}},
-		"has 2 OperatorGroups":          {[]string{group("a"), group("b")}, olm.Request{Package: "demo"}},
-		"is not kreg's to change":       {[]string{group("a")}, olm.Request{Package: "demo", TargetNamespaces: []string{"demo"}}},
-		"is for another package":        {[]string{olmObject("Subscription", "demo", "demo", "spec: {name: other}")}, olm.Request{Package: "demo"}},
+		"no upgrade from it to demo.v2": {running(3), olm.Request{Options: olm.Options{Package: "demo", Version: "2.0.0"}}},
+		"has 2 OperatorGroups":          {[]string{group("a"), group("b")}, olm.Request{Options: olm.Options{Package: "demo"}}},
+		"is not kreg's to change":       {[]string{group("a")}, olm.Request{Options: olm.Options{Package: "demo", TargetNamespaces: []string{"demo"}}}},
+		"is for another package":        {[]string{olmObject("Subscription", "demo", "demo", "spec: {name: other}")}, olm.Request{Options: olm.Options{Package: "demo"}}},
 	} {
 		c := newCluster(t, tt.objects...)
 		if _, err := c.apply(tt.request); err == nil || !strings.Contains(err.Error(), want) {
@@ -180,7 +180,7 @@ status: {phase: Failed, initContainerStatuses: [{name: pull, state: {terminated:
 			t.Parallel()
 			c := newCluster(t)
 			c.on[unresolved] = func() { c.Put(objects...) }
-			_, err := c.apply(olm.Request{Package: "demo", Version: "2.0.0"})
+			_, err := c.apply(olm.Request{Options: olm.Options{Package: "demo", Version: "2.0.0"}})
 			if failure, ok := errors.AsType[*kube.WaitError](err); !ok || !failure.State.Permanent || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v", err)
 			}

@@ -29,6 +29,11 @@ type Request struct {
 	// SelfServing is set if the image runs a server of its own.
 	SelfServing bool
 
+	Options
+}
+
+// Options are the user's part of a Request.
+type Options struct {
 	// Name is the CatalogSource's. It defaults to the last element of the image's path.
 	Name string
 	// Namespace takes every object. Without one, the catalog goes to OLM's

@@ -115,10 +115,10 @@ func TestObjects(t *testing.T) {
 		has, lack string
 	}{
 		"self-serving":   {olm.Request{SelfServing: true}, "sourceType: grpc", "grpcPodConfig"},
-		"head":           {olm.Request{Package: "demo"}, "channel: stable\n  installPlanApproval: Automatic", "targetNamespaces"},
-		"held":           {olm.Request{Package: "demo", Version: "v2.0.0"}, "startingCSV: demo.v2", "Automatic"},
-		"own namespace":  {olm.Request{Package: "demo", Version: "1.0.0", Namespace: "a"}, "targetNamespaces:\n  - a\n", "namespace: olm"},
-		"other channel":  {olm.Request{Package: "demo", Version: "0.9.0", TargetNamespaces: []string{"b"}}, "channel: old", "stable"},
+		"head":           {olm.Request{Options: olm.Options{Package: "demo"}}, "channel: stable\n  installPlanApproval: Automatic", "targetNamespaces"},
+		"held":           {olm.Request{Options: olm.Options{Package: "demo", Version: "v2.0.0"}}, "startingCSV: demo.v2", "Automatic"},
+		"own namespace":  {olm.Request{Options: olm.Options{Package: "demo", Version: "1.0.0", Namespace: "a"}}, "targetNamespaces:\n  - a\n", "namespace: olm"},
+		"other channel":  {olm.Request{Options: olm.Options{Package: "demo", Version: "0.9.0", TargetNamespaces: []string{"b"}}}, "channel: old", "stable"},
 		"numeric images": {olm.Request{Image: "example.com/4.x@sha256:1"}, "name: catalog-4-x", "Subscription"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -145,13 +145,13 @@ func TestCRDCheckCatchesAMisspeltField(t *testing.T) {
 
 func TestPlanRefusals(t *testing.T) {
 	for want, request := range map[string]olm.Request{
-		`no package "dmeo"; it has: demo`:            {Package: "dmeo"},
-		`no channel "fast"; it has: old, stable`:     {Package: "demo", Channel: "fast"},
-		`it has: 1.0.0, 2.0.0, 3.0.0`:                {Package: "demo", Channel: "stable", Version: "0.9.0"},
-		`supports only SingleNamespace`:              {Package: "demo", Channel: "old"},
-		`demo.v3 cannot watch b from the namespace`:  {Package: "demo", TargetNamespaces: []string{"b"}},
-		`"My.Catalog" cannot name a CatalogSource`:   {Name: "My.Catalog"},
-		`"a b" cannot name a namespace: use up to 6`: {Namespace: "a b"},
+		`no package "dmeo"; it has: demo`:            {Options: olm.Options{Package: "dmeo"}},
+		`no channel "fast"; it has: old, stable`:     {Options: olm.Options{Package: "demo", Channel: "fast"}},
+		`it has: 1.0.0, 2.0.0, 3.0.0`:                {Options: olm.Options{Package: "demo", Channel: "stable", Version: "0.9.0"}},
+		`supports only SingleNamespace`:              {Options: olm.Options{Package: "demo", Channel: "old"}},
+		`demo.v3 cannot watch b from the namespace`:  {Options: olm.Options{Package: "demo", TargetNamespaces: []string{"b"}}},
+		`"My.Catalog" cannot name a CatalogSource`:   {Options: olm.Options{Name: "My.Catalog"}},
+		`"a b" cannot name a namespace: use up to 6`: {Options: olm.Options{Namespace: "a b"}},
 	} {
 		if _, err := olm.NewPlan(complete(t, request)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

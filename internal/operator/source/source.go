@@ -19,25 +19,21 @@ import (
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/archive"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
-	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
-// Opener opens sources. Its functions are called only for an image's name.
+// Opener opens sources.
 type Opener struct {
 	// Dir is what relative paths start from. The default is the working directory.
 	Dir string
 	// Stdin is the tar that "-" names.
-	Stdin io.Reader
-	// Kreg returns a client of kreg, whether or not that runs.
-	Kreg func() (*client.Client, error)
-	// Start, if set, starts kreg for an image that only kreg can have.
-	Start func(context.Context) (*client.Client, error)
-	// Upstreams returns the client for asking other registries directly.
+	Stdin    io.Reader
+	Registry Registry
+
+	// Kreg and Upstreams serve an Opener that has no Registry.
+	Kreg      func() (*client.Client, error)
 	Upstreams func(context.Context) (*upstream.Client, error)
-	// Lock, if set, returns the pins that hold when a registry is asked directly.
-	Lock func() (*lockfile.File, error)
 }
 
 // Source is an open directory, tar or image.
@@ -65,7 +61,8 @@ func (o Opener) Open(ctx context.Context, name string) (*Source, error) {
 		if !strings.HasPrefix(err.Error(), name+": ") {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
-		return nil, errors.Join(err, s.Close())
+		closeErr := s.Close()
+		return nil, errors.Join(err, closeErr)
 	}
 	return s, nil
 }

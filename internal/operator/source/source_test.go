@@ -19,6 +19,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -55,7 +56,7 @@ func wantError(t *testing.T, o Opener, name, want string) {
 	expect.Error(t, err, want)
 }
 
-// The opener has no functions, so any attempt to reach a registry panics.
+// The opener has no Registry, so any attempt to reach a registry panics.
 func TestFilesNeedNoRegistry(t *testing.T) {
 	dir, image := t.TempDir(), bundleImage(t, "widgets")
 	var plain bytes.Buffer
@@ -83,6 +84,7 @@ func TestFilesNeedNoRegistry(t *testing.T) {
 // world is a kreg, and a registry that is both example.com and a port of this machine.
 type world struct {
 	Opener
+	images   *resolver.Resolver
 	kreg     *client.Client
 	stopKreg func()
 	mock     *mockregistry.Registry
@@ -105,11 +107,19 @@ func newWorld(t *testing.T, offline bool) world {
 	w.kreg, err = client.New(server.Listener.Addr().String())
 	expect.OK(t, err)
 
-	w.Kreg = func() (*client.Client, error) { return w.kreg, nil }
-	w.Upstreams = func(context.Context) (*upstream.Client, error) {
-		return upstream.New(upstream.Options{AllowPrivate: true, Upstreams: map[string]upstream.Upstream{"example.com": {URL: mock.URL}}})
+	w.images = &resolver.Resolver{
+		Kreg:      w.kreg,
+		Settings:  expect.Must(w.kreg.Settings(t.Context())),
+		Upstreams: expect.Must(upstream.New(upstream.Options{AllowPrivate: true, Upstreams: map[string]upstream.Upstream{"example.com": {URL: mock.URL}}})),
 	}
+	w.Registry = w
 	return w
+}
+
+func (w world) Home() (imageref.Home, error) { return w.kreg.Home(), nil }
+
+func (w world) Resolver(context.Context, imageref.Ref) (*resolver.Resolver, error) {
+	return w.images, nil
 }
 
 func (w world) push(t *testing.T, name, pkg string) {
@@ -131,6 +141,15 @@ func TestNamesMeanWhatTheyMeanToAPod(t *testing.T) {
 	wantPackage(t, w.Opener, "example.com/b:1", "stand-in")
 }
 
+func TestARegistryOnThisMachineIsAskedBeforeKreg(t *testing.T) {
+	w := newWorld(t, true)
+	w.push(t, w.local+"/b:1", "stand-in")
+	w.push(t, w.local+"/b:2", "only in kreg")
+	wantPackage(t, w.Opener, w.local+"/b:1", "upstream")
+	wantPackage(t, w.Opener, w.local+"/b:2", "only in kreg")
+	wantError(t, w.Opener, w.local+"/b:3", "check the name and the tag")
+}
+
 func TestOfflineKregIsNotBypassed(t *testing.T) {
 	w := newWorld(t, true)
 	wantError(t, w.Opener, "example.com/b:1", "offline")
@@ -142,6 +161,7 @@ func TestOfflineKregIsNotBypassed(t *testing.T) {
 func TestImagesWithoutKreg(t *testing.T) {
 	w := newWorld(t, false)
 	w.stopKreg()
+	w.images.Kreg = nil
 	wantPackage(t, w.Opener, w.local+"/b:1", "upstream")
 
 	arm := mutate.IndexAddendum{Add: bundleImage(t, "moved"), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "arm64"}}}
@@ -150,8 +170,6 @@ func TestImagesWithoutKreg(t *testing.T) {
 
 	pinned, err := bundleImage(t, "upstream").Digest()
 	expect.OK(t, err)
-	w.Lock = func() (*lockfile.File, error) {
-		return &lockfile.File{Images: []imageref.Ref{{Repository: "example.com/b", Tag: "1", Digest: pinned.String()}}}, nil
-	}
+	w.images.Lock = &lockfile.File{Images: []imageref.Ref{{Repository: "example.com/b", Tag: "1", Digest: pinned.String()}}}
 	wantPackage(t, w.Opener, "example.com/b:1", "upstream")
 }

@@ -1,0 +1,62 @@
+package workspace
+
+import (
+	"context"
+
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/operator/bundles"
+	"github.com/kreg-dev/kreg/operator/bundle"
+)
+
+// ValidateBundle lists the problems of a source's bundle. They are not an error.
+func (w *Workspace) ValidateBundle(ctx context.Context, source string, strict bool) (bundles.Verdict, error) {
+	return bundles.Validate(ctx, w.sources(ctx), source, strict)
+}
+
+// ConvertBundle returns the plain manifests that install a source's bundle.
+func (w *Workspace) ConvertBundle(ctx context.Context, source string, options bundle.Options) (*bundle.Result, error) {
+	return bundles.Convert(ctx, w.sources(ctx), source, options)
+}
+
+// BuildBundle stores a bundle's image under each tag. A fault in the bundle or
+// in a tag starts no daemon.
+func (w *Workspace) BuildBundle(ctx context.Context, options bundles.BuildOptions) ([]bundles.Built, error) {
+	var tags [][]imageref.Ref
+	for _, tag := range options.Tags {
+		names, err := w.namesOfTag(tag)
+		if err != nil {
+			return nil, err
+		}
+		tags = append(tags, names)
+	}
+	img, err := bundles.Build(ctx, w.sources(ctx), options)
+	if err != nil {
+		return nil, err
+	}
+	c, err := w.registry(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var results []bundles.Built
+	for _, names := range tags {
+		built, err := img.Store(ctx, c, names)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, built)
+	}
+	return results, nil
+}
+
+// namesOfTag returns the names under which the daemon serves the value of a --tag.
+func (w *Workspace) namesOfTag(tag string) ([]imageref.Ref, error) {
+	home, err := w.Home()
+	if err != nil {
+		return nil, err
+	}
+	names, err := home.Served(tag)
+	if err != nil {
+		return nil, UsageErrorf("--tag: %w", err)
+	}
+	return names, nil
+}

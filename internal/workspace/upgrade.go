@@ -1,0 +1,65 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/outcome"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/pathcluster"
+)
+
+// TestUpgrade runs each path of a plan: in the cluster whose context options name,
+// or else in a new one that belongs to the project. It supplies the options'
+// Store, Clusters and Log. A path that fails is in the report, and is not an error.
+func (w *Workspace) TestUpgrade(
+	ctx context.Context, options upgrade.Options, clusters pathcluster.Options,
+) (*outcome.Report, error) {
+	options.Store = upgrade.Store{Opener: w.pinnedSources(ctx)}
+	options.Kube = w.withDiagnosis(options.Kube)
+	options.Log = w.log
+	if options.Kube.Context != "" {
+		// A mistyped context should not wait behind the downloads.
+		if _, err := kube.Connect(options.Kube); err != nil {
+			return nil, err
+		}
+		return upgrade.Run(ctx, options)
+	}
+
+	template, err := pathcluster.New(options.Plan, clusters)
+	if err != nil {
+		return nil, err
+	}
+	if err := template.CheckPrefix(); err != nil {
+		return nil, UsageErrorf("--cluster-prefix: %w", err)
+	}
+	options.Clusters = pathClusters{workspace: w, template: template}
+	return upgrade.Run(ctx, options)
+}
+
+// pathClusters implements upgrade.Clusters.
+type pathClusters struct {
+	workspace *Workspace
+	template  *pathcluster.Template
+}
+
+func (p pathClusters) Create(ctx context.Context, kubeconfig string) (string, error) {
+	options, err := p.template.Next(kubeconfig)
+	if err != nil {
+		return "", err
+	}
+	made, err := p.workspace.CreateCluster(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	if !made.Created {
+		return "", fmt.Errorf("the cluster %s already exists; run the test again", made.Name)
+	}
+	return made.Name, nil
+}
+
+func (p pathClusters) Delete(ctx context.Context, name, kubeconfig string) error {
+	_, err := p.workspace.DeleteCluster(ctx, name, kubeconfig)
+	return err
+}
