@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/kreg-dev/kreg/internal/api/client"
-	"github.com/kreg-dev/kreg/internal/fixture/load"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
@@ -20,10 +17,14 @@ func loadCommand() *cli.Command {
 		Name:      "load",
 		Usage:     "put an image from the engine, an archive or an OCI directory in the registry",
 		ArgsUsage: "SOURCE...",
-		Description: "SOURCE is an image in Docker or podman, a saved archive (- for standard input), or an OCI directory.\n" +
+		Description: "SOURCE is an image in Docker or podman, a saved archive (- for standard input), " +
+			"or an OCI directory.\n" +
 			"Pods name the image as they would after kind load, with any pull policy.",
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "tag", Aliases: []string{"t"}, Usage: "store the one image as `NAME` instead of under its own names"},
+			&cli.StringSliceFlag{
+				Name: "tag", Aliases: []string{"t"},
+				Usage: "store the one image as `NAME` instead of under its own names",
+			},
 			outputFlag(),
 			// These two are kind load's, and only bring advice.
 			&cli.StringFlag{Name: "name", Hidden: true},
@@ -34,10 +35,29 @@ func loadCommand() *cli.Command {
 }
 
 func runLoad(ctx context.Context, inv *invocation) error {
-	if inv.flags.IsSet("name") || inv.flags.IsSet("nodes") || len(inv.args) > 1 && slices.Contains([]string{"docker-image", "image-archive"}, inv.args[0]) {
-		return usageErrorf("unlike kind load, this takes only the image or archive, which every attached cluster then finds: kreg load %s", inv.args[len(inv.args)-1])
-	}
 	tags := inv.flags.StringSlice("tag")
+	if err := checkLoadUsage(inv, tags); err != nil {
+		return err
+	}
+	results, loadErr := inv.ws.Load(ctx, inv.args, tags)
+	if results == nil {
+		return loadErr
+	}
+	printErr := printResult(inv, results, func(w io.Writer) {
+		for _, result := range results {
+			fmt.Fprintf(w, "%s@%s\n", result.Name, result.Digest)
+		}
+	})
+	return errors.Join(loadErr, printErr)
+}
+
+func checkLoadUsage(inv *invocation, tags []string) error {
+	hasKindFlag := inv.flags.IsSet("name") || inv.flags.IsSet("nodes")
+	hasKindSubcommand := len(inv.args) > 1 && slices.Contains([]string{"docker-image", "image-archive"}, inv.args[0])
+	if hasKindFlag || hasKindSubcommand {
+		return usageErrorf("unlike kind load, this takes only the image or archive, "+
+			"which every attached cluster then finds: kreg load %s", inv.args[len(inv.args)-1])
+	}
 	if len(tags) > 0 && len(inv.args) > 1 {
 		return usageErrorf("--tag names one image, and there are %d sources; load them one at a time", len(inv.args))
 	}
@@ -49,38 +69,5 @@ func runLoad(ctx context.Context, inv *invocation) error {
 	if slices.Contains(inv.args, "-") && isTerminal(inv.streams.In) {
 		return usageErrorf("standard input is a terminal; pipe an archive in, as in `docker save NAME | kreg load -`")
 	}
-	c, err := inv.registry(ctx)
-	if err != nil {
-		return err
-	}
-	loader := inv.loader(c)
-	results := []load.Result{}
-	var moved []imageref.Ref
-	var failures []error
-	for _, source := range inv.args {
-		loaded, err := loader.Load(ctx, source, tags)
-		results, failures = append(results, loaded...), append(failures, err)
-		for _, result := range loaded {
-			moved = append(moved, result.Moved...)
-			if result.Also != "" {
-				inv.log.Infof("%s is also served as %s", result.Name, result.Also)
-			}
-		}
-	}
-	return errors.Join(append(failures, inv.forgetTags(ctx, c, moved...), printResult(inv, results, func(w io.Writer) {
-		for _, result := range results {
-			fmt.Fprintf(w, "%s@%s\n", result.Name, result.Digest)
-		}
-	}))...)
-}
-
-func (inv *invocation) loader(c *client.Client) *load.Loader {
-	return &load.Loader{
-		Client:     c,
-		Engine:     func(ctx context.Context) (load.Engine, error) { return inv.engine(ctx) },
-		AlwaysSave: os.Getenv("KREG_ALWAYS_SAVE") != "",
-		Stdin:      inv.streams.In,
-		Log:        inv.log,
-		Progress:   inv.progress,
-	}
+	return nil
 }

@@ -50,8 +50,12 @@ func readReferrers(ctx context.Context, from Repository, m *Manifest, seen map[v
 // SignatureTags returns the tags under which cosign, which does not use
 // referrers by default, keeps what is about m and its children.
 func (m *Manifest) SignatureTags() []string {
+	subjects := []v1.Descriptor{m.Descriptor}
+	for _, index := range m.All() {
+		subjects = append(subjects, index.Manifests...)
+	}
 	var tags []string
-	for _, subject := range m.All() {
+	for _, subject := range subjects {
 		for _, suffix := range []string{".sig", ".att", ".sbom"} {
 			tag := subject.Digest.Algorithm + "-" + subject.Digest.Hex + suffix
 			if len(tag) <= maxTagLength {

@@ -123,7 +123,7 @@ func (d *Destination) PutManifest(ctx context.Context, reference string, m *imag
 // open waits for the first write, since finding a login may run a credential helper.
 func (d *Destination) open(ctx context.Context) error {
 	d.connect.Do(func() {
-		d.pusher, d.name, d.err = d.target.Pusher(ctx)
+		d.pusher, d.name, d.err = d.target.pusher(ctx)
 	})
 	return d.err
 }

@@ -39,7 +39,7 @@ func (i images) Manifest(ctx context.Context, reference string) (*image.Manifest
 func (images) Has(context.Context, v1.Descriptor) (bool, error) { return true, nil }
 
 func (i images) Blob(ctx context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
-	content, err := i.repository.Blob(ctx, digest.Digest(blob.Digest.String()))
+	content, err := i.repository.SizedBlob(ctx, digest.Digest(blob.Digest.String()), blob.Size)
 	if err != nil {
 		return nil, imageError(err)
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-// Pusher returns what go-containerregistry needs to write to the repository, at
+// pusher returns what go-containerregistry needs to write to the repository, at
 // the same address and with the same login as it is read.
-func (r *Repository) Pusher(ctx context.Context) (*remote.Pusher, name.Repository, error) {
+func (r *Repository) pusher(ctx context.Context) (*remote.Pusher, name.Repository, error) {
 	if r.err != nil {
 		return nil, name.Repository{}, r.err
 	}
@@ -25,20 +25,25 @@ func (r *Repository) Pusher(ctx context.Context) (*remote.Pusher, name.Repositor
 	if err != nil {
 		return nil, name.Repository{}, err
 	}
-	// A registry may let anyone read, so the login is not always known yet.
-	e.auth.mu.Lock()
-	c := e.auth.credential
-	e.auth.mu.Unlock()
-	if c == (Credential{}) && e.auth.keychain != nil {
-		c = e.auth.keychain(ctx, e.base.Host)
-	}
-	login := authn.Anonymous
-	if c != (Credential{}) {
-		login = authn.FromConfig(authn.AuthConfig{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken})
-	}
-	pusher, err := remote.NewPusher(remote.WithContext(ctx), remote.WithAuth(login), remote.WithUserAgent(e.userAgent),
-		remote.WithTransport(fixedScheme{e.base, e.http.Transport}))
+	pusher, err := remote.NewPusher(
+		remote.WithContext(ctx),
+		remote.WithAuth(authenticator(e.auth.credentialFor(ctx, e.base))),
+		remote.WithUserAgent(e.userAgent),
+		remote.WithTransport(fixedScheme{e.base, e.http.Transport}),
+	)
 	return pusher, registry.Repo(r.path), err
+}
+
+func authenticator(login Credential) authn.Authenticator {
+	if login == (Credential{}) {
+		return authn.Anonymous
+	}
+	return authn.FromConfig(authn.AuthConfig{
+		Username:      login.Username,
+		Password:      login.Password,
+		IdentityToken: login.IdentityToken,
+		RegistryToken: login.RegistryToken,
+	})
 }
 
 // fixedScheme keeps to the scheme that the user gave. go-containerregistry tries

@@ -55,7 +55,7 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 		if err != nil {
 			return nil, err
 		}
-		retagger := &retag.Retagger{Client: c, Upstreams: puller.Upstreams, Dir: p.Dir, Log: w.log}
+		retagger := &retag.Retagger{Resolver: puller.Resolver, Dir: p.Dir}
 		updater := pinning.Updater{Tag: puller.Latest, Branch: retagger.Update}
 		edit.Latest, updateErr = updater.Resolve(ctx, puller.Lock, pins)
 	}

@@ -6,11 +6,13 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/cluster/nodeimage"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/host/egress"
 	"github.com/kreg-dev/kreg/internal/host/launcher"
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -56,22 +58,39 @@ func (w *Workspace) upstreamsWith(settings api.Settings) (*upstream.Client, erro
 	return upstream.New(egress.Options(settings, egress.Logins{Project: p, Log: w.log}, home))
 }
 
-// puller returns one for all platforms, with no progress display.
-func (w *Workspace) puller(ctx context.Context, c *client.Client) (*pull.Puller, error) {
-	p, err := w.project()
+// resolver returns where the project's images come from.
+func (w *Workspace) resolver(ctx context.Context, c *client.Client) (*resolver.Resolver, error) {
+	lock, err := w.lockFile()
 	if err != nil {
 		return nil, err
 	}
-	return pull.New(ctx, c, p, w.log)
+	settings, err := c.Settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	upstreams, err := w.upstreamsWith(settings)
+	if err != nil {
+		return nil, err
+	}
+	return &resolver.Resolver{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: w.log}, nil
+}
+
+// puller returns one for all platforms, with no progress display.
+func (w *Workspace) puller(ctx context.Context, c *client.Client) (*pull.Puller, error) {
+	images, err := w.resolver(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return &pull.Puller{Resolver: images}, nil
 }
 
 // nodePlatform is that of the nodes or, with no engine, the one that nodes on this
 // machine would have.
-func (w *Workspace) nodePlatform(ctx context.Context) pull.Platforms {
+func (w *Workspace) nodePlatform(ctx context.Context) image.Platforms {
 	if e, err := w.engine(ctx); err == nil {
-		return pull.Platforms{e.Platform}
+		return image.Platforms{e.Platform}
 	}
-	return pull.Platforms{{OS: "linux", Architecture: runtime.GOARCH}}
+	return image.Platforms{{OS: "linux", Architecture: runtime.GOARCH}}
 }
 
 // missingPins names the images of kreg.lock that the daemon does not hold whole.
@@ -93,16 +112,13 @@ func (w *Workspace) missingPins(ctx context.Context, c *client.Client) ([]string
 
 // nodeImage gets a node image into the engine through the daemon, and returns the
 // name to give to kind.
-func (w *Workspace) nodeImage(ctx context.Context, m *cluster.Manager, cluster, image string) (string, error) {
-	p, err := w.project()
+func (w *Workspace) nodeImage(ctx context.Context, m *cluster.Manager, cluster, name string) (string, error) {
+	images, err := w.resolver(ctx, m.Registry)
 	if err != nil {
 		return "", err
 	}
-	provider, err := nodeimage.New(ctx, m.Registry, m.Engine, p, cluster, w.log)
-	if err != nil {
-		return "", err
-	}
+	provider := nodeimage.New(images, m.Engine, cluster)
 	provider.Puller.Progress = w.progress()
 	defer provider.Puller.Progress.Close()
-	return provider.Ensure(ctx, image)
+	return provider.Ensure(ctx, name)
 }

@@ -26,12 +26,12 @@ func (p Provider) Identify(ctx context.Context, name, id string) ([]imageref.Ref
 	if len(names) > 0 {
 		return names, nil
 	}
-	digests, _, err := p.Engine.RepoDigests(ctx, id)
+	details, _, err := p.inspect(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	pin, _ := p.Puller.Lock.Lookup(ref)
-	ref.Digest = digestIn(digests, ref, pin)
+	ref.Digest = digestIn(details.RepoDigests, ref, pin)
 	if ref.Digest == "" {
 		return nil, nil
 	}
@@ -46,7 +46,7 @@ func (p Provider) loadedAs(ctx context.Context, local imageref.Ref) ([]imageref.
 	}
 	names := p.Puller.Lock.Refs()
 	for _, image := range stored {
-		if ref, err := imageref.FromString(image.Name); err == nil {
+		if ref, err := imageref.FromString(image.Name); err == nil && !image.OtherProject {
 			names = append(names, ref.WithDigest(image.Digest))
 		}
 	}

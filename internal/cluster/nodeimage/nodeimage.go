@@ -9,23 +9,21 @@ import (
 	"fmt"
 	"slices"
 
+	dockerimage "github.com/docker/docker/api/types/image"
+	docker "github.com/docker/docker/client"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
-	"github.com/kreg-dev/kreg/internal/project"
 )
 
 // Engine is the part of a container engine that holds images.
 type Engine interface {
-	// RepoDigests returns the NAME@DIGEST forms of an image that was pulled.
-	RepoDigests(ctx context.Context, name string) (digests []string, found bool, err error)
+	ImageInspect(ctx context.Context, name string, opts ...docker.ImageInspectOption) (dockerimage.InspectResponse, error)
 	LoadImage(ctx context.Context, tag string, image v1.Image) error
 }
 
@@ -35,22 +33,16 @@ type Provider struct {
 	// Puller has the engine's platform, and no Upstreams while kreg is offline.
 	Puller  *pull.Puller
 	Cluster string
-	Log     logrus.FieldLogger
 }
 
-// New returns the provider for a cluster of a project on an engine.
-func New(
-	ctx context.Context, c *client.Client, e *engine.Engine, p *project.Project, cluster string, log logrus.FieldLogger,
-) (Provider, error) {
-	puller, err := pull.New(ctx, c, p, log)
-	if err != nil {
-		return Provider{}, err
+// New returns the provider for a cluster on an engine. It takes over images, which
+// then asks no upstream while kreg is offline.
+func New(images *resolver.Resolver, e *engine.Engine, cluster string) Provider {
+	if images.Settings.Offline {
+		images.Upstreams = nil
 	}
-	puller.Platforms = image.Platforms{e.Platform}
-	if puller.Settings.Offline {
-		puller.Upstreams = nil
-	}
-	return Provider{Engine: e, Puller: puller, Cluster: cluster, Log: log}, nil
+	puller := &pull.Puller{Resolver: images, Platforms: image.Platforms{e.Platform}}
+	return Provider{Engine: e, Puller: puller, Cluster: cluster}
 }
 
 // Ensure returns the name under which the engine has an image, which it loads
@@ -90,7 +82,7 @@ func (p Provider) record(ctx context.Context, ref imageref.Ref, row api.Pull) er
 // which is empty for an image that was made on this machine.
 func (p Provider) provide(ctx context.Context, name string, ref imageref.Ref) (string, api.Pull, error) {
 	pin, pinned := p.Puller.Lock.Lookup(ref)
-	digests, found, err := p.Engine.RepoDigests(ctx, name)
+	digests, found, err := p.usersImage(ctx, name, ref)
 	if err != nil {
 		return "", api.Pull{}, err
 	}
@@ -150,6 +142,31 @@ func (p Provider) obtain(ctx context.Context, ref imageref.Ref, expected api.Pul
 	return row, nil
 }
 
+// usersImage returns the repository digests of what the engine has under name. An
+// image that kreg loaded and then gave that tag is not the user's, and counts as absent.
+func (p Provider) usersImage(ctx context.Context, name string, ref imageref.Ref) ([]string, bool, error) {
+	details, found, err := p.inspect(ctx, name)
+	if err != nil {
+		return nil, false, err
+	}
+	isLoaded := func(tag string) bool {
+		other, err := p.Puller.Kreg.Home().Parse(tag)
+		return err == nil && other.Repository == ref.Repository && engine.IsLoadedName(tag)
+	}
+	if !engine.IsLoadedName(name) && slices.ContainsFunc(details.RepoTags, isLoaded) {
+		return nil, false, nil
+	}
+	return details.RepoDigests, found, nil
+}
+
+func (p Provider) inspect(ctx context.Context, name string) (_ dockerimage.InspectResponse, found bool, _ error) {
+	details, err := p.Engine.ImageInspect(ctx, name)
+	if engine.IsNotFound(err) {
+		return details, false, nil
+	}
+	return details, err == nil, err
+}
+
 // digestIn picks ref's digest from an image's, and prefers the pin.
 func digestIn(repoDigests []string, ref imageref.Ref, pin string) string {
 	var digest string
@@ -192,7 +209,7 @@ func (p Provider) localName(ref imageref.Ref) string {
 }
 
 func (p Provider) isLoaded(ctx context.Context, ref imageref.Ref) (bool, error) {
-	_, found, err := p.Engine.RepoDigests(ctx, p.localName(ref))
+	_, found, err := p.inspect(ctx, p.localName(ref))
 	return found, err
 }
 
@@ -217,6 +234,6 @@ func (p Provider) load(ctx context.Context, ref imageref.Ref) error {
 	if err != nil {
 		return err
 	}
-	p.Log.Infof("Loading the node image into the engine as %s", p.localName(ref))
+	p.Puller.Log.Infof("Loading the node image into the engine as %s", p.localName(ref))
 	return p.Engine.LoadImage(ctx, p.localName(ref), nodeImage)
 }

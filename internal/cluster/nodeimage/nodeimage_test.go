@@ -6,12 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/containerd/errdefs"
+	dockerimage "github.com/docker/docker/api/types/image"
+	docker "github.com/docker/docker/client"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -20,12 +24,22 @@ import (
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
-// fakeEngine has the repository digests of its images, by name.
+// fakeEngine has the repository digests and further tags of its images, by name.
 type fakeEngine map[string][]string
 
-func (e fakeEngine) RepoDigests(_ context.Context, name string) ([]string, bool, error) {
-	digests, found := e[name]
-	return digests, found, nil
+func (e fakeEngine) ImageInspect(_ context.Context, name string, _ ...docker.ImageInspectOption) (details dockerimage.InspectResponse, err error) {
+	others, found := e[name]
+	if !found {
+		return details, errdefs.ErrNotFound
+	}
+	for _, other := range others {
+		if strings.Contains(other, "@") {
+			details.RepoDigests = append(details.RepoDigests, other)
+		} else {
+			details.RepoTags = append(details.RepoTags, other)
+		}
+	}
+	return details, nil
 }
 
 func (e fakeEngine) LoadImage(_ context.Context, tag string, image v1.Image) error {
@@ -63,13 +77,14 @@ func TestEnsure(t *testing.T) {
 		{"offline and not stored", exact, fakeEngine{}, nil, nil, "", api.Refused},
 		{"fetched", tag, fakeEngine{}, nil, online, loaded, api.FromNetwork},
 		{"offline on a new engine", exact, fakeEngine{}, nil, nil, loaded, api.FromCache},
+		{"loaded, and then given the plain tag", tag, fakeEngine{tag: {loaded}, loaded: nil}, nil, online, loaded, api.FromCache},
 		{"the engine's tag is not the pin", tag, fakeEngine{tag: {"kindest/node@sha256:" + strings.Repeat("a", 64)}}, pinned, nil, loaded, api.FromPin},
 	} {
-		puller := &pull.Puller{Resolver: &resolver.Resolver{Kreg: c, Upstreams: step.upstreams, Lock: step.lock, Log: log}, Platforms: pull.Platforms{{OS: "linux", Architecture: "arm64"}}}
+		puller := &pull.Puller{Resolver: &resolver.Resolver{Kreg: c, Upstreams: step.upstreams, Lock: step.lock, Log: log}, Platforms: image.Platforms{{OS: "linux", Architecture: "arm64"}}}
 		if step.lock == nil {
 			puller.Lock = &lockfile.File{}
 		}
-		provider := Provider{Engine: step.engine, Puller: puller, Cluster: "one", Log: log}
+		provider := Provider{Engine: step.engine, Puller: puller, Cluster: "one"}
 		got, err := provider.Ensure(t.Context(), step.image)
 		if step.source == api.Refused {
 			expect.Error(t, err, "`kreg pull "+step.image+"` and `kreg lock`")

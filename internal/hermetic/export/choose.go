@@ -19,89 +19,134 @@ import (
 // that is stored or locked. They are in the order of an archive.
 func Choose(ctx context.Context, c *client.Client, lock *lockfile.File, names []string) ([]Image, error) {
 	all, err := list(ctx, c, lock)
-	if err != nil || len(names) == 0 {
-		return all, err
+	if err != nil {
+		return nil, err
 	}
+	if len(names) == 0 {
+		return all, nil
+	}
+	inventory := inventory{client: c, images: all}
 	var chosen []Image
 	for _, name := range names {
-		ref, err := c.Home().Parse(name)
+		named, err := inventory.named(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		refs := []imageref.Ref{ref}
-		if served, err := c.Home().Served(name); err == nil {
-			refs = served
-		}
-		before := len(chosen)
-		for _, ref := range refs {
-			// The first is what the name resolves to.
-			if i := slices.IndexFunc(all, func(img Image) bool { return means(ref, img.Ref) }); i >= 0 {
-				chosen = append(chosen, all[i])
-			}
-		}
-		if len(chosen) > before {
-			continue
-		}
-		img, ok := unlisted(ctx, c, ref)
-		if !ok {
-			return nil, fmt.Errorf("kreg has no image %s; see `kreg images`, or fetch it with `kreg pull`", name)
-		}
-		chosen = append(chosen, img)
+		chosen = append(chosen, named...)
 	}
-	if chosen, err = withReferences(ctx, c, chosen, all); err != nil {
-		return nil, err
+	// Companions may have companions of their own, so the list grows while it is read.
+	for i := 0; i < len(chosen); i++ {
+		companions, err := inventory.companions(ctx, chosen[i], chosen)
+		if err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, companions...)
 	}
 	slices.SortFunc(chosen, compare)
 	return slices.Compact(chosen), nil
 }
 
-// withReferences adds those of all that the chosen images cannot do without,
-// such as a catalog's bundles, under each name that they have.
-func withReferences(ctx context.Context, c *client.Client, chosen, all []Image) ([]Image, error) {
-	for i := 0; i < len(chosen); i++ {
-		m, err := c.Stored(chosen[i].Ref.Repository).Manifest(ctx, chosen[i].Ref.Digest)
-		if errors.Is(err, image.ErrNotFound) {
-			continue // Gather reports it.
-		} else if err != nil {
-			return nil, err
-		}
-		for _, name := range api.References(m.Annotations) {
-			_, digest, _ := strings.Cut(name, "@")
-			ref, err := imageref.FromString(name)
-			for _, img := range all {
-				if img.Ref.Digest == digest && !slices.Contains(chosen, img) {
-					chosen = append(chosen, img)
-				}
-			}
-			// An image whose tag has moved on is stored, though it may not be listed.
-			if err == nil && !slices.ContainsFunc(chosen, func(img Image) bool { return img.Ref.Digest == digest }) {
-				if img, ok := unlisted(ctx, c, ref); ok {
-					chosen = append(chosen, img)
-				}
-			}
+// inventory is all that could be exported, in the order of compare.
+type inventory struct {
+	client *client.Client
+	images []Image
+}
+
+// named returns what a name resolves to, under each tag that it is served as.
+func (inv inventory) named(ctx context.Context, name string) ([]Image, error) {
+	ref, err := inv.client.Home().Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	refs := []imageref.Ref{ref}
+	if served, err := inv.client.Home().Served(name); err == nil {
+		refs = served
+	}
+	var found []Image
+	for _, ref := range refs {
+		if first, ok := inv.resolve(ref); ok {
+			found = append(found, first)
 		}
 	}
-	return chosen, nil
+	if len(found) > 0 {
+		return found, nil
+	}
+	if unlisted, ok := inv.unlisted(ctx, ref); ok {
+		return []Image{unlisted}, nil
+	}
+	return nil, fmt.Errorf("kreg has no image %s; see `kreg images`, or fetch it with `kreg pull`", name)
+}
+
+func (inv inventory) resolve(ref imageref.Ref) (Image, bool) {
+	at := slices.IndexFunc(inv.images, func(listed Image) bool { return means(ref, listed.Ref) })
+	if at < 0 {
+		return Image{}, false
+	}
+	return inv.images[at], true
+}
+
+// companions returns what travels with an image and is not chosen yet: cosign's
+// tags, and the images that it cannot do without, such as a catalog's bundles.
+func (inv inventory) companions(ctx context.Context, of Image, chosen []Image) ([]Image, error) {
+	m, err := inv.client.Stored(of.Ref.Repository).Manifest(ctx, of.Ref.Digest)
+	if errors.Is(err, image.ErrNotFound) {
+		return nil, nil // Gather reports it.
+	}
+	if err != nil {
+		return nil, err
+	}
+	var found []Image
+	for _, tag := range m.SignatureTags() {
+		if signature, ok := inv.resolve(imageref.Ref{Repository: of.Ref.Repository, Tag: tag}); ok {
+			found = append(found, signature)
+		}
+	}
+	for _, name := range api.References(m.Annotations) {
+		found = append(found, inv.referenced(ctx, name, chosen)...)
+	}
+	return slices.DeleteFunc(found, func(companion Image) bool { return slices.Contains(chosen, companion) }), nil
+}
+
+// referenced returns the image NAME@DIGEST under each name that it has.
+func (inv inventory) referenced(ctx context.Context, name string, chosen []Image) []Image {
+	_, digest, _ := strings.Cut(name, "@")
+	var found []Image
+	for _, candidate := range slices.Concat(inv.images, chosen) {
+		if candidate.Ref.Digest == digest {
+			found = append(found, candidate)
+		}
+	}
+	ref, err := imageref.FromString(name)
+	if len(found) > 0 || err != nil {
+		return found
+	}
+	// An image whose tag has moved on is stored, though it may not be listed.
+	if unlisted, ok := inv.unlisted(ctx, ref); ok {
+		return []Image{unlisted}
+	}
+	return nil
 }
 
 // unlisted finds a manifest that is stored with no name, such as one platform of an index.
-func unlisted(ctx context.Context, c *client.Client, ref imageref.Ref) (Image, bool) {
+func (inv inventory) unlisted(ctx context.Context, ref imageref.Ref) (Image, bool) {
 	if ref.Digest == "" {
 		return Image{}, false
 	}
-	img := Image{Ref: imageref.Ref{Repository: ref.Repository, Digest: ref.Digest}, Origin: api.Pushed}
-	if _, _, ok := ref.Upstream(); ok {
-		img.Origin = api.Cached
+	found := Image{Ref: imageref.Ref{Repository: ref.Repository, Digest: ref.Digest}, Origin: api.Pushed}
+	if imageref.IsUpstream(ref.Repository) {
+		found.Origin = api.Cached
 	}
-	_, err := c.Stored(ref.Repository).Manifest(ctx, ref.Digest)
-	return img, err == nil
+	_, err := inv.client.Stored(ref.Repository).Resolve(ctx, ref.Digest)
+	return found, err == nil
 }
 
-func means(name, img imageref.Ref) bool {
-	if name.Digest != "" {
-		return name.Repository == img.Repository && name.Digest == img.Digest && (name.Tag == "" || img.Tag == "" || name.Tag == img.Tag)
+// means reports whether the user's name is one for a listed image.
+func means(name, listed imageref.Ref) bool {
+	if name.Digest == "" {
+		return name == listed.WithDigest("")
 	}
-	return name == img.WithDigest("")
+	tagsAgree := name.Tag == "" || listed.Tag == "" || name.Tag == listed.Tag
+	return name.Repository == listed.Repository && name.Digest == listed.Digest && tagsAgree
 }
 
 func list(ctx context.Context, c *client.Client, lock *lockfile.File) ([]Image, error) {
@@ -110,19 +155,22 @@ func list(ctx context.Context, c *client.Client, lock *lockfile.File) ([]Image, 
 		return nil, err
 	}
 	var images []Image
-	for _, img := range stored {
-		ref, err := imageref.FromString(img.Name)
+	for _, listed := range stored {
+		if listed.OtherProject {
+			continue
+		}
+		ref, err := imageref.FromString(listed.Name)
 		if err != nil {
 			return nil, err
 		}
-		next := Image{Ref: ref.WithDigest(img.Digest), Origin: img.Origin}
+		next := Image{Ref: ref.WithDigest(listed.Digest), Origin: listed.Origin}
 		// No pull reaches a cached image behind a pin.
 		if _, pinned := lock.Lookup(next.Ref); !pinned || !next.isCopy() {
 			images = append(images, next)
 		}
 	}
 	for _, ref := range lock.Refs() {
-		if !slices.ContainsFunc(images, func(img Image) bool { return img.Ref == ref }) {
+		if !slices.ContainsFunc(images, func(listed Image) bool { return listed.Ref == ref }) {
 			images = append(images, Image{Ref: ref, Origin: api.Pinned})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -33,83 +32,83 @@ type entry struct {
 // Gather reads the manifests of images from what kreg has stored.
 func Gather(ctx context.Context, c *client.Client, images []Image) (*Contents, error) {
 	contents := &Contents{}
-	seen := map[imageref.Ref]bool{}
-	for _, img := range images {
-		source := c.Stored(img.Ref.Repository)
-		m, err := image.Read(ctx, source, img.Ref.Digest)
+	var entries []entry
+	added := map[imageref.Ref]bool{} // referrers
+	for _, chosen := range images {
+		stored := c.Stored(chosen.Ref.Repository)
+		m, err := image.Read(ctx, stored, chosen.Ref.Digest)
 		if errors.Is(err, image.ErrNotFound) {
-			contents.Incomplete = append(contents.Incomplete, img)
+			contents.Incomplete = append(contents.Incomplete, chosen)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		contents.Images = append(contents.Images, img)
-		if err := contents.add(ctx, source, entry{img, m}, seen); err != nil {
+		contents.Images = append(contents.Images, chosen)
+		entries = append(entries, entry{chosen, m})
+
+		referrers, err := image.ReadReferrers(ctx, stored, m)
+		if err != nil {
 			return nil, err
+		}
+		for _, about := range referrers {
+			ref := imageref.Ref{Repository: chosen.Ref.Repository, Digest: about.Digest.String()}
+			if !added[ref] {
+				added[ref] = true
+				entries = append(entries, entry{Image{Ref: ref, Origin: chosen.Origin, role: referrer}, about})
+			}
 		}
 	}
-	var err error
-	contents.entries, err = withTwins(contents.entries)
-	return contents, err
+	entries, err := withTwins(entries)
+	if err != nil {
+		return nil, err
+	}
+	contents.entries = entries
+	return contents, nil
 }
 
 // withTwins repeats each name that has one of Docker's media types as an OCI
 // index. Asked for a name, skopeo 1.9 passes over entries of any other type. An
 // entry that is alone needs no name, and would need one beside a twin.
 func withTwins(entries []entry) ([]entry, error) {
+	if len(entries) == 1 {
+		return entries, nil
+	}
 	var all []entry
 	for _, e := range entries {
 		all = append(all, e)
-		m := *e.manifest
-		switch {
-		case e.role != named || len(entries) == 1:
-			continue
-		case m.MediaType == types.DockerManifestList: // The two have the same fields.
-			m.MediaType = types.OCIImageIndex
-			e.manifest = &m
-		case m.MediaType == types.DockerManifestSchema2:
-			var err error
-			if e.manifest, err = image.Index(&m); err != nil {
-				return nil, err
-			}
-		default:
+		if e.role != named {
 			continue
 		}
-		e.role = twin
-		all = append(all, e)
+		index, err := asOCIIndex(e.manifest)
+		if err != nil {
+			return nil, err
+		}
+		if index != nil {
+			e.role = twin
+			e.manifest = index
+			all = append(all, e)
+		}
 	}
 	return all, nil
 }
 
-// add adds an entry, and the referrers of its manifests unless they are seen.
-func (c *Contents) add(ctx context.Context, source image.Repository, e entry, seen map[imageref.Ref]bool) error {
-	c.entries = append(c.entries, e)
-	for _, subject := range e.manifest.All() {
-		ref := imageref.Ref{Repository: e.Ref.Repository, Digest: subject.Digest.String()}
-		if seen[ref] {
-			continue
-		}
-		seen[ref] = true
-		referrers, err := source.Referrers(ctx, ref.Digest)
-		if err != nil {
-			return err
-		}
-		slices.SortFunc(referrers, func(a, b v1.Descriptor) int { return strings.Compare(a.Digest.Hex, b.Digest.Hex) })
-		for _, d := range referrers {
-			m, err := image.Read(ctx, source, d.Digest.String())
-			if err == nil {
-				err = c.add(ctx, source, entry{Image{Ref: ref.WithDigest(d.Digest.String()), Origin: e.Origin, role: referrer}, m}, seen)
-			}
-			if err != nil && !errors.Is(err, image.ErrNotFound) {
-				return err
-			}
-		}
+// asOCIIndex returns nil for a manifest whose type is not Docker's.
+func asOCIIndex(m *image.Manifest) (*image.Manifest, error) {
+	switch m.MediaType {
+	case types.DockerManifestList: // The two have the same fields.
+		index := *m
+		index.MediaType = types.OCIImageIndex
+		return &index, nil
+	case types.DockerManifestSchema2:
+		return image.Index(m)
 	}
-	return nil
+	return nil, nil
 }
 
 // Size is about the size of the archive.
-func (c *Contents) Size() (total int64) {
+func (c *Contents) Size() int64 {
+	var total int64
 	for _, blob := range c.blobs() {
 		total += blob.Size
 	}

@@ -11,8 +11,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
@@ -66,7 +65,8 @@ func (i Image) Name() api.Name {
 
 func (i Image) isCopy() bool { return i.Origin == api.Pinned || i.Origin == api.Cached }
 
-func blobFile(digest v1.Hash) string { return blobFolder + digest.Algorithm + "/" + digest.Hex }
+// blobFile returns the name in the archive of what has this digest.
+func blobFile(digest string) string { return blobFolder + strings.Replace(digest, ":", "/", 1) }
 
 // checksum is the content of sumFile.
 func checksum(index []byte, blobFiles []string) string {

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
@@ -17,7 +16,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-var errForeign = errors.New("it was not made by kreg export; for the archives of docker, podman and skopeo, use kreg load")
+var errForeign = errors.New("it was not made by kreg export; " +
+	"for the archives of docker, podman and skopeo, use kreg load")
 
 func damaged(err error) error {
 	return fmt.Errorf("it is truncated or corrupt (%w), so no name was changed; export or download it again", err)
@@ -31,73 +31,90 @@ func Import(ctx context.Context, c *client.Client, r io.Reader) ([]Image, error)
 	if err := in.read(ctx, r); err != nil {
 		return nil, err
 	}
-	var entries []entry
-	for _, img := range in.images {
-		if img.role == twin {
-			continue
-		}
-		m, err := image.Read(ctx, in, img.Ref.Digest)
-		if err != nil {
-			return nil, damaged(err)
-		}
-		entries = append(entries, entry{img, m})
+	entries, err := in.entries(ctx)
+	if err != nil {
+		return nil, err
 	}
 	var images []Image
-	var names []api.Name
 	for _, e := range entries {
-		if err := store(ctx, c, e); err != nil {
+		if err := image.Copy(ctx, e.manifest, e.destination(c), e.Ref.Digest, nil); err != nil {
 			return nil, fmt.Errorf("storing %s: %w", e.Ref, err)
 		}
-		if e.role != named {
-			continue
+		if e.role == named {
+			images = append(images, e.Image)
 		}
-		images = append(images, e.Image)
-		name := e.Name()
-		if e.isCopy() {
+	}
+	if err := setTags(ctx, c, images); err != nil {
+		return nil, err
+	}
+	return images, nil
+}
+
+// destination returns the repository that keeps the image's origin.
+func (i Image) destination(c *client.Client) image.Destination {
+	if i.isCopy() {
+		return c.Cache(i.Ref.Repository)
+	}
+	return c.Push(i.Ref.Repository)
+}
+
+// setTags gives each tag the first image that has it, of each origin.
+func setTags(ctx context.Context, c *client.Client, images []Image) error {
+	var names []api.Name
+	for _, imported := range images {
+		name := imported.Name()
+		if imported.isCopy() {
 			// Pins come from kreg.lock alone. Without one, the tag still works offline.
 			name.Origin = api.Cached
 		}
 		sameTag := func(other api.Name) bool { return other.Name == name.Name && other.Origin == name.Origin }
-		if e.Ref.Tag != "" && !slices.ContainsFunc(names, sameTag) {
+		if imported.Ref.Tag != "" && !slices.ContainsFunc(names, sameTag) {
 			names = append(names, name)
 		}
 	}
+	stored, err := c.Images(ctx)
+	if err != nil {
+		return err
+	}
+	// Every write of a tag makes the nodes forget it.
+	isCached := map[api.Name]bool{}
+	for _, listed := range stored {
+		if listed.Origin == api.Cached && !listed.OtherProject {
+			isCached[api.Name{Name: listed.Name, Digest: listed.Digest, Origin: api.Cached}] = true
+		}
+	}
+	names = slices.DeleteFunc(names, func(name api.Name) bool { return isCached[name] })
 	if len(names) == 0 {
-		return images, nil
+		return nil
 	}
-	return images, c.SetNames(ctx, names)
-}
-
-func store(ctx context.Context, c *client.Client, e entry) error {
-	byDigest := imageref.Ref{Repository: e.Ref.Repository, Digest: e.Ref.Digest}
-	if e.isCopy() {
-		return image.Copy(ctx, e.manifest, c.Cache(e.Ref.Repository), e.Ref.Digest, nil)
-	}
-	return c.Store(ctx, e.manifest, nil, byDigest)
+	return c.SetNames(ctx, names)
 }
 
 func parseIndex(data []byte) ([]Image, error) {
-	index, err := v1.ParseIndexManifest(bytes.NewReader(data))
+	index, err := image.Parse(data, digest.Canonical)
 	if err != nil {
 		return nil, damaged(fmt.Errorf("%s: %w", indexFile, err))
 	}
-	switch n, _ := strconv.Atoi(index.Annotations[versionKey]); {
-	case n < 1:
+	written, _ := strconv.Atoi(index.Annotations[versionKey])
+	if written < 1 {
 		return nil, errForeign
-	case n > version:
-		return nil, fmt.Errorf("it is an export of version %d, and this kreg reads up to %d; install a newer kreg", n, version)
+	}
+	if written > version {
+		return nil, fmt.Errorf("it is an export of version %d, and this kreg reads up to %d; install a newer kreg",
+			written, version)
 	}
 	var images []Image
-	for _, d := range index.Manifests {
-		ref, err := imageref.FromString(d.Annotations[nameKey])
+	for _, listed := range index.Manifests {
+		ref, err := imageref.FromString(listed.Annotations[nameKey])
 		if err != nil {
 			return nil, damaged(err)
 		}
-		origin := api.Origin(d.Annotations[originKey])
+		origin := api.Origin(listed.Annotations[originKey])
 		if !slices.Contains([]api.Origin{api.Pushed, api.StandIn, api.Pinned, api.Cached}, origin) {
 			return nil, damaged(fmt.Errorf("%s has the origin %q", ref, origin))
 		}
-		images = append(images, Image{Ref: ref.WithDigest(d.Digest.String()), Origin: origin, role: role(d.Annotations[roleKey])})
+		ref.Digest = listed.Digest.String()
+		images = append(images, Image{Ref: ref, Origin: origin, role: role(listed.Annotations[roleKey])})
 	}
 	return images, nil
 }

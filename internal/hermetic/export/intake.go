@@ -14,13 +14,13 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/archive"
 )
 
 // Limits on an archive.
 const (
 	maxFiles         = 200_000
-	maxDocument      = 16 << 20
 	maxManifestBytes = 256 << 20
 )
 
@@ -45,8 +45,12 @@ type intake struct {
 
 func newIntake(c *client.Client) *intake {
 	return &intake{
-		client: c, seen: map[string]bool{}, wantedManifests: map[string]string{}, wantedBlobs: map[string]string{},
-		manifests: map[string][]byte{}, early: map[string]*io.SectionReader{},
+		client:          c,
+		seen:            map[string]bool{},
+		wantedManifests: map[string]string{},
+		wantedBlobs:     map[string]string{},
+		manifests:       map[string][]byte{},
+		early:           map[string]*io.SectionReader{},
 	}
 }
 
@@ -87,28 +91,60 @@ func (in *intake) read(ctx context.Context, r io.Reader) error {
 	return ctx.Err()
 }
 
-func (in *intake) file(ctx context.Context, name string, size int64, r io.Reader) (err error) {
+// file takes in one file of the tar. It ignores those that are not the format's.
+func (in *intake) file(ctx context.Context, name string, size int64, r io.Reader) error {
+	isBlob := strings.HasPrefix(name, blobFolder) && !strings.HasPrefix(path.Base(name), ".")
 	switch {
 	case name == indexFile && in.index == nil:
-		if in.index, err = readDocument(name, size, r); err == nil {
-			in.images, err = parseIndex(in.index)
-		}
-		for _, image := range in.images {
-			in.wantedManifests[blobFolder+strings.Replace(image.Ref.Digest, ":", "/", 1)] = image.Ref.Repository
-		}
+		return in.readIndex(size, r)
 	case name == sumFile:
-		in.sum, err = readDocument(name, size, r)
-	case strings.HasPrefix(name, blobFolder) && !strings.HasPrefix(path.Base(name), ".") && !in.seen[name]:
+		sum, err := readDocument(name, size, r)
+		in.sum = sum
+		return err
+	case isBlob && !in.seen[name]:
 		in.seen[name] = true
-		err = in.blob(ctx, name, size, r)
+		return in.blob(ctx, name, size, r)
 	}
-	return err
+	return nil
+}
+
+func (in *intake) readIndex(size int64, r io.Reader) error {
+	index, err := readDocument(indexFile, size, r)
+	if err != nil {
+		return err
+	}
+	images, err := parseIndex(index)
+	if err != nil {
+		return err
+	}
+	in.index = index
+	in.images = images
+	for _, listed := range images {
+		in.wantedManifests[blobFile(listed.Ref.Digest)] = listed.Ref.Repository
+	}
+	return nil
+}
+
+// entries returns what is to be stored, once read has succeeded.
+func (in *intake) entries(ctx context.Context) ([]entry, error) {
+	var entries []entry
+	for _, listed := range in.images {
+		if listed.role == twin {
+			continue
+		}
+		m, err := image.Read(ctx, in, listed.Ref.Digest)
+		if err != nil {
+			return nil, damaged(err)
+		}
+		entries = append(entries, entry{listed, m})
+	}
+	return entries, nil
 }
 
 // finish is called at the end of the tar, of which trailer bytes were padding.
 func (in *intake) finish(rest io.Reader, trailer int64) error {
 	// A decompressor checks its own sum at the very end.
-	if _, err := io.Copy(io.Discard, io.LimitReader(rest, maxDocument)); err != nil {
+	if _, err := io.Copy(io.Discard, io.LimitReader(rest, image.MaxDocument)); err != nil {
 		return damaged(err)
 	}
 	switch {
@@ -123,8 +159,8 @@ func (in *intake) finish(rest io.Reader, trailer int64) error {
 }
 
 func readDocument(name string, size int64, r io.Reader) ([]byte, error) {
-	if size > maxDocument {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, maxDocument>>20)
+	if size > image.MaxDocument {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, image.MaxDocument>>20)
 	}
 	data := make([]byte, size)
 	if _, err := io.ReadFull(r, data); err != nil {

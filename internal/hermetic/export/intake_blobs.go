@@ -3,7 +3,6 @@ package export
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,20 +18,13 @@ import (
 )
 
 // blob verifies one file of blobs/, and puts it where it belongs.
-func (in *intake) blob(ctx context.Context, name string, size int64, r io.Reader) (err error) {
-	want := digest.Digest(strings.Replace(strings.TrimPrefix(name, blobFolder), "/", ":", 1))
-	if err := want.Validate(); err != nil {
+func (in *intake) blob(ctx context.Context, name string, size int64, r io.Reader) error {
+	hash, err := v1.NewHash(strings.Replace(strings.TrimPrefix(name, blobFolder), "/", ":", 1))
+	if err != nil {
 		return damaged(fmt.Errorf("%q: %w", name, err))
 	}
-	content := &checkedReader{r: r, verifier: want.Verifier()}
-	if repository, ok := in.wantedManifests[name]; ok {
-		err = in.manifest(name, repository, size, content)
-	} else if repository, ok := in.wantedBlobs[name]; ok {
-		hash := v1.Hash{Algorithm: want.Algorithm().String(), Hex: want.Encoded()}
-		err = in.client.Push(repository).PutBlob(ctx, image.Blob{Descriptor: v1.Descriptor{Digest: hash, Size: size}, Open: content.open})
-	} else {
-		err = in.keep(name, size, content)
-	}
+	content := &checkedReader{r: r, verifier: digest.Digest(hash.String()).Verifier()}
+	err = in.route(ctx, name, v1.Descriptor{Digest: hash, Size: size}, content)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -43,9 +35,22 @@ func (in *intake) blob(ctx context.Context, name string, size int64, r io.Reader
 	return err
 }
 
-// manifest keeps a manifest, and notes what it refers to.
-func (in *intake) manifest(name, repository string, size int64, r io.Reader) error {
-	if in.manifestBytes += int(size); in.manifestBytes > maxManifestBytes {
+// route keeps a manifest in memory, sends a layer to kreg, and spools a file that
+// nothing has referred to yet.
+func (in *intake) route(ctx context.Context, name string, file v1.Descriptor, content *checkedReader) error {
+	if repository, ok := in.wantedManifests[name]; ok {
+		return in.readManifest(name, repository, file.Size, content)
+	}
+	if repository, ok := in.wantedBlobs[name]; ok {
+		return in.client.Push(repository).PutBlob(ctx, image.Blob{Descriptor: file, Open: content.open})
+	}
+	return in.keep(name, file.Size, content)
+}
+
+// readManifest keeps a manifest, and notes what it refers to.
+func (in *intake) readManifest(name, repository string, size int64, r io.Reader) error {
+	in.manifestBytes += int(size)
+	if in.manifestBytes > maxManifestBytes {
 		return fmt.Errorf("its manifests are larger than the limit of %d MiB", maxManifestBytes>>20)
 	}
 	data, err := readDocument(name, size, r)
@@ -53,27 +58,26 @@ func (in *intake) manifest(name, repository string, size int64, r io.Reader) err
 		return err
 	}
 	in.manifests[name] = data
-	var refers struct {
-		Config            v1.Descriptor
-		Layers, Manifests []v1.Descriptor
-	}
-	if err := json.Unmarshal(data, &refers); err != nil {
+	m, err := image.Parse(data, digest.Canonical)
+	if err != nil {
 		return damaged(fmt.Errorf("%s: %w", name, err))
 	}
-	for _, child := range refers.Manifests {
-		in.wantedManifests[blobFile(child.Digest)] = repository
+	for _, child := range m.Manifests {
+		in.wantedManifests[blobFile(child.Digest.String())] = repository
 	}
-	for _, blob := range append(refers.Layers, refers.Config) {
-		in.wantedBlobs[blobFile(blob.Digest)] = repository
+	for _, blob := range m.Blobs() {
+		in.wantedBlobs[blobFile(blob.Digest.String())] = repository
 	}
 	return nil
 }
 
-func (in *intake) keep(name string, size int64, r io.Reader) (err error) {
+func (in *intake) keep(name string, size int64, r io.Reader) error {
 	if in.spool == nil {
-		if in.spool, err = os.CreateTemp("", "kreg-import-"); err != nil {
+		spool, err := os.CreateTemp("", "kreg-import-")
+		if err != nil {
 			return err
 		}
+		in.spool = spool
 	}
 	offset, err := in.spool.Seek(0, io.SeekEnd)
 	if err == nil {
@@ -86,35 +90,40 @@ func (in *intake) keep(name string, size int64, r io.Reader) (err error) {
 	return err
 }
 
-// Manifest, Has and Blob make an intake that has been read an artifact.Source.
-func (in *intake) Manifest(_ context.Context, ref string) (*image.Manifest, error) {
-	name := blobFolder + strings.Replace(ref, ":", "/", 1)
-	if data, ok := in.manifests[name]; ok {
-		return image.ParseAs(data, ref)
+// Manifest, Has and Blob make an intake that has been read an image.Source.
+func (in *intake) Manifest(_ context.Context, reference string) (*image.Manifest, error) {
+	file, ok := in.kept(reference)
+	if !ok {
+		return nil, fmt.Errorf("manifest %s was %w", reference, image.ErrNotFound)
 	}
-	if file, ok := in.early[name]; ok {
-		data, err := readDocument(name, file.Size(), io.NewSectionReader(file, 0, file.Size()))
-		if err != nil {
-			return nil, err
-		}
-		return image.ParseAs(data, ref)
+	data, err := readDocument(blobFile(reference), file.Size(), file)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("manifest %s was %w", ref, image.ErrNotFound)
+	return image.ParseAs(data, reference)
 }
 
 func (in *intake) Has(_ context.Context, blob v1.Descriptor) (bool, error) {
-	return in.seen[blobFile(blob.Digest)], nil
+	return in.seen[blobFile(blob.Digest.String())], nil
 }
 
 func (in *intake) Blob(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
-	name := blobFile(blob.Digest)
-	if file, ok := in.early[name]; ok {
-		return io.NopCloser(io.NewSectionReader(file, 0, file.Size())), nil
+	file, ok := in.kept(blob.Digest.String())
+	if !ok {
+		return nil, fmt.Errorf("%s was removed from kreg during the import; import again", blob.Digest)
 	}
-	if data, ok := in.manifests[name]; ok {
-		return io.NopCloser(bytes.NewReader(data)), nil
+	return io.NopCloser(file), nil
+}
+
+// kept opens a file that did not go straight to kreg.
+func (in *intake) kept(digest string) (*io.SectionReader, bool) {
+	if data, ok := in.manifests[blobFile(digest)]; ok {
+		return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), true
 	}
-	return nil, fmt.Errorf("%s was removed from kreg during the import; import again", blob.Digest)
+	if file, ok := in.early[blobFile(digest)]; ok {
+		return io.NewSectionReader(file, 0, file.Size()), true
+	}
+	return nil, false
 }
 
 // checkedReader hashes one file of the tar. It has a lock because an HTTP
@@ -127,7 +136,7 @@ type checkedReader struct {
 	err      error
 }
 
-// errStream is all that an upload learns of a fault, which keeps it from retrying.
+// errStream is all that an upload learns of a fault, which finish reports.
 var errStream = errors.New("the archive cannot be read again; repeat the import")
 
 func (c *checkedReader) open(context.Context) (io.ReadCloser, error) {

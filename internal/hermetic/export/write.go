@@ -20,6 +20,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
@@ -33,16 +34,17 @@ func (c *Contents) Write(ctx context.Context, w io.Writer) error {
 	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	archive := writer{tar.NewWriter(buffered), make([]byte, bufferSize)}
-	err = errors.Join(
-		archive.add(ctx, layoutFile, image.BlobOf("", []byte(`{"imageLayoutVersion":"1.0.0"}`))),
-		archive.add(ctx, indexFile, image.BlobOf("", index)))
-	if err != nil {
+	if err := archive.add(ctx, layoutFile, image.BlobOf("", []byte(`{"imageLayoutVersion":"1.0.0"}`))); err != nil {
+		return err
+	}
+	if err := archive.add(ctx, indexFile, image.BlobOf("", index)); err != nil {
 		return err
 	}
 	var names []string
 	for _, blob := range c.blobs() {
-		names = append(names, blobFile(blob.Digest))
-		if err := archive.add(ctx, blobFile(blob.Digest), blob); err != nil {
+		name := blobFile(blob.Digest.String())
+		names = append(names, name)
+		if err := archive.add(ctx, name, blob); err != nil {
 			return err
 		}
 	}
@@ -88,28 +90,46 @@ func (c *Contents) writeTo(ctx context.Context, path string, flag int, progress 
 	return file.Close()
 }
 
+// index returns the content of indexFile.
 func (c *Contents) index() ([]byte, error) {
-	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Annotations: map[string]string{versionKey: strconv.Itoa(version)}}
+	index := v1.IndexManifest{
+		SchemaVersion: 2,
+		MediaType:     types.OCIImageIndex,
+		Annotations:   map[string]string{versionKey: strconv.Itoa(version)},
+	}
 	// Other tools see only the first entry of a name, which is what it resolves to.
 	resolvesTo := map[string]Image{}
 	for _, e := range c.entries {
-		annotations := map[string]string{nameKey: e.Name().Name, originKey: string(e.Origin)}
 		name := lockfile.Key(e.Ref)
-		if e.role != named {
-			annotations[roleKey] = string(e.role)
-		} else if _, taken := resolvesTo[name]; !taken {
+		if _, taken := resolvesTo[name]; !taken && e.role == named {
 			resolvesTo[name] = e.Image
 		}
-		if first := resolvesTo[name]; e.role != referrer && first.Ref == e.Ref && first.Origin == e.Origin {
-			annotations[ociNameKey] = name
-			if _, _, ok := e.Ref.Upstream(); ok && e.role == named {
-				annotations[containerdNameKey] = name
-			}
-		}
-		m := e.manifest
-		index.Manifests = append(index.Manifests, v1.Descriptor{MediaType: m.MediaType, Digest: m.Digest, Size: m.Size, Annotations: annotations})
+		first := resolvesTo[name]
+		isFirst := first.Ref == e.Ref && first.Origin == e.Origin
+		index.Manifests = append(index.Manifests, v1.Descriptor{
+			MediaType:   e.manifest.MediaType,
+			Digest:      e.manifest.Digest,
+			Size:        e.manifest.Size,
+			Annotations: e.annotations(isFirst),
+		})
 	}
 	return json.Marshal(index)
+}
+
+// annotations describe an entry of the index. Only the first image of a name has
+// the annotations by which other tools find it.
+func (i Image) annotations(isFirst bool) map[string]string {
+	annotations := map[string]string{nameKey: i.Name().Name, originKey: string(i.Origin)}
+	if i.role != named {
+		annotations[roleKey] = string(i.role)
+	}
+	if isFirst && i.role != referrer {
+		annotations[ociNameKey] = lockfile.Key(i.Ref)
+	}
+	if isFirst && i.role == named && imageref.IsUpstream(i.Ref.Repository) {
+		annotations[containerdNameKey] = lockfile.Key(i.Ref)
+	}
+	return annotations
 }
 
 type writer struct {
@@ -117,14 +137,15 @@ type writer struct {
 	buffer []byte
 }
 
-// add checks the blob, so that a damaged store fails the job that can mend it.
+// add checks the blob, so that a damaged store fails the job that can repair it.
 func (w writer) add(ctx context.Context, name string, blob image.Blob) error {
 	content, err := blob.Open(ctx)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", blob.Digest, err)
 	}
 	defer content.Close()
-	if err := w.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: blob.Size, Mode: 0o644, ModTime: time.Unix(0, 0)}); err != nil {
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: blob.Size, Mode: 0o644, ModTime: time.Unix(0, 0)}
+	if err := w.WriteHeader(header); err != nil {
 		return err
 	}
 	verifier := digest.Digest(blob.Digest.String()).Verifier()
@@ -132,7 +153,8 @@ func (w writer) add(ctx context.Context, name string, blob image.Blob) error {
 		return err
 	}
 	if !verifier.Verified() {
-		return fmt.Errorf("%s is damaged in kreg's store; remove its image with kreg rm and kreg prune, and fetch it again", blob.Digest)
+		return fmt.Errorf("%s is damaged in kreg's store; "+
+			"remove its image with kreg rm and kreg prune, and fetch it again", blob.Digest)
 	}
 	return nil
 }

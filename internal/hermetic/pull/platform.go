@@ -12,12 +12,11 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-// Platforms choose among the images of an index. None means all.
-type Platforms = image.Platforms
-
 // Missing returns those of refs, which have digests, that kreg does not hold
 // whole for the platforms.
-func Missing(ctx context.Context, c *client.Client, refs []imageref.Ref, platforms Platforms) ([]imageref.Ref, error) {
+func Missing(
+	ctx context.Context, c *client.Client, refs []imageref.Ref, platforms image.Platforms,
+) ([]imageref.Ref, error) {
 	var missing []imageref.Ref
 	for _, ref := range refs {
 		stored := c.Stored(ref.Repository)
@@ -39,7 +38,9 @@ func Missing(ctx context.Context, c *client.Client, refs []imageref.Ref, platfor
 
 // readWhole is like image.ReadPlatforms, but wants attestations too where the
 // platforms include them.
-func readWhole(ctx context.Context, source image.Source, digest string, platforms Platforms) (*image.Manifest, error) {
+func readWhole(
+	ctx context.Context, source image.Source, digest string, platforms image.Platforms,
+) (*image.Manifest, error) {
 	m, err := image.ReadPlatforms(ctx, source, digest, platforms)
 	if err != nil {
 		return nil, err
@@ -59,9 +60,9 @@ func (p *Puller) checkPlatforms(ctx context.Context, name string, m *image.Manif
 	if anywhere {
 		return nil
 	}
-	var lacking Platforms
+	var lacking image.Platforms
 	for _, want := range p.Platforms {
-		if !includesAny(Platforms{want}, have) {
+		if !includesAny(image.Platforms{want}, have) {
 			lacking = append(lacking, want)
 		}
 	}
@@ -74,7 +75,7 @@ func (p *Puller) checkPlatforms(ctx context.Context, name string, m *image.Manif
 	return nil
 }
 
-func includesAny(wanted, have Platforms) bool {
+func includesAny(wanted, have image.Platforms) bool {
 	for _, platform := range have {
 		if wanted.Include(&platform) {
 			return true
@@ -84,7 +85,7 @@ func includesAny(wanted, have Platforms) bool {
 }
 
 // platformsOf lists the platforms of m's images, or reports that one is of use anywhere.
-func platformsOf(ctx context.Context, m *image.Manifest) (platforms Platforms, anywhere bool) {
+func platformsOf(ctx context.Context, m *image.Manifest) (platforms image.Platforms, anywhere bool) {
 	for single := range m.Images() {
 		platform := platformOf(ctx, single)
 		if platform == nil {

@@ -1,8 +1,10 @@
 package pull
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
@@ -99,4 +101,18 @@ func (to Target) digestAt(ctx context.Context, destination image.Repository, tag
 		return "", nil
 	}
 	return digest, err
+}
+
+// TargetURL returns the address of the cache that prefix names, or with no prefix
+// parentURL. A bare host that is the parent's is reached as the parent is.
+func TargetURL(prefix, parentURL string) (string, error) {
+	target, err := upstream.ParseURL(cmp.Or(prefix, parentURL))
+	if err != nil {
+		return "", err
+	}
+	parent, err := upstream.ParseURL(parentURL)
+	if err == nil && parent.Host == target.Host && !strings.Contains(prefix, "://") {
+		target.Scheme = parent.Scheme
+	}
+	return target.String(), nil
 }

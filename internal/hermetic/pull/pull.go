@@ -9,49 +9,24 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/base/progress"
-	"github.com/kreg-dev/kreg/internal/host/egress"
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
-	"github.com/kreg-dev/kreg/internal/project"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
-	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // Puller copies images. It is safe for concurrent use.
 type Puller struct {
 	*resolver.Resolver
-	Platforms Platforms
+	Platforms image.Platforms
 	// RequirePlatform fails an image that is for none of Platforms. Otherwise an
 	// image that is not an index only brings a warning, since it may be emulated.
 	RequirePlatform bool
 	Progress        *progress.Display
 
 	blobLocks sync.Map // digest to *sync.Mutex
-}
-
-// New returns a Puller for all platforms that follows a project's lock and the
-// daemon's settings, with the user's logins.
-func New(ctx context.Context, c *client.Client, p *project.Project, log logrus.FieldLogger) (*Puller, error) {
-	lock, err := lockfile.Read(p.LockPath())
-	if err != nil {
-		return nil, err
-	}
-	settings, err := c.Settings(ctx)
-	if err != nil {
-		return nil, err
-	}
-	upstreams, err := upstream.New(egress.Options(settings, egress.Logins{Project: p, Log: log}, c.Home()))
-	if err != nil {
-		return nil, err
-	}
-	images := &resolver.Resolver{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: log}
-	return &Puller{Resolver: images}, nil
 }
 
 // Result is an image that is now whole.
@@ -61,8 +36,6 @@ type Result struct {
 	Digest string `json:"digest"`
 	// Bytes counts the layers and configs that had to be transferred.
 	Bytes int64 `json:"bytes"`
-	// Moved is the tag, if kreg had another image under it.
-	Moved []imageref.Ref `json:"-"`
 
 	pinned bool
 }
@@ -92,9 +65,6 @@ func (p *Puller) One(ctx context.Context, ref imageref.Ref) (Result, error) {
 			return result, err
 		}
 		result.Digest = digest
-		if before, err := p.Kreg.Stored(ref.Repository).Resolve(ctx, ref.Tag); err == nil && before != digest { // MOVED
-			result.Moved = []imageref.Ref{ref} // MOVED
-		} // MOVED
 	}
 	m, err := p.store(ctx, from, ref, result.Digest)
 	if err != nil {

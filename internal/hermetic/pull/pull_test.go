@@ -47,7 +47,7 @@ func newRig(t *testing.T, parent upstream.Upstream) rig {
 	quay := mockregistry.Start(t, mockregistry.Options{Token: true})
 	settings := api.Settings{Offline: true, Upstreams: map[string]api.Upstream{"quay.io": {URL: quay.URL}}}
 	log, hook := test.NewNullLogger()
-	return rig{quay: quay, log: hook, Puller: &Puller{Platforms: Platforms{{OS: "linux", Architecture: "amd64"}}, Resolver: &resolver.Resolver{
+	return rig{quay: quay, log: hook, Puller: &Puller{Platforms: image.Platforms{{OS: "linux", Architecture: "amd64"}}, Resolver: &resolver.Resolver{
 		Kreg:      inprocess.With(t, settings),
 		Upstreams: expect.Must(upstream.New(upstream.Options{Upstreams: map[string]upstream.Upstream{"quay.io": {URL: quay.URL}}, Parent: parent})),
 		Settings:  settings,
@@ -104,7 +104,7 @@ func TestPinIsPulledOnceAndForOnePlatform(t *testing.T) {
 	}
 
 	arm := expect.Must(image.ParsePlatforms([]string{"linux/aarch64"}))
-	for want, platforms := range []Platforms{r.Platforms, arm} {
+	for want, platforms := range []image.Platforms{r.Platforms, arm} {
 		if got := expect.Must(Missing(t.Context(), r.Kreg, r.Lock.Refs(), platforms)); len(got) != want {
 			t.Errorf("missing for %s: %v", platforms, got)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
@@ -91,4 +92,16 @@ func (p *Puller) whySkip(ctx context.Context, request Request, standIns []string
 		return "nodes reach its registry directly"
 	}
 	return ""
+}
+
+// Record counts results as pulled, so that kreg lock pins them.
+func (p *Puller) Record(ctx context.Context, results []Result) error {
+	if len(results) == 0 || ctx.Err() != nil {
+		return nil
+	}
+	var rows []api.Pull
+	for _, result := range results {
+		rows = append(rows, result.Record())
+	}
+	return p.Kreg.AddPulls(ctx, rows)
 }

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"archive/tar"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -92,7 +93,7 @@ func arrange(files []File) ([]File, error) {
 			if f.Dir {
 				continue
 			}
-			return nil, fmt.Errorf("a file cannot be the image's root directory; give it a name")
+			return nil, errors.New("a file cannot be the image's root directory; give it a name")
 		}
 		if err := add(f); err != nil {
 			return nil, err
@@ -103,24 +104,33 @@ func arrange(files []File) ([]File, error) {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(byPath), func(a, b File) int { return strings.Compare(a.Path, b.Path) }), nil
+	byName := func(a, b File) int { return strings.Compare(a.Path, b.Path) }
+	return slices.SortedFunc(maps.Values(byPath), byName), nil
 }
 
 func (f File) write(tw *tar.Writer) error {
-	header := &tar.Header{Name: f.Path, Typeflag: tar.TypeReg, Mode: 0o644, Size: int64(len(f.Data)), ModTime: time.Unix(0, 0)}
+	header := &tar.Header{
+		Name:     f.Path,
+		Typeflag: tar.TypeReg,
+		Mode:     0o644,
+		Size:     int64(len(f.Data)),
+		ModTime:  time.Unix(0, 0),
+	}
 	if f.Executable {
 		header.Mode = 0o755
 	}
 	switch {
 	case f.Dir:
-		header.Name, header.Typeflag, header.Mode = f.Path+"/", tar.TypeDir, 0o755
-		if f.Keep != nil {
-			header.Mode, header.Uid, header.Gid = f.Keep.Mode, f.Keep.UID, f.Keep.GID
-		} else if f.Path == "tmp" {
-			header.Mode = 0o1777
-		}
+		attributes := f.dirAttributes()
+		header.Name = f.Path + "/"
+		header.Typeflag = tar.TypeDir
+		header.Mode = attributes.Mode
+		header.Uid = attributes.UID
+		header.Gid = attributes.GID
 	case f.Link != "":
-		header.Linkname, header.Typeflag, header.Mode = f.Link, tar.TypeSymlink, 0o777
+		header.Linkname = f.Link
+		header.Typeflag = tar.TypeSymlink
+		header.Mode = 0o777
 	case f.Source != "":
 		return copyFile(tw, header, f.Source)
 	}
@@ -129,6 +139,16 @@ func (f File) write(tw *tar.Writer) error {
 	}
 	_, err := tw.Write(f.Data)
 	return err
+}
+
+func (f File) dirAttributes() Attributes {
+	switch {
+	case f.Keep != nil:
+		return *f.Keep
+	case f.Path == "tmp":
+		return Attributes{Mode: 0o1777}
+	}
+	return Attributes{Mode: 0o755}
 }
 
 func copyFile(tw *tar.Writer, header *tar.Header, source string) error {

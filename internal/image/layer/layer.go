@@ -96,7 +96,8 @@ func (l *layer) compress() (blob, error) {
 	r := pipe(l.writeGzip)
 	defer r.Close()
 	var head bytes.Buffer
-	digest, size, err := v1.SHA256(io.MultiReader(io.TeeReader(io.LimitReader(r, keepLimit), &head), r))
+	kept := io.TeeReader(io.LimitReader(r, keepLimit), &head)
+	digest, size, err := v1.SHA256(io.MultiReader(kept, r))
 	if size > keepLimit {
 		return blob{digest: digest, size: size}, err
 	}

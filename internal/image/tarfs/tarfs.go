@@ -37,7 +37,8 @@ func Read(r io.Reader, limit int64, dirs ...string) (fs.FS, error) {
 	files := fstest.MapFS{}
 	links := map[string]string{}
 	room := limit
-	for archive := tar.NewReader(stream); ; {
+	archive := tar.NewReader(stream)
+	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -66,6 +67,12 @@ func Read(r io.Reader, limit int64, dirs ...string) (fs.FS, error) {
 			links[name] = linkTarget(name, header)
 		}
 	}
+	resolveLinks(files, links)
+	return files, nil
+}
+
+// resolveLinks adds a copy of each regular file that a link leads to.
+func resolveLinks(files fstest.MapFS, links map[string]string) {
 	for name, target := range links {
 		for hops := 0; links[target] != "" && hops < maxLinkHops; hops++ {
 			target = links[target]
@@ -74,7 +81,6 @@ func Read(r io.Reader, limit int64, dirs ...string) (fs.FS, error) {
 			files[name] = file
 		}
 	}
-	return files, nil
 }
 
 // FromImage is Read for the files that a container of image would see.

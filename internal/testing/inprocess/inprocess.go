@@ -10,6 +10,9 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/registry"
 )
@@ -41,17 +44,35 @@ func Start(t testing.TB, upstreams map[string]string) *Kreg {
 		server.Close()
 		handler.Close()
 	})
-	if k.Client, err = client.New(server.Listener.Addr().String()); err != nil {
+	k.Client, err = client.New(server.Listener.Addr().String())
+	if err != nil {
 		t.Fatal(err)
 	}
 	options := upstream.Options{Upstreams: map[string]upstream.Upstream{}}
 	for host, url := range upstreams {
 		options.Upstreams[host] = upstream.Upstream{URL: url}
 	}
-	if k.Upstreams, err = upstream.New(options); err != nil {
+	k.Upstreams, err = upstream.New(options)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return k
+}
+
+// Resolver returns one with no pins, and the settings that the registry has now.
+func (k *Kreg) Resolver(t testing.TB) *resolver.Resolver {
+	t.Helper()
+	settings, err := k.Client.Settings(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &resolver.Resolver{
+		Kreg:      k.Client,
+		Upstreams: k.Upstreams,
+		Settings:  settings,
+		Lock:      &lockfile.File{},
+		Log:       expect.Silence(),
+	}
 }
 
 // With runs an empty registry that has these settings, as `kreg up` leaves them.

@@ -1,0 +1,112 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/kreg-dev/kreg/internal/base/progress"
+	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/image"
+)
+
+// Exporter writes archives from one kreg.
+type Exporter struct {
+	// Puller fetches what kreg holds only in part, unless kreg is offline.
+	Puller *pull.Puller
+	// Platforms says which platforms that is for. It is called only if need be.
+	Platforms func(context.Context) image.Platforms
+	// Progress makes a display for transfers, or returns nil.
+	Progress func() *progress.Display
+}
+
+// Options say what to export, and where to.
+type Options struct {
+	// Names are the images. None means all that is stored or locked.
+	Names []string
+	// Path is the archive's file, or "-" for Stdout.
+	Path   string
+	Stdout io.Writer
+}
+
+// Export writes an archive, and returns the images in it.
+func (e Exporter) Export(ctx context.Context, options Options) ([]Image, error) {
+	contents, err := e.gather(ctx, options.Names)
+	if err != nil {
+		return nil, err
+	}
+	for _, incomplete := range contents.Incomplete {
+		if len(options.Names) > 0 {
+			return nil, fmt.Errorf("kreg does not hold all of %s; run `kreg pull %[1]s` first", incomplete.Ref)
+		}
+		e.Puller.Log.Warnf("leaving out %s, which kreg does not hold whole; `kreg pull %[1]s` fetches it", incomplete.Ref)
+	}
+	if len(contents.Images) == 0 {
+		return nil, errors.New("there is nothing to export; store images with `kreg pull`, `kreg load` or `kreg build`")
+	}
+
+	display := e.Progress()
+	defer display.Close()
+	transfer := display.Start("export", contents.Size())
+	if options.Path == "-" {
+		err = contents.Write(ctx, io.MultiWriter(options.Stdout, transfer))
+	} else {
+		err = contents.WriteFile(ctx, options.Path, transfer)
+	}
+	transfer.Done(err)
+	return contents.Images, err
+}
+
+// gather completes the chosen images itself. To wait until the daemon has done so
+// would be to wait for every other job's downloads too.
+func (e Exporter) gather(ctx context.Context, names []string) (*Contents, error) {
+	kreg := e.Puller.Kreg
+	images, err := Choose(ctx, kreg, e.Puller.Lock, names)
+	if err != nil {
+		return nil, err
+	}
+	contents, err := Gather(ctx, kreg, images)
+	if err != nil {
+		return nil, err
+	}
+	named := len(names) > 0
+	if e.Puller.Settings.Offline || (len(contents.Incomplete) == 0 && !named) {
+		return contents, nil
+	}
+	e.complete(ctx, contents.Incomplete)
+	if named {
+		e.fetchReferrers(ctx, images)
+	}
+	return Gather(ctx, kreg, images)
+}
+
+// complete only warns of a failure, since Gather then finds what is still missing.
+func (e Exporter) complete(ctx context.Context, images []Image) {
+	if len(images) == 0 {
+		return
+	}
+	var requests []pull.Request
+	for _, incomplete := range images {
+		requests = append(requests, pull.Request{Ref: incomplete.Ref})
+	}
+	e.Puller.Platforms = e.Platforms(ctx)
+	e.Puller.Progress = e.Progress()
+	_, err := e.Puller.Requested(ctx, requests, nil)
+	e.Puller.Progress.Close()
+	if err != nil && ctx.Err() == nil {
+		e.Puller.Log.Warn(err)
+	}
+}
+
+func (e Exporter) fetchReferrers(ctx context.Context, images []Image) {
+	for _, chosen := range images {
+		if !chosen.isCopy() {
+			continue
+		}
+		err := e.Puller.Referrers(ctx, chosen.Ref)
+		if err != nil && !errors.Is(err, image.ErrNotFound) && ctx.Err() == nil {
+			e.Puller.Log.Warnf("leaving out any signatures of %s that only its upstream has: %v", chosen.Ref, err)
+		}
+	}
+}
