@@ -245,3 +245,19 @@ func TestAGuessThatItsRegistryLacksOrDeniesIsAWarning(t *testing.T) {
 		expect.Error(t, guess(pin), "pod.yaml:1")
 	}
 }
+
+func TestATagIsWrittenOnlyWhenItMoves(t *testing.T) {
+	r := newRig(t, upstream.Upstream{})
+	writes := 0
+	r.Kreg = r.Kreg.With(client.Session{BeforeMove: func(tags ...imageref.Ref) error {
+		writes += len(tags)
+		return nil
+	}})
+	for moves := 1; moves <= 2; moves++ {
+		r.quay.Image("t/app:1")
+		for range 2 {
+			expect.Must(r.pull(t, ref("quay.io/t/app:1")))
+			expect.Equal(t, "tags written", writes, moves)
+		}
+	}
+}
