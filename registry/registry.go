@@ -37,10 +37,11 @@ type Registry struct {
 
 // New opens the registry in opts.Dir. It contacts no upstream.
 func New(opts Options) (*Registry, error) {
-	config := server.Options{Dir: opts.Dir, Overlay: api.Settings{Offline: opts.Offline, Upstreams: map[string]api.Upstream{}}}
+	overlay := api.Settings{Offline: opts.Offline, Upstreams: map[string]api.Upstream{}}
 	for host, url := range opts.Upstreams {
-		config.Overlay.Upstreams[host] = api.Upstream{URL: url}
+		overlay.Upstreams[host] = api.Upstream{URL: url}
 	}
+	config := server.Options{Dir: opts.Dir, Overlay: overlay}
 	if opts.Log != nil {
 		log := logrus.New()
 		log.SetOutput(opts.Log)

@@ -23,6 +23,7 @@ const (
 	ProjectPath  = "/kreg/v1/project"  // PUT Handover
 	RecordPath   = "/kreg/v1/record"   // GET Record
 	ResetsPath   = "/kreg/v1/resets"   // POST Reset
+	VerifyPath   = "/kreg/v1/verify"   // POST, giving Verified
 )
 
 // ProjectHeader says whose pins, settings and record a request on any route
@@ -44,6 +45,9 @@ const (
 	// manifest, so that a client does not skip a push that would change an origin.
 	OriginHeader = "Kreg-Origin"
 )
+
+// ReasonHeader has, as a quoted string, the message of a failed HEAD on the OCI API, which has no body.
+const ReasonHeader = "Kreg-Reason"
 
 // AddWarning adds to an answer a warning for the user, in the form of the OCI distribution specification.
 func AddWarning(header http.Header, message string) {

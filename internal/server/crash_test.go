@@ -147,3 +147,24 @@ func TestSIGTERMLetsTransfersFinish(t *testing.T) {
 	check(d.cmd.Wait())
 	start(t, server.Options{Dir: dir}).want(200, "GET", "/v2/app/blobs/"+blob, "")
 }
+
+func TestPruneFreesThePushThatFilledTheDisk(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	d := startDaemon(t, dir, mockregistry.Start(t, mockregistry.Options{}))
+	d.upload("full", "a layer that fitted")
+	d.upload("other", "another push")
+	d.want(202, "PATCH", d.want(202, "POST", "/v2/full/blobs/uploads/", "").header.Get("Location"), "one that was left half way")
+	d.limitFiles(0)
+	d.want(507, "POST", "/v2/full/blobs/uploads/?digest="+digest.FromString("the last").String(), "the last")
+
+	handover := api.Handover{Project: "/p", Revision: "1"}
+	check(d.HandOver(t.Context(), handover))
+	pruned := expect.Must(d.Prune(t.Context(), api.Prune{}))
+	expect.Equal(t, "freed, spared", []int64{pruned.FreedBytes, pruned.SparedBytes}, []int64{int64(len("a layer that fitted")), int64(len("another push"))})
+	expect.Equal(t, "partial files", filesIn(dir, "kreg/tmp"), nil)
+
+	d.limitFiles(1 << 30)
+	expect.Must(d.Prune(t.Context(), api.Prune{}))
+	expect.Contains(t, string(expect.Must(os.ReadFile(filepath.Join(dir, "kreg/pins.json")))), "/p")
+}

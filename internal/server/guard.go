@@ -51,12 +51,15 @@ func isPrivateName(name string) bool {
 	return err == nil
 }
 
-// refuse answers in a form that the clients of both APIs can read.
-func refuse(w http.ResponseWriter, err error) {
+// refusal is an error in a form that the clients of both APIs can read.
+type refusal struct {
+	api.Error
+	Errors []errcode.Error `json:"errors"`
+}
+
+func refuse(w http.ResponseWriter, status int, code errcode.ErrorCode, err error) {
+	body := refusal{Error: api.Error{Message: err.Error()}, Errors: []errcode.Error{code.WithMessage(err.Error())}}
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(http.StatusForbidden)
-	_ = json.NewEncoder(w).Encode(struct { // the client has left
-		api.Error
-		Errors []errcode.Error `json:"errors"`
-	}{api.Error{Message: err.Error()}, []errcode.Error{errcode.ErrorCodeDenied.WithMessage(err.Error())}})
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the client has left
 }

@@ -9,8 +9,10 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/distribution/distribution/v3/registry/api/errcode"
 	"github.com/sirupsen/logrus"
 
 	"github.com/kreg-dev/kreg/internal/api"
@@ -50,7 +52,10 @@ type Server struct {
 	oci      *oci.Handler
 	// other serves all but the OCI API.
 	other *http.ServeMux
-	close func() error
+
+	recoveries     throttle
+	recoveryFailed atomic.Bool
+	close          func() error
 }
 
 // New opens the data directory. It contacts no upstream.
@@ -81,6 +86,7 @@ func New(opts Options) (*Server, error) {
 	s.other = http.NewServeMux()
 	s.other.Handle("/kreg/", s.control.Handler())
 	s.other.Handle("/{$}", page.Handler(s.pageState))
+	s.recoveries = throttle{period: recoverEvery, start: time.Now()}
 	s.close = sync.OnceValue(s.closeParts)
 	return s, nil
 }
@@ -128,10 +134,17 @@ func (s *Server) closeParts() error {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := s.admit(r); err != nil {
-		refuse(w, err)
+		refuse(w, http.StatusForbidden, errcode.ErrorCodeDenied, err)
 		return
 	}
-	if strings.HasPrefix(r.URL.Path, "/v2/") || r.URL.Path == "/v2" {
+	isOCI := strings.HasPrefix(r.URL.Path, "/v2/") || r.URL.Path == "/v2"
+	if !isOCI || s.recoveryFailed.Load() || s.recoveries.allow() {
+		if err := s.recoverDirectory(); err != nil {
+			refuse(w, http.StatusInternalServerError, errcode.ErrorCodeUnknown, err)
+			return
+		}
+	}
+	if isOCI {
 		s.oci.ServeHTTP(w, r)
 		return
 	}

@@ -39,6 +39,9 @@ type Options struct {
 	CheckTimeout time.Duration
 	// HeadStart is how long a node may pull before the rest of its image is fetched.
 	HeadStart time.Duration
+	// AnswerTimeout is how long an Optional query waits for a manifest, and how long a
+	// client waits for a blob's headers. The default is within containerd's 30 s.
+	AnswerTimeout time.Duration
 }
 
 // Query is one project's read of one repository.
@@ -47,6 +50,8 @@ type Query struct {
 	Repo string
 	// StoredOnly makes a miss store.ErrNotFound, with no upstream asked.
 	StoredOnly bool
+	// Optional says that the client would rather have a miss than wait long for a manifest.
+	Optional bool
 }
 
 // network returns the way to fill a miss, or why there is none.
@@ -91,6 +96,7 @@ func New(s *store.Store, log logrus.FieldLogger, opts Options) *Cache {
 	opts.Freshness = cmp.Or(opts.Freshness, 3*time.Minute)
 	opts.CheckTimeout = cmp.Or(opts.CheckTimeout, 1500*time.Millisecond)
 	opts.HeadStart = cmp.Or(opts.HeadStart, 2*time.Second)
+	opts.AnswerTimeout = cmp.Or(opts.AnswerTimeout, 20*time.Second)
 	c := &Cache{store: s, log: log, opts: opts, hurry: make(chan struct{}), downloads: map[downloadKey]*download{}}
 	c.online, c.disconnect = context.WithCancel(context.Background())
 	return c

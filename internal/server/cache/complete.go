@@ -2,19 +2,18 @@ package cache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"runtime"
 	"slices"
 	"time"
 
-	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
-// backgroundFills is how many images are completed at a time.
+// backgroundFills is how many images one network completes at a time.
 const backgroundFills = 2
 
 // Complete fetches in the background what a node leaves out of an image. A node
@@ -25,17 +24,12 @@ func (c *Cache) Complete(q Query, answer Answer) {
 	if err != nil || answer.Source == api.FromStandIn {
 		return
 	}
-	ref := store.Ref{Repo: q.Repo, Digest: answer.Manifest.Digest}
-	n.mu.Lock()
-	due := answer.Source == api.FromNetwork || time.Since(n.completed[ref]) > c.opts.Freshness
-	if due {
-		if len(n.completed) >= maxLookups {
-			clear(n.completed)
-		}
-		n.completed[ref] = time.Now()
+	maxAge := c.opts.Freshness
+	if answer.Source == api.FromNetwork {
+		maxAge = 0
 	}
-	n.mu.Unlock()
-	if !due || !c.lacksParts(q.Repo, answer.Manifest) {
+	m := answer.Manifest
+	if !n.beginCompletion(q.ref(m.Digest), maxAge) || !c.lacksParts(q.Repo, m) {
 		return
 	}
 
@@ -49,77 +43,92 @@ func (c *Cache) Complete(q Query, answer Answer) {
 		}
 		n.fillSlots <- struct{}{}
 		defer func() { <-n.fillSlots }()
-		if err := c.complete(n.ctx, q, answer.Manifest); err != nil && n.ctx.Err() == nil {
-			c.log.Warnf("%s is only partly cached: %v", ref, err)
+		if err := c.complete(n.ctx, q, m); err != nil && n.ctx.Err() == nil {
+			c.log.Warnf("%s is only partly cached: %v", q.ref(m.Digest), err)
 		}
 	})
 }
 
-// parts returns the blobs that a registry holds for m, and m's child for this machine's architecture.
-func parts(m *store.Manifest) (blobs []v1.Descriptor, native *v1.Descriptor) {
-	var doc struct {
-		v1.Manifest
-		Manifests []v1.Descriptor `json:"manifests"`
+// beginCompletion reports false if the image was checked for missing parts within maxAge.
+func (n *Network) beginCompletion(ref store.Ref, maxAge time.Duration) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if time.Since(n.completed[ref]) < maxAge {
+		return false
 	}
-	_ = json.Unmarshal(m.Body, &doc) // the store has parsed it before
-	blobs = slices.DeleteFunc(append(doc.Layers, doc.Config), func(d v1.Descriptor) bool { return d.Digest == "" || len(d.URLs) > 0 })
-	for _, child := range doc.Manifests {
+	if len(n.completed) >= maxLookups {
+		clear(n.completed)
+	}
+	n.completed[ref] = time.Now()
+	return true
+}
+
+// nativeChild returns an index's image for this machine's architecture, or "".
+func nativeChild(m *store.Manifest) digest.Digest {
+	if len(m.Children) == 0 {
+		return ""
+	}
+	for _, child := range m.Parsed().Manifests {
 		if p := child.Platform; p != nil && p.OS == "linux" && p.Architecture == runtime.GOARCH {
-			return blobs, &child
+			return store.DigestOf(child)
 		}
 	}
-	return blobs, nil
+	return ""
 }
 
 func (c *Cache) lacksParts(repo string, m *store.Manifest) bool {
-	blobs, native := parts(m)
-	if native != nil {
-		child, err := c.stored(repo, native.Digest)
-		return err != nil || len(child.Children) == 0 && c.lacksParts(repo, child)
+	if native := nativeChild(m); native != "" {
+		child, err := c.stored(repo, native)
+		if err != nil {
+			return true
+		}
+		m = child
 	}
-	return slices.ContainsFunc(blobs, func(blob v1.Descriptor) bool {
-		_, err := c.store.Blob(store.Ref{Repo: repo, Digest: blob.Digest})
-		return err != nil
+	return len(c.missingBlobs(repo, m)) > 0
+}
+
+func (c *Cache) missingBlobs(repo string, m *store.Manifest) []digest.Digest {
+	return slices.DeleteFunc(m.RequiredBlobs(), func(d digest.Digest) bool {
+		return c.store.HasBlob(store.Ref{Repo: repo, Digest: d})
 	})
 }
 
 func (c *Cache) complete(ctx context.Context, q Query, m *store.Manifest) error {
-	if _, err := c.stored(q.Repo, m.Digest); err != nil {
+	if !c.hasManifest(q.Repo, m.Digest) {
 		return nil // removed meanwhile
 	}
-	blobs, native := parts(m)
-	if native != nil {
-		if _, err := c.stored(q.Repo, native.Digest); err != nil && c.servesOtherPlatform(q.Repo, m) {
-			return nil
+	if native := nativeChild(m); native != "" {
+		if !c.hasManifest(q.Repo, native) && c.hasAnyChild(q.Repo, m) {
+			return nil // the node chose another platform
 		}
-		child, err := c.byDigest(ctx, q, native.Digest, store.Pinned)
+		child, err := c.byDigest(ctx, q, native, store.Pinned)
 		if err != nil {
 			return err
 		}
-		blobs, _ = parts(child.Manifest)
+		m = child.Manifest
 	}
-	for _, blob := range blobs {
-		if _, err := c.store.Blob(store.Ref{Repo: q.Repo, Digest: blob.Digest}); err == nil {
-			continue
-		}
-		stream, err := c.Fetch(ctx, q, blob.Digest)
-		if err == nil {
-			_, err = stream.download.await(ctx, func(progress) bool { return false })
-		}
-		if err != nil && !errors.Is(err, ErrStored) {
+	for _, d := range c.missingBlobs(q.Repo, m) {
+		if err := c.fetchWhole(ctx, q, d); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Cache) servesOtherPlatform(repo string, index *store.Manifest) bool {
-	for _, d := range index.Children {
-		if _, err := c.stored(repo, d); err == nil {
-			return true
-		}
+func (c *Cache) fetchWhole(ctx context.Context, q Query, d digest.Digest) error {
+	stream, err := c.Fetch(ctx, q, d)
+	if errors.Is(err, ErrStored) {
+		return nil
 	}
-	return false
+	if err != nil {
+		return err
+	}
+	_, err = stream.download.await(ctx, func(progress) bool { return false })
+	return err
+}
+
+func (c *Cache) hasAnyChild(repo string, index *store.Manifest) bool {
+	return slices.ContainsFunc(index.Children, func(d digest.Digest) bool { return c.hasManifest(repo, d) })
 }
 
 // Filling returns how many downloads and completions are in progress.

@@ -20,17 +20,19 @@ type downloadKey struct {
 
 // download is one blob on its way into the store. It outlives the clients that read along.
 type download struct {
-	ref    store.Ref
-	writer *store.Writer
+	ref store.Ref
+	// declaredSize is what the blob's manifest says, or -1. A longer body is cut off.
+	declaredSize int64
+	writer       *store.Writer
 
 	mu sync.Mutex
-	// changed is closed, and replaced, whenever the fields below change.
+	// changed is closed, and replaced, whenever state changes.
 	changed chan struct{}
 	state   progress
 }
 
 type progress struct {
-	// size is what the upstream announced, or -1. It is known once a byte is written.
+	// size is what the manifest or else the upstream announced, or -1. It is final once a byte is written.
 	size    int64
 	written int64
 	done    bool
@@ -45,12 +47,16 @@ func (d *download) update(change func(*progress)) {
 	d.changed = make(chan struct{})
 }
 
+func (d *download) progress() (state progress, changed <-chan struct{}) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.state, d.changed
+}
+
 // await returns the progress once it is enough, or the download has ended.
 func (d *download) await(ctx context.Context, enough func(progress) bool) (progress, error) {
 	for {
-		d.mu.Lock()
-		state, changed := d.state, d.changed
-		d.mu.Unlock()
+		state, changed := d.progress()
 		if state.done || enough(state) {
 			return state, state.err
 		}
@@ -65,46 +71,65 @@ func (d *download) await(ctx context.Context, enough func(progress) bool) (progr
 // join returns the download of ref's digest, starting it if there is none, or nil if the blob is stored by now.
 func (c *Cache) join(n *Network, ref store.Ref) *download {
 	key := downloadKey{network: n.id, digest: ref.Digest}
-	c.mu.Lock()
-	d, running := c.downloads[key]
-	if !running {
-		if _, err := c.store.Blob(ref); err != nil {
-			d = &download{ref: ref, writer: c.store.NewWriter(ref.Digest.Algorithm()), changed: make(chan struct{})}
-			c.downloads[key] = d
-		}
+	d, isNew := c.register(key, ref, c.store.DeclaredSize(ref))
+	if isNew {
+		c.spawn(func() { c.run(n, key, d) })
 	}
-	c.mu.Unlock()
-	if d == nil || running {
-		return d
-	}
-	c.spawn(func() {
-		defer d.writer.Close()
-		err := c.run(n, d)
-		if err != nil && n.ctx.Err() == nil {
-			c.log.Warnf("blob %s was not stored: %v", ref, err)
-		}
-		c.settleMoves(n, ref.Repo, isOutage(err))
-		c.mu.Lock()
-		delete(c.downloads, key)
-		c.mu.Unlock()
-		d.update(func(p *progress) { p.done, p.err = true, err })
-	})
 	return d
 }
 
-func (c *Cache) run(n *Network, d *download) error {
+func (c *Cache) register(key downloadKey, ref store.Ref, size int64) (d *download, isNew bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if running := c.downloads[key]; running != nil {
+		return running, false
+	}
+	if c.store.HasBlob(ref) {
+		return nil, false
+	}
+	d = &download{
+		ref:          ref,
+		declaredSize: size,
+		writer:       c.store.NewWriter(ref.Digest.Algorithm()),
+		changed:      make(chan struct{}),
+		state:        progress{size: size},
+	}
+	c.downloads[key] = d
+	return d, true
+}
+
+func (c *Cache) run(n *Network, key downloadKey, d *download) {
+	defer d.writer.Close()
+	err := c.transfer(n, d)
+	if err != nil && n.ctx.Err() == nil {
+		c.log.Warnf("blob %s was not stored: %v", d.ref, err)
+	}
+	c.settleMoves(n, d.ref.Repo, isOutage(err))
+
+	c.mu.Lock()
+	delete(c.downloads, key)
+	c.mu.Unlock()
+	d.update(func(p *progress) {
+		p.done = true
+		p.err = err
+	})
+}
+
+// transfer copies the blob from the parent or the upstream into the store.
+func (c *Cache) transfer(n *Network, d *download) error {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
 	var blob *upstream.Blob
 	fromParent, err := n.ask(ctx, d.ref.Repo, func(ctx context.Context, from *upstream.Repository) (err error) {
-		blob, err = from.Blob(ctx, d.ref.Digest)
+		blob, err = from.SizedBlob(ctx, d.ref.Digest, d.declaredSize)
 		return err
 	})
 	if err != nil {
 		return err
 	}
+	defer blob.Close()
 	if err := c.store.CheckRoom(blob.Size); err != nil {
-		return errors.Join(err, blob.Close())
+		return err
 	}
 	d.update(func(p *progress) { p.size = blob.Size })
 
@@ -112,12 +137,9 @@ func (c *Cache) run(n *Network, d *download) error {
 		blob.LeaveUnchecked() // the store checks it, on another core
 	}
 	err = d.receive(blob)
-	if _, remote := errors.AsType[UpstreamError](err); remote && fromParent {
+	if fromParent && IsUpstreamError(err) {
 		n.parentFailed(d.ref.String(), err)
-		if blob, err = n.origin(d.ref.Repo).Blob(ctx, d.ref.Digest); err != nil {
-			return UpstreamError{err}
-		}
-		err = d.receive(blob)
+		err = d.resumeFrom(ctx, n.origin(d.ref.Repo))
 	}
 	if err != nil {
 		return err
@@ -129,9 +151,17 @@ func (c *Cache) run(n *Network, d *download) error {
 	return err
 }
 
+func (d *download) resumeFrom(ctx context.Context, from *upstream.Repository) error {
+	blob, err := from.SizedBlob(ctx, d.ref.Digest, d.declaredSize)
+	if err != nil {
+		return UpstreamError{err}
+	}
+	defer blob.Close()
+	return d.receive(blob)
+}
+
 // receive appends the part of blob that is not written yet.
 func (d *download) receive(blob *upstream.Blob) error {
-	defer blob.Close()
 	source := blameUpstream{blob}
 	if _, err := io.CopyN(io.Discard, source, d.writer.Size()); err != nil {
 		return UpstreamError{err}

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"sync/atomic"
 	"time"
@@ -76,14 +77,20 @@ func (c *Cache) start(n *Network, l *lookup, resolve resolver) {
 }
 
 // fetch stores the manifest that name gives now, and waits for that.
-func (c *Cache) fetch(ctx context.Context, n *Network, name store.Name, resolve resolver) (*store.Manifest, error) {
-	l, isNew := n.lookUp(name, "", func(*lookup) bool { return false })
+func (c *Cache) fetch(ctx context.Context, q Query, name store.Name, resolve resolver) (*store.Manifest, error) {
+	l, isNew := q.Network.lookUp(name, "", func(*lookup) bool { return false })
 	if isNew {
-		c.start(n, l, resolve)
+		c.start(q.Network, l, resolve)
+	}
+	var timeout <-chan time.Time
+	if q.Optional {
+		timeout = time.After(c.opts.AnswerTimeout)
 	}
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	case <-timeout:
+		return nil, UpstreamError{fmt.Errorf("%s has not answered within %s", hostOf(q.Repo), c.opts.AnswerTimeout)}
 	case <-l.done:
 	}
 	if l.err != nil {

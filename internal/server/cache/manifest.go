@@ -7,6 +7,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
@@ -93,7 +94,7 @@ func (c *Cache) keep(ctx context.Context, name store.Name, m *store.Manifest) er
 		return nil
 	}
 	err := c.store.PutManifest(ctx, name, m)
-	if errors.Is(err, store.ErrInvalidManifest) {
+	if errors.Is(err, image.ErrInvalidManifest) {
 		return UpstreamError{err}
 	}
 	return err

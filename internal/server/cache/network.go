@@ -47,6 +47,7 @@ type Network struct {
 // NewNetwork checks opts and returns a network on which every cached tag is due
 // for a check. id is the same for equal options, and only for those.
 func (c *Cache) NewNetwork(id string, opts upstream.Options) (*Network, error) {
+	opts.Log = c.log
 	client, err := upstream.New(opts)
 	if err != nil {
 		return nil, err
@@ -68,6 +69,16 @@ func (c *Cache) NewNetwork(id string, opts upstream.Options) (*Network, error) {
 
 // Close drops the idle connections. Downloads in progress go on.
 func (n *Network) Close() { n.client.Close() }
+
+// whileOnline returns a context that also ends when the cache goes offline.
+func (n *Network) whileOnline(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(n.ctx, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
 
 func (n *Network) origin(repo string) *upstream.Repository {
 	host, path, _ := imageref.SplitRepository(repo)

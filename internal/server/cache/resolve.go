@@ -19,8 +19,33 @@ type Answer struct {
 	HiddenPin digest.Digest
 }
 
-// Tag resolves a tag to the first of: a pushed image, its pin, the cached image and the upstream's.
-func (c *Cache) Tag(ctx context.Context, q Query, tag string) (Answer, error) {
+// maxAttempts bounds how often a name is resolved again because the store changed meanwhile.
+const maxAttempts = 50
+
+// Resolve returns the manifest of a tag or, if that is empty, of a digest.
+func (c *Cache) Resolve(ctx context.Context, q Query, tag string, d digest.Digest) (answer Answer, err error) {
+	for range maxAttempts {
+		sweeps := c.store.Sweeps()
+		if tag != "" {
+			answer, err = c.byTag(ctx, q, tag, sweeps)
+		} else {
+			answer, err = c.byDigest(ctx, q, d, store.Cached)
+		}
+		isMiss := errors.Is(err, store.ErrNotFound) || errors.Is(err, ErrOffline)
+		if isMiss && c.store.SweptSince(sweeps) {
+			continue
+		}
+		// kreg's own commands ask so to learn what they need not store again.
+		if err == nil && q.StoredOnly && !c.store.IsOnDisk(q.ref(answer.Manifest.Digest)) {
+			continue
+		}
+		break
+	}
+	return answer, err
+}
+
+// byTag resolves a tag to the first of: a pushed image, its pin, the cached image and the upstream's.
+func (c *Cache) byTag(ctx context.Context, q Query, tag string, sweeps store.SweepCount) (Answer, error) {
 	stored, err := c.store.Tag(q.Repo, tag)
 	if err != nil {
 		return Answer{}, err
@@ -37,6 +62,9 @@ func (c *Cache) Tag(ctx context.Context, q Query, tag string) (Answer, error) {
 	}
 	if !errors.Is(err, store.ErrNotFound) {
 		return Answer{}, err
+	}
+	if stored.Pushed != "" && c.store.SweptSince(sweeps) {
+		return Answer{}, err // the tag has moved on, and must not fall through to the upstream
 	}
 	if pin != "" {
 		return c.byDigest(ctx, q, pin, store.Pinned)
@@ -67,7 +95,7 @@ func (c *Cache) cachedTag(ctx context.Context, q Query, tag string, stored store
 		return Answer{}, networkErr
 	}
 
-	m, err := c.fetch(ctx, n, name, c.tagResolver(n, name))
+	m, err := c.fetch(ctx, q, name, c.tagResolver(n, name))
 	if err != nil {
 		return Answer{}, err
 	}
@@ -77,11 +105,6 @@ func (c *Cache) cachedTag(ctx context.Context, q Query, tag string, stored store
 		return Answer{}, err
 	}
 	return Answer{Manifest: m, Source: api.FromNetwork}, nil
-}
-
-// Digest returns a manifest from the store or else from the upstream.
-func (c *Cache) Digest(ctx context.Context, q Query, d digest.Digest) (Answer, error) {
-	return c.byDigest(ctx, q, d, store.Cached)
 }
 
 // byDigest stores with origin what it has to fetch.
@@ -102,7 +125,7 @@ func (c *Cache) byDigest(ctx context.Context, q Query, d digest.Digest, origin s
 	if err != nil {
 		return Answer{}, err
 	}
-	m, err = c.fetch(ctx, n, name, c.digestResolver(n, name))
+	m, err = c.fetch(ctx, q, name, c.digestResolver(n, name))
 	if err != nil {
 		return Answer{}, err
 	}

@@ -65,8 +65,11 @@ func (c *Control) loadID() error {
 		return nil
 	}
 	c.id = rand.Text()
-	return store.WriteState(c.store, idFile, c.id)
+	return c.SaveID()
 }
+
+// SaveID writes the registry's ID to the data directory.
+func (c *Control) SaveID() error { return store.WriteState(c.store, idFile, c.id) }
 
 // Call is a request to a route.
 type Call struct {
@@ -122,6 +125,7 @@ func (c *Control) setPins(_ context.Context, _ *Call, pins api.Pins) error {
 }
 
 func (c *Control) handOver(_ context.Context, call *Call, handover api.Handover) error {
+	err := c.projects.HandOver(handover)
 	call.warnings = c.projects.Warnings()
-	return c.projects.HandOver(handover)
+	return err
 }

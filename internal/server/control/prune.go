@@ -12,11 +12,6 @@ func (c *Control) prune(ctx context.Context, call *Call, prune api.Prune) (api.P
 	if prune.OlderThan < 0 || prune.MaxSize < 0 {
 		return api.Pruned{}, invalidf("olderThan and maxSize cannot be negative")
 	}
-	if len(prune.Forget) > 0 && !prune.DryRun {
-		if err := c.projects.Forget(prune.Forget); err != nil {
-			return api.Pruned{}, err
-		}
-	}
 	var kept []string
 	pruned, err := c.store.Prune(ctx, store.PruneOptions{
 		DryRun:    prune.DryRun,
@@ -33,6 +28,10 @@ func (c *Control) prune(ctx context.Context, call *Call, prune api.Prune) (api.P
 	}
 	if !prune.DryRun {
 		c.log.Infof("pruned %d manifests and %d blobs, %d bytes", pruned.Manifests, pruned.Blobs, pruned.Freed)
+		// Last, since on a full disk this needs the room.
+		if err := c.projects.Forget(prune.Forget); err != nil {
+			return api.Pruned{}, err
+		}
 	}
 	return api.Pruned{
 		DryRun:         prune.DryRun,

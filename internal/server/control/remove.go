@@ -15,7 +15,7 @@ import (
 
 // remove takes one layer off each name: its stand-in if it has one, and otherwise its cached images.
 func (c *Control) remove(ctx context.Context, call *Call, removal api.Removal) ([]api.Removed, error) {
-	names, err := c.namesToRemove(ctx, call.Project, removal)
+	names, err := c.namesToRemove(ctx, call, removal)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (c *Control) remove(ctx context.Context, call *Call, removal api.Removal) (
 }
 
 // namesToRemove returns each name once, so that none loses more than one layer.
-func (c *Control) namesToRemove(ctx context.Context, project projects.Project, removal api.Removal) ([]store.Name, error) {
+func (c *Control) namesToRemove(ctx context.Context, call *Call, removal api.Removal) ([]store.Name, error) {
 	var names []store.Name
 	var missing []error
 	for _, text := range removal.Names {
@@ -50,7 +50,7 @@ func (c *Control) namesToRemove(ctx context.Context, project projects.Project, r
 			return nil, invalidf("%s needs a tag or a digest", name)
 		}
 		if c.isMissing(name) {
-			missing = append(missing, explainMissing(project, text, name))
+			missing = append(missing, explainMissing(call.Project, text, name))
 		} else {
 			names = append(names, name)
 		}

@@ -36,6 +36,7 @@ func (c *Control) Handler() http.Handler {
 		"DELETE " + api.PullsPath:  c.deletePulls,
 		"GET " + api.RecordPath:    read(c.record),
 		"POST " + api.ResetsPath:   write(c.reset),
+		"POST " + api.VerifyPath:   read(c.verify),
 	}
 	mux := http.NewServeMux()
 	for pattern, op := range operations {

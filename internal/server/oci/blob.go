@@ -3,9 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"strconv"
 	"time"
 
@@ -23,37 +21,57 @@ func (h *Handler) getBlob(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
-	err = h.sendStored(w, q, ref)
-	// A pusher that was told of a blob that only the upstream has would leave it out.
-	if errors.Is(err, store.ErrNotFound) && !q.mayBePush() {
-		if err = h.sendFetched(w, q, ref); errors.Is(err, cache.ErrStored) {
-			err = h.sendStored(w, q, ref)
-		}
-	}
-	if err != nil {
+	if err := h.sendBlob(w, q, ref); err != nil {
 		h.recordBlobMiss(q, ref, err)
-		return miss(q, errcode.ErrorCodeBlobUnknown, q.describe("", ref.Digest), err)
+		return explainMiss(q, errcode.ErrorCodeBlobUnknown, q.describe("", ref.Digest), err)
 	}
 	return nil
 }
 
+func (h *Handler) sendBlob(w http.ResponseWriter, q *request, ref store.Ref) error {
+	for {
+		storedErr := h.sendStored(w, q, ref)
+		// A pusher that was told of a blob that only the upstream has would leave it out.
+		if !errors.Is(storedErr, store.ErrNotFound) || q.mayBePush() {
+			return storedErr
+		}
+		err := h.sendFetched(w, q, ref)
+		if errors.Is(err, store.ErrNotFound) {
+			return storedErr // which says if it was damaged
+		}
+		if !errors.Is(err, cache.ErrStored) {
+			return err
+		}
+		if err := q.Context().Err(); err != nil {
+			return err
+		}
+	}
+}
+
 func (h *Handler) sendStored(w http.ResponseWriter, q *request, ref store.Ref) error {
 	if q.Method == http.MethodHead {
-		blob, err := h.store.ClaimBlob(ref)
-		if err == nil {
-			values := []string{blobType, string(ref.Digest), strconv.FormatInt(blob.Size, 10)}
-			header := w.Header()
-			header["Content-Type"], header[digestHeader], header["Content-Length"] = values[0:1:1], values[1:2:2], values[2:]
-		}
-		return err
+		return h.sendBlobHead(w, ref)
 	}
-	f, err := h.store.OpenBlob(ref)
+	blob, err := h.store.OpenBlob(ref)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
+	defer blob.Close()
 	setBlobHeaders(w, ref)
-	http.ServeContent(&fileSender{ResponseWriter: w, count: h.blobCounter(q, ref, api.FromCache)}, q.Request, "", time.Time{}, f)
+	sender := &fileSender{ResponseWriter: w, blob: blob, count: h.blobCounter(q, ref, api.FromCache)}
+	http.ServeContent(sender, q.Request, "", time.Time{}, blob.File)
+	if sender.checkErr != nil {
+		abort()
+	}
+	return nil
+}
+
+func (h *Handler) sendBlobHead(w http.ResponseWriter, ref store.Ref) error {
+	blob, err := h.store.ClaimBlob(ref)
+	if err != nil {
+		return err
+	}
+	setContentHeaders(w.Header(), blobType, ref.Digest, strconv.FormatInt(blob.Size, 10))
 	return nil
 }
 
@@ -72,11 +90,13 @@ func (h *Handler) sendFetched(w http.ResponseWriter, q *request, ref store.Ref) 
 	}
 	if err := stream.Err(); err != nil {
 		h.recordBlobMiss(q, ref, err)
-		// The status is sent. Only a broken connection can tell the client now.
-		panic(http.ErrAbortHandler)
+		abort()
 	}
 	return nil
 }
+
+// abort breaks the connection, which is all that can tell a client of a failure once the status is sent.
+func abort() { panic(http.ErrAbortHandler) }
 
 func setBlobHeaders(w http.ResponseWriter, ref store.Ref) {
 	w.Header().Set("Content-Type", blobType)
@@ -86,61 +106,21 @@ func setBlobHeaders(w http.ResponseWriter, ref store.Ref) {
 }
 
 func (h *Handler) blobCounter(q *request, ref store.Ref, source api.Source) func(bytes int64) {
-	pull, recorded := q.pull("", ref.Digest)
-	return func(bytes int64) {
-		if recorded {
-			h.recorder.Blob(pull, source, bytes)
-		}
+	if !q.isRecorded() {
+		return func(int64) {}
 	}
+	pull := q.pull("", ref.Digest)
+	return func(bytes int64) { h.recorder.Blob(pull, source, bytes) }
 }
 
 // recordBlobMiss leaves out HEAD, by which containerd looks again for a manifest that it has missed.
 func (h *Handler) recordBlobMiss(q *request, ref store.Ref, err error) {
 	source, counts := missSource(err)
-	if pull, recorded := q.pull("", ref.Digest); counts && recorded && q.Method == http.MethodGet {
-		h.log.Warnf("%s blob %s: %v", source, q.describe("", ref.Digest), err)
-		h.recorder.MissBlob(pull, source, fmt.Sprintf("blob %s: %v", ref.Digest, err))
+	if !counts || !q.isRecorded() || q.Method != http.MethodGet {
+		return
 	}
-}
-
-// fileSender counts the bytes of a stored blob without losing sendfile.
-// They are counted first, so that a client that has them finds them in the record.
-type fileSender struct {
-	http.ResponseWriter
-	count func(bytes int64)
-}
-
-func (s *fileSender) ReadFrom(r io.Reader) (int64, error) {
-	var promised int64
-	if part, ok := r.(*io.LimitedReader); ok {
-		if _, isFile := part.R.(*os.File); isFile {
-			promised = part.N
-		}
-	}
-	s.count(promised)
-	sent, err := io.Copy(s.ResponseWriter, r)
-	if sent != promised {
-		s.count(sent - promised)
-	}
-	return sent, err
-}
-
-// streamSender passes each piece of a download on as soon as it is there.
-type streamSender struct {
-	http.ResponseWriter
-	count func(bytes int64)
-}
-
-func (s *streamSender) ReadFrom(r io.Reader) (int64, error) {
-	_ = http.NewResponseController(s.ResponseWriter).Flush() // as in Write
-	return io.CopyBuffer(struct{ io.Writer }{s}, r, make([]byte, 256<<10))
-}
-
-func (s *streamSender) Write(p []byte) (int, error) {
-	s.count(int64(len(p)))
-	n, err := s.ResponseWriter.Write(p)
-	_ = http.NewResponseController(s.ResponseWriter).Flush() // a writer that cannot flush is only slower
-	return n, err
+	h.log.Warnf("%s blob %s: %v", source, q.describe("", ref.Digest), err)
+	h.recorder.MissBlob(q.pull("", ref.Digest), source, fmt.Sprintf("blob %s: %v", ref.Digest, err))
 }
 
 func (h *Handler) deleteBlob(w http.ResponseWriter, q *request) error {
@@ -149,7 +129,7 @@ func (h *Handler) deleteBlob(w http.ResponseWriter, q *request) error {
 		return err
 	}
 	if err := h.store.DeleteBlob(ref); err != nil {
-		return miss(q, errcode.ErrorCodeBlobUnknown, q.describe("", ref.Digest), err)
+		return explainMiss(q, errcode.ErrorCodeBlobUnknown, q.describe("", ref.Digest), err)
 	}
 	w.WriteHeader(http.StatusAccepted)
 	return nil

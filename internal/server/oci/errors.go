@@ -10,6 +10,7 @@ import (
 	"github.com/distribution/distribution/v3/registry/api/errcode"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
@@ -23,16 +24,27 @@ type statusError struct {
 
 func (e statusError) Error() string { return e.body.Message }
 
+func withStatus(status int, code errcode.ErrorCode, format string, args ...any) statusError {
+	return statusError{status: status, body: code.WithMessage(fmt.Sprintf(format, args...))}
+}
+
+// codef is an error of the specification with its usual status.
+func codef(code errcode.ErrorCode, format string, args ...any) error {
+	return code.WithMessage(fmt.Sprintf(format, args...))
+}
+
 func errMethod(q *request) error {
 	return errcode.ErrorCodeUnsupported.WithMessage("this route does not take " + q.Method)
 }
 
 func (h *Handler) fail(w http.ResponseWriter, r *http.Request, err error) {
 	failure := h.classify(err)
-	if failure.status == http.StatusInternalServerError || failure.status == http.StatusInsufficientStorage {
-		if r.Context().Err() == nil {
-			h.log.Errorf("%s %s: %v", r.Method, r.URL.EscapedPath(), failure)
-		}
+	isOurs := failure.status == http.StatusInternalServerError || failure.status == http.StatusInsufficientStorage
+	if isOurs && r.Context().Err() == nil {
+		h.log.Errorf("%s %s: %v", r.Method, r.URL.EscapedPath(), failure)
+	}
+	if r.Method == http.MethodHead {
+		w.Header().Set(api.ReasonHeader, strconv.QuoteToASCII(failure.Error()))
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(failure.status)
@@ -43,33 +55,37 @@ func (h *Handler) classify(err error) statusError {
 	if failure, ok := errors.AsType[statusError](err); ok {
 		return failure
 	}
-	body, ok := errors.AsType[errcode.Error](err)
-	switch {
-	case ok:
-	case errors.Is(err, store.ErrDigestMismatch):
-		body = errcode.ErrorCodeDigestInvalid.WithMessage(err.Error())
-	case errors.Is(err, store.ErrMissingBlob):
-		body = errcode.ErrorCodeManifestBlobUnknown.WithMessage(err.Error())
-	case errors.Is(err, store.ErrInvalidManifest):
-		body = errcode.ErrorCodeManifestInvalid.WithMessage(err.Error())
-	case store.IsFull(err):
-		return statusError{http.StatusInsufficientStorage, errcode.ErrorCodeUnknown.WithMessage(h.store.ExplainFull())}
-	default:
-		body = errcode.ErrorCodeUnknown.WithMessage(err.Error())
+	if store.IsFull(err) {
+		return withStatus(http.StatusInsufficientStorage, errcode.ErrorCodeUnknown, "%s", h.store.ExplainFull())
 	}
-	return statusError{body.Code.Descriptor().HTTPStatusCode, body}
+	body, ok := errors.AsType[errcode.Error](err)
+	if !ok {
+		body = codeOf(err).WithMessage(err.Error())
+	}
+	return statusError{status: body.Code.Descriptor().HTTPStatusCode, body: body}
 }
 
-// miss words why name could not be read. unknown is the code of a 404.
-func miss(q *request, unknown errcode.ErrorCode, name string, err error) error {
-	_, remote := errors.AsType[cache.UpstreamError](err)
+func codeOf(err error) errcode.ErrorCode {
+	switch {
+	case errors.Is(err, store.ErrDigestMismatch):
+		return errcode.ErrorCodeDigestInvalid
+	case errors.Is(err, store.ErrMissingBlob):
+		return errcode.ErrorCodeManifestBlobUnknown
+	case errors.Is(err, image.ErrInvalidManifest):
+		return errcode.ErrorCodeManifestInvalid
+	}
+	return errcode.ErrorCodeUnknown
+}
+
+// explainMiss says why name could not be read. unknown is the code of a 404.
+func explainMiss(q *request, unknown errcode.ErrorCode, name string, err error) error {
 	message := fmt.Sprintf("%s: %v", name, err)
 	switch {
 	case errors.Is(err, cache.ErrOffline):
 		return unknown.WithMessage(message + "; fetch it with `kreg pull`, or go online with `kreg up --online`")
 	case errors.Is(err, store.ErrNotFound):
 		return unknown.WithMessage(message)
-	case !remote:
+	case !cache.IsUpstreamError(err):
 		return err
 	// Passing a 401 on would send the client to log in to kreg.
 	case errors.Is(err, upstream.ErrNotFound), errors.Is(err, upstream.ErrDenied), q.mayBePush():
@@ -79,7 +95,7 @@ func miss(q *request, unknown errcode.ErrorCode, name string, err error) error {
 	case errors.Is(err, upstream.ErrRateLimited):
 		return errcode.ErrorCodeTooManyRequests.WithMessage(message)
 	}
-	return statusError{http.StatusBadGateway, errcode.ErrorCodeUnavailable.WithMessage(message)}
+	return withStatus(http.StatusBadGateway, errcode.ErrorCodeUnavailable, "%s", message)
 }
 
 // missSource says how the record counts a miss, if it does.
@@ -87,8 +103,7 @@ func missSource(err error) (api.Source, bool) {
 	if errors.Is(err, cache.ErrOffline) {
 		return api.Refused, true
 	}
-	_, remote := errors.AsType[cache.UpstreamError](err)
-	return api.Failed, remote || store.IsFull(err)
+	return api.Failed, cache.IsUpstreamError(err) || store.IsFull(err)
 }
 
 func writeJSON[T any](w http.ResponseWriter, mediaType string, value T) error {

@@ -5,15 +5,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
-	"github.com/distribution/distribution/v3/registry/api/errcode"
-	"github.com/opencontainers/go-digest"
 	"github.com/sirupsen/logrus"
 
-	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/record"
@@ -67,23 +63,13 @@ func (h *Handler) Drain(ctx context.Context) {
 // Close discards the uploads in progress.
 func (h *Handler) Close() { h.uploads.close() }
 
-// request is an http.Request for one repository.
-type request struct {
-	*http.Request
-	route
-	project projects.Project
-	repo    string
-	// ns is the registry that containerd would have asked.
-	ns string
-}
-
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := h.serve(w, r); err != nil {
 		h.fail(w, r, err)
 	}
 }
 
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request) (err error) {
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	path := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/v2"), "/")
 	switch {
 	case path == "" && isRead(r):
@@ -93,23 +79,22 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) (err error) {
 		return h.getCatalog(w, r)
 	}
 
-	q := &request{Request: r, ns: namespace(r.URL)}
-	var ok bool
-	if q.route, ok = parseRoute(path); !ok {
-		return statusError{http.StatusNotFound, errcode.ErrorCodeUnsupported.WithMessage("the OCI distribution API has no such route")}
-	}
-	if q.repo, err = repository(r, q.name, q.ns); err != nil {
+	q, err := h.newRequest(r, path)
+	if err != nil {
 		return err
 	}
-	q.project, err = h.projects.Of(r)
-	if err != nil {
-		return statusError{http.StatusBadRequest, errcode.ErrorCodeUnsupported.WithMessage(err.Error())}
+	err = h.dispatch(w, q)
+	if err != nil && !isRead(r) && store.IsFull(err) {
+		// Or what the push has sent so far would keep the disk full, whatever the user prunes.
+		h.uploads.abandon(q.repo)
+		h.store.AbandonPush(q.repo)
 	}
-	return h.dispatch(w, q)
+	return err
 }
 
 func (h *Handler) dispatch(w http.ResponseWriter, q *request) error {
-	switch read := isRead(q.Request); {
+	read := isRead(q.Request)
+	switch {
 	case q.resource == manifests && read:
 		return h.getManifest(w, q)
 	case q.resource == manifests && q.Method == http.MethodPut:
@@ -130,50 +115,4 @@ func (h *Handler) dispatch(w http.ResponseWriter, q *request) error {
 		return h.getTags(w, q)
 	}
 	return errMethod(q)
-}
-
-func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
-
-func (q *request) cacheQuery() cache.Query {
-	storedOnly := strings.Contains(q.Header.Get("Cache-Control"), "only-if-cached")
-	return cache.Query{View: q.project.View, Repo: q.repo, StoredOnly: storedOnly}
-}
-
-// ref parses text as a digest in q's repository.
-func (q *request) ref(text string) (store.Ref, error) {
-	d, err := store.ParseDigest(text)
-	if err != nil {
-		return store.Ref{}, errcode.ErrorCodeDigestInvalid.WithMessage(err.Error())
-	}
-	return store.Ref{Repo: q.repo, Digest: d}, nil
-}
-
-// location returns the path of another resource of q's repository.
-func (q *request) location(resource string) string {
-	if q.ns != "" {
-		resource += "?ns=" + url.QueryEscape(q.ns)
-	}
-	return "/v2/" + q.name + "/" + resource
-}
-
-// mayBePush reports whether q could be a client asking what it has to upload.
-// Such a client gives up on any answer but yes and no. Nodes only pull.
-func (q *request) mayBePush() bool {
-	return q.Method == http.MethodHead && !q.fromNode()
-}
-
-// fromNode reports whether q comes from a container runtime that uses kreg as a mirror.
-func (q *request) fromNode() bool { return q.ns != "" || q.Header.Get(api.ClusterHeader) != "" }
-
-// pull describes q for the record, and reports whether it belongs there.
-func (q *request) pull(tag string, d digest.Digest) (record.Request, bool) {
-	return record.Request{
-		Project: q.project.Dir,
-		Cluster: q.Header.Get(api.ClusterHeader),
-		Repo:    q.repo,
-		Tag:     tag,
-		Digest:  d,
-		// containerd resolves the name that it was given by HEAD, and fetches what that leads to by GET.
-		Named: tag != "" || q.Method == http.MethodHead && q.fromNode(),
-	}, q.Header.Get(api.RecordHeader) != "false" && q.repo != api.ProbeRepository
 }

@@ -1,7 +1,6 @@
 package oci
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -9,34 +8,40 @@ import (
 
 	"github.com/distribution/distribution/v3/registry/api/errcode"
 	"github.com/opencontainers/image-spec/specs-go"
-	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
+
+type catalog struct {
+	Repositories []string `json:"repositories"`
+}
+
+type tagList struct {
+	Name string   `json:"name"`
+	Tags []string `json:"tags"`
+}
 
 func (h *Handler) getCatalog(w http.ResponseWriter, r *http.Request) error {
 	repos, err := h.store.Repositories(r.Context())
 	if err != nil {
 		return err
 	}
-	if repos, err = paginate(w, r, repos); err != nil {
+	repos, err = paginate(w, r, repos)
+	if err != nil {
 		return err
 	}
-	return writeJSON(w, "application/json", struct {
-		Repositories []string `json:"repositories"`
-	}{repos})
+	return writeJSON(w, "application/json", catalog{Repositories: repos})
 }
 
 func (h *Handler) getTags(w http.ResponseWriter, q *request) error {
 	tags, err := h.cache.Tags(q.Context(), q.cacheQuery())
 	if err != nil {
-		return miss(q, errcode.ErrorCodeNameUnknown, q.describe("", ""), err)
+		return explainMiss(q, errcode.ErrorCodeNameUnknown, q.describe("", ""), err)
 	}
-	if tags, err = paginate(w, q.Request, tags); err != nil {
+	tags, err = paginate(w, q.Request, tags)
+	if err != nil {
 		return err
 	}
-	return writeJSON(w, "application/json", struct {
-		Name string   `json:"name"`
-		Tags []string `json:"tags"`
-	}{q.name, tags})
+	return writeJSON(w, "application/json", tagList{Name: q.name, Tags: tags})
 }
 
 // paginate returns the part of sorted that r asks for, and links to the next part.
@@ -50,7 +55,7 @@ func paginate(w http.ResponseWriter, r *http.Request, sorted []string) ([]string
 	if query.Has("n") {
 		n, err := strconv.Atoi(query.Get("n"))
 		if err != nil || n < 0 {
-			return nil, errcode.ErrorCodePaginationNumberInvalid.WithMessage(fmt.Sprintf("n=%.20q is not a number of entries", query.Get("n")))
+			return nil, codef(errcode.ErrorCodePaginationNumberInvalid, "n=%.20q is not a number of entries", query.Get("n"))
 		}
 		if 0 < n && n < len(page) {
 			query.Set("last", page[n-1])
@@ -72,15 +77,15 @@ func (h *Handler) getReferrers(w http.ResponseWriter, q *request) error {
 	}
 	referrers, err := h.cache.Referrers(q.Context(), q.cacheQuery(), subject.Digest)
 	if err != nil {
-		return miss(q, errcode.ErrorCodeManifestUnknown, q.describe("", subject.Digest), err)
+		return explainMiss(q, errcode.ErrorCodeManifestUnknown, q.describe("", subject.Digest), err)
 	}
 	if want := q.URL.Query().Get("artifactType"); want != "" {
 		w.Header().Set("OCI-Filters-Applied", "artifactType")
-		referrers = slices.DeleteFunc(referrers, func(d v1.Descriptor) bool { return d.ArtifactType != want })
+		referrers = slices.DeleteFunc(referrers, func(d ocispec.Descriptor) bool { return d.ArtifactType != want })
 	}
-	return writeJSON(w, v1.MediaTypeImageIndex, v1.Index{
+	return writeJSON(w, ocispec.MediaTypeImageIndex, ocispec.Index{
 		Versioned: specs.Versioned{SchemaVersion: 2},
-		MediaType: v1.MediaTypeImageIndex,
+		MediaType: ocispec.MediaTypeImageIndex,
 		Manifests: referrers,
 	})
 }

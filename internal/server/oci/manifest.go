@@ -3,37 +3,16 @@ package oci
 import (
 	"bytes"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/distribution/distribution/v3/registry/api/errcode"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
-
-// manifestName returns the tag or the digest in q's path.
-func (q *request) manifestName() (tag string, d digest.Digest, err error) {
-	if strings.Contains(q.reference, ":") {
-		ref, err := q.ref(q.reference)
-		return "", ref.Digest, err
-	}
-	if err := store.CheckTag(q.reference); err != nil {
-		if q.Method == http.MethodPut {
-			return "", "", errcode.ErrorCodeManifestInvalid.WithMessage(err.Error())
-		}
-		return "", "", errcode.ErrorCodeManifestUnknown.WithMessage(err.Error())
-	}
-	return q.reference, "", nil
-}
-
-func (q *request) describe(tag string, d digest.Digest) string {
-	return imageref.Ref{Repository: q.repo, Tag: tag, Digest: string(d)}.String()
-}
 
 // getManifest ignores Accept: any other bytes than the stored ones would have another digest.
 func (h *Handler) getManifest(w http.ResponseWriter, q *request) error {
@@ -44,62 +23,83 @@ func (h *Handler) getManifest(w http.ResponseWriter, q *request) error {
 	if q.Method == http.MethodHead && q.Header.Get(api.OriginHeader) != "" {
 		return errcode.ErrorCodeManifestUnknown.WithMessage("push it")
 	}
-	var answer cache.Answer
-	if tag != "" {
-		answer, err = h.cache.Tag(q.Context(), q.cacheQuery(), tag)
-	} else {
-		if q.mayBePush() {
-			h.store.ClaimManifest(store.Ref{Repo: q.repo, Digest: d})
-		}
-		answer, err = h.cache.Digest(q.Context(), q.cacheQuery(), d)
-	}
-	pull, recorded := q.pull(tag, d)
-	if err != nil {
-		if source, counts := missSource(err); counts {
-			h.log.Warnf("%s %s: %v", source, q.describe(tag, d), err)
-			if recorded {
-				h.recorder.Miss(pull, source, err.Error())
-			}
-		}
-		return miss(q, errcode.ErrorCodeManifestUnknown, q.describe(tag, d), err)
+	if d != "" && q.mayBePush() {
+		h.store.ClaimManifest(store.Ref{Repo: q.repo, Digest: d})
 	}
 
-	m := answer.Manifest
-	h.store.Touch(q.repo, m)
+	query := q.cacheQuery()
+	pull := q.pull(tag, d)
+	answer, err := h.cache.Resolve(q.Context(), query, tag, d)
+	if err != nil {
+		h.recordManifestMiss(q, pull, err)
+		return explainMiss(q, errcode.ErrorCodeManifestUnknown, q.describe(tag, d), err)
+	}
+	h.store.Touch(q.repo, answer.Manifest)
 	if q.fromNode() {
-		h.cache.Complete(q.cacheQuery(), answer)
+		h.cache.Complete(query, answer)
 	}
-	if answer.Source == api.FromNetwork && pull.Named {
-		h.log.Infof("fetched %s", q.describe(tag, m.Digest))
+	if pull.Named {
+		h.noteNamedPull(q, tag, answer)
 	}
-	if answer.Source == api.FromCache && pull.Named && tag == "" {
-		if err := h.store.KeepPulled(q.repo, m); err != nil {
-			h.log.Warnf("prune may remove %s: %v", q.describe("", d), err)
-		}
-	}
-	if recorded {
-		sent := len(m.Body)
-		if q.Method == http.MethodHead {
-			sent = 0
-		}
-		h.recorder.Manifest(pull, record.Served{Manifest: m, Source: answer.Source, HiddenPin: answer.HiddenPin, Bytes: sent})
-	}
-	writeManifest(w, q.Request, m)
+	h.recordManifest(q, pull, answer)
+	writeManifest(w, q.Request, answer.Manifest)
 	return nil
 }
 
+// noteNamedPull is for the manifest that the user asked for, rather than a part of it.
+func (h *Handler) noteNamedPull(q *request, tag string, answer cache.Answer) {
+	m := answer.Manifest
+	if answer.Source == api.FromNetwork {
+		h.log.Infof("fetched %s", q.describe(tag, m.Digest))
+	}
+	if answer.Source == api.FromCache && tag == "" {
+		if err := h.store.KeepPulled(q.repo, m); err != nil {
+			h.log.Warnf("prune may remove %s: %v", q.describe("", m.Digest), err)
+		}
+	}
+}
+
+func (h *Handler) recordManifest(q *request, pull record.Request, answer cache.Answer) {
+	if !q.isRecorded() {
+		return
+	}
+	served := record.Served{Manifest: answer.Manifest, Source: answer.Source, HiddenPin: answer.HiddenPin}
+	if q.Method == http.MethodGet {
+		served.Bytes = len(answer.Manifest.Body)
+	}
+	h.recorder.Manifest(pull, served)
+}
+
+func (h *Handler) recordManifestMiss(q *request, pull record.Request, err error) {
+	source, counts := missSource(err)
+	if !counts {
+		return
+	}
+	h.log.Warnf("%s %s: %v", source, q.describe(pull.Tag, pull.Digest), err)
+	if q.isRecorded() {
+		h.recorder.Miss(pull, source, err.Error())
+	}
+}
+
 func writeManifest(w http.ResponseWriter, r *http.Request, m *store.Manifest) {
-	// One allocation for all values, and no canonicalising of keys: this is the hottest path.
-	values := []string{m.MediaType, string(m.Digest), m.Length}
 	header := w.Header()
-	header["Content-Type"], header[digestHeader] = values[0:1:1], values[1:2:2]
+	setContentHeaders(header, m.MediaType, m.Digest, m.Length)
 	if len(r.Header["Range"]) > 0 || len(r.Header["If-None-Match"]) > 0 {
+		header.Del("Content-Length")
 		header.Set("Etag", `"`+string(m.Digest)+`"`)
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(m.Body))
 		return
 	}
-	header["Content-Length"] = values[2:]
 	if r.Method == http.MethodGet {
 		_, _ = w.Write(m.Body) // the client has left
 	}
+}
+
+// setContentHeaders makes one allocation for all values, and does not canonicalise
+// the keys: this is the hottest path.
+func setContentHeaders(header http.Header, mediaType string, d digest.Digest, length string) {
+	values := []string{mediaType, string(d), length}
+	header["Content-Type"] = values[0:1:1]
+	header[digestHeader] = values[1:2:2]
+	header["Content-Length"] = values[2:3:3]
 }

@@ -1,7 +1,6 @@
 package oci
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -12,6 +11,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/store"
@@ -42,9 +42,9 @@ func (h *Handler) putManifest(w http.ResponseWriter, q *request) error {
 		return err
 	}
 
-	if pull, recorded := q.pull(tag, want); recorded {
+	if q.isRecorded() {
 		previous, _ := q.project.Stored(q.repo, tag, before)
-		h.recorder.Pushed(pull, previous)
+		h.recorder.Pushed(q.pull(tag, want), previous)
 	}
 	if tag != "" {
 		h.log.Infof("stored %s", q.describe(tag, m.Digest))
@@ -88,14 +88,14 @@ func (q *request) origin() (store.Origin, error) {
 	case value == api.Cached && imageref.IsUpstream(q.repo):
 		return store.Cached, nil
 	}
-	return 0, statusError{http.StatusBadRequest, errcode.ErrorCodeUnsupported.WithMessage(
-		fmt.Sprintf("%s cannot be %q for %s; it is pushed, or cached under an upstream's name", api.OriginHeader, value, q.repo))}
+	return 0, withStatus(http.StatusBadRequest, errcode.ErrorCodeUnsupported,
+		"%s cannot be %q for %s; it is pushed, or cached under an upstream's name", api.OriginHeader, value, q.repo)
 }
 
 // readManifest reads q's body, which must have the digest want unless that is empty.
 func (h *Handler) readManifest(w http.ResponseWriter, q *request, want digest.Digest) (*store.Manifest, error) {
-	tooLarge := statusError{http.StatusRequestEntityTooLarge, errcode.ErrorCodeManifestInvalid.WithMessage(
-		fmt.Sprintf("the manifest is larger than the limit of %d MiB", store.MaxManifestSize>>20))}
+	tooLarge := withStatus(http.StatusRequestEntityTooLarge, errcode.ErrorCodeManifestInvalid,
+		"the manifest is larger than the limit of %d MiB", store.MaxManifestSize>>20)
 	if q.ContentLength > store.MaxManifestSize {
 		return nil, tooLarge
 	}
@@ -117,8 +117,9 @@ func (h *Handler) readManifest(w http.ResponseWriter, q *request, want digest.Di
 	if want != "" && m.Digest != want {
 		return nil, fmt.Errorf("%w: the manifest sent as %s is %s", store.ErrDigestMismatch, want, m.Digest)
 	}
-	if sent, _, _ := mime.ParseMediaType(q.Header.Get("Content-Type")); strings.HasPrefix(sent, "application/vnd.") && sent != m.MediaType {
-		return nil, fmt.Errorf("%w: it was sent as %s but is %s", store.ErrInvalidManifest, sent, m.MediaType)
+	sent, _, _ := mime.ParseMediaType(q.Header.Get("Content-Type"))
+	if strings.HasPrefix(sent, "application/vnd.") && sent != m.MediaType {
+		return nil, fmt.Errorf("%w: it was sent as %s but is %s", image.ErrInvalidManifest, sent, m.MediaType)
 	}
 	return m, nil
 }
@@ -133,11 +134,9 @@ func (h *Handler) deleteManifest(w http.ResponseWriter, q *request) error {
 	} else {
 		_, err = h.store.DeleteManifest(store.Ref{Repo: q.repo, Digest: d})
 	}
-	if errors.Is(err, store.ErrNotFound) {
-		return miss(q, errcode.ErrorCodeManifestUnknown, q.describe(tag, d), err)
+	if err != nil {
+		return explainMiss(q, errcode.ErrorCodeManifestUnknown, q.describe(tag, d), err)
 	}
-	if err == nil {
-		w.WriteHeader(http.StatusAccepted)
-	}
-	return err
+	w.WriteHeader(http.StatusAccepted)
+	return nil
 }

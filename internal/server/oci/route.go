@@ -40,7 +40,8 @@ func parseRoute(path string) (route, bool) {
 	case word == "manifests":
 		found.resource = manifests
 	case word == "blobs" && reference == "uploads":
-		found.resource, found.reference = uploads, ""
+		found.resource = uploads
+		found.reference = ""
 	case word == "blobs":
 		found.resource = blobs
 	case word == "referrers":
@@ -48,7 +49,8 @@ func parseRoute(path string) (route, bool) {
 	case word == "tags" && reference == "list":
 		found.resource = tags
 	case word == "uploads" && strings.HasSuffix(name, "/blobs"):
-		found.resource, found.name = uploads, strings.TrimSuffix(name, "/blobs")
+		found.resource = uploads
+		found.name = strings.TrimSuffix(name, "/blobs")
 	}
 	return found, found.resource != 0 && found.name != ""
 }
@@ -56,7 +58,10 @@ func parseRoute(path string) (route, bool) {
 // namespace returns the parameter ns. A node's reads have no other, and are spared
 // the map that would be most of their garbage.
 func namespace(u *url.URL) string {
-	if ns, ok := strings.CutPrefix(u.RawQuery, "ns="); u.RawQuery == "" || ok && !strings.ContainsAny(ns, "&;%+") {
+	if u.RawQuery == "" {
+		return ""
+	}
+	if ns, ok := strings.CutPrefix(u.RawQuery, "ns="); ok && !strings.ContainsAny(ns, "&;%+") {
 		return ns
 	}
 	return u.Query().Get("ns")
@@ -70,28 +75,40 @@ func cutLast(path string) (before, last string) {
 // repository returns where the store keeps name, which containerd qualifies
 // with ns, the registry in the image's name.
 func repository(r *http.Request, name, ns string) (string, error) {
-	repo := name
-	if ns != "" && !isHome(r, ns) {
-		repo = imageref.Repository(ns, name)
-		if _, path, ok := imageref.SplitRepository(repo); !ok || strings.Contains(ns, "/") || path == "" {
-			return "", errcode.ErrorCodeNameInvalid.WithMessage("ns=" + strconv.Quote(ns) + " is not a registry host")
-		}
+	if ns == "" || isHome(r, ns) {
+		return canonicalRepository(name)
 	}
+	repo := imageref.Repository(ns, name)
+	if _, path, ok := imageref.SplitRepository(repo); !ok || strings.Contains(ns, "/") || path == "" {
+		return "", codef(errcode.ErrorCodeNameInvalid, "ns=%q is not a registry host", ns)
+	}
+	return checkedRepository(repo)
+}
+
+func canonicalRepository(name string) (string, error) {
 	// Checked before it is made canonical, which would lower its host's case.
-	err := store.CheckRepository(repo)
-	if err == nil && repo == name {
-		if repo = imageref.Canonical(name); repo != name {
-			err = store.CheckRepository(repo)
-		}
+	if _, err := checkedRepository(name); err != nil {
+		return "", err
 	}
-	if err != nil {
+	if repo := imageref.Canonical(name); repo != name {
+		return checkedRepository(repo)
+	}
+	return name, nil
+}
+
+func checkedRepository(repo string) (string, error) {
+	if err := store.CheckRepository(repo); err != nil {
 		return "", errcode.ErrorCodeNameInvalid.WithMessage(err.Error())
 	}
 	return repo, nil
 }
 
+// isHome reports whether ns means kreg itself.
 func isHome(r *http.Request, ns string) bool {
-	if strings.EqualFold(ns, r.Header.Get(api.HomeHeader)) || strings.EqualFold(ns, r.Host) && !strings.Contains(ns, ".") {
+	if strings.EqualFold(ns, r.Header.Get(api.HomeHeader)) {
+		return true
+	}
+	if strings.EqualFold(ns, r.Host) && !strings.Contains(ns, ".") {
 		return true
 	}
 	if !strings.Contains(ns, ":") {

@@ -2,9 +2,6 @@ package oci
 
 import (
 	"crypto/rand"
-	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,8 +20,10 @@ type session struct {
 	writer *store.Writer
 
 	// Guarded by sessions.mu.
-	busy   bool
-	expiry *time.Timer
+	busy bool
+	// abandoned ends the session when its request does.
+	abandoned bool
+	expiry    *time.Timer
 }
 
 // sessions are kept in memory, so a restart ends them and clients begin again.
@@ -46,8 +45,8 @@ func (all *sessions) open(repo string, writer *store.Writer) (*session, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if len(all.byID) >= maxSessions {
-		return nil, errcode.ErrorCodeTooManyRequests.WithMessage(
-			fmt.Sprintf("%d uploads are in progress, which is the limit; finish or cancel some, or wait %s", maxSessions, all.idle))
+		return nil, codef(errcode.ErrorCodeTooManyRequests,
+			"%d uploads are in progress, which is the limit; finish or cancel some, or wait %s", maxSessions, all.idle)
 	}
 	s := &session{id: rand.Text(), repo: repo, writer: writer, busy: true}
 	s.expiry = time.AfterFunc(all.idle, func() { all.expire(s) })
@@ -61,7 +60,7 @@ func (all *sessions) take(repo, id string) (*session, error) {
 	defer all.mu.Unlock()
 	s := all.byID[id]
 	if s == nil || s.repo != repo {
-		return nil, errcode.ErrorCodeBlobUploadUnknown.WithMessage("this upload has ended, broken off or expired; start it again")
+		return nil, codef(errcode.ErrorCodeBlobUploadUnknown, "this upload has ended, broken off or expired; start it again")
 	}
 	if s.busy {
 		return nil, errcode.ErrorCodeRangeInvalid.WithMessage("another request is writing to this upload")
@@ -70,12 +69,17 @@ func (all *sessions) take(repo, id string) (*session, error) {
 	return s, nil
 }
 
+// put gives a session back, for its next request.
 func (all *sessions) put(s *session) {
 	all.mu.Lock()
-	defer all.mu.Unlock()
 	s.busy = false
+	abandoned := s.abandoned
 	all.lastActive = time.Now()
 	s.expiry.Reset(all.idle)
+	all.mu.Unlock()
+	if abandoned {
+		all.expire(s)
+	}
 }
 
 func (all *sessions) end(s *session) {
@@ -93,11 +97,24 @@ func (all *sessions) expire(s *session) {
 	}
 }
 
-func (all *sessions) close() {
+func (all *sessions) close() { all.abandonIf(func(*session) bool { return true }) }
+
+// abandon ends the uploads to a repository.
+func (all *sessions) abandon(repo string) {
+	all.abandonIf(func(s *session) bool { return s.repo == repo })
+}
+
+func (all *sessions) abandonIf(match func(*session) bool) {
+	var abandoned []*session
 	all.mu.Lock()
-	open := slices.Collect(maps.Values(all.byID))
+	for _, s := range all.byID {
+		if match(s) {
+			s.abandoned = true
+			abandoned = append(abandoned, s)
+		}
+	}
 	all.mu.Unlock()
-	for _, s := range open {
+	for _, s := range abandoned {
 		all.expire(s)
 	}
 }

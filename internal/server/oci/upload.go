@@ -2,7 +2,6 @@ package oci
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -16,11 +15,15 @@ import (
 )
 
 func (h *Handler) startUpload(w http.ResponseWriter, q *request) error {
-	if mounted, err := h.mount(w, q); mounted || err != nil {
-		return err
+	query := q.URL.Query()
+	if query.Has("mount") {
+		err := h.mount(w, q)
+		if !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
 	}
 	algo := digest.Canonical
-	if q.URL.Query().Get("digest-algorithm") == "sha512" || strings.HasPrefix(q.URL.Query().Get("digest"), "sha512:") {
+	if query.Get("digest-algorithm") == "sha512" || strings.HasPrefix(query.Get("digest"), "sha512:") {
 		algo = digest.SHA512
 	}
 	h.store.BeginUpload(q.repo)
@@ -28,7 +31,7 @@ func (h *Handler) startUpload(w http.ResponseWriter, q *request) error {
 	if err != nil {
 		return err
 	}
-	if q.URL.Query().Has("digest") {
+	if query.Has("digest") {
 		defer h.uploads.end(s)
 		return h.finishUpload(w, q, s)
 	}
@@ -37,24 +40,19 @@ func (h *Handler) startUpload(w http.ResponseWriter, q *request) error {
 }
 
 // mount answers a request for a blob that is stored already, in whichever repository.
-func (h *Handler) mount(w http.ResponseWriter, q *request) (mounted bool, err error) {
-	if !q.URL.Query().Has("mount") {
-		return false, nil
-	}
-	ref, err := q.ref(q.URL.Query().Get("mount"))
+func (h *Handler) mount(w http.ResponseWriter, q *request) error {
+	query := q.URL.Query()
+	ref, err := q.ref(query.Get("mount"))
 	if err != nil {
-		return false, err
+		return err
 	}
 	// A source that is no name of ours leaves the rest of the store to look in.
-	from, _ := repository(q.Request, q.URL.Query().Get("from"), "")
-	switch err := h.store.MountBlob(ref, from); {
-	case errors.Is(err, store.ErrNotFound):
-		return false, nil
-	case err != nil:
-		return false, err
+	from, _ := canonicalRepository(query.Get("from"))
+	if err := h.store.MountBlob(ref, from); err != nil {
+		return err
 	}
 	blobCreated(w, q, ref)
-	return true, nil
+	return nil
 }
 
 func (h *Handler) continueUpload(w http.ResponseWriter, q *request) error {
@@ -133,11 +131,12 @@ func checkChunk(q *request, size int64) error {
 	start, length, ok := parseChunkRange(header)
 	switch {
 	case !ok:
-		return errcode.ErrorCodeRangeInvalid.WithMessage(fmt.Sprintf("Content-Range %.50q is not FIRST-LAST", header))
+		return codef(errcode.ErrorCodeRangeInvalid, "Content-Range %.50q is not FIRST-LAST", header)
 	case start != size:
-		return errcode.ErrorCodeRangeInvalid.WithMessage(fmt.Sprintf("the chunk starts at byte %d, but the upload has %d", start, size))
+		return codef(errcode.ErrorCodeRangeInvalid, "the chunk starts at byte %d, but the upload has %d", start, size)
 	case q.ContentLength >= 0 && q.ContentLength != length:
-		return errcode.ErrorCodeSizeInvalid.WithMessage(fmt.Sprintf("Content-Range covers %d bytes, but Content-Length is %d", length, q.ContentLength))
+		return codef(errcode.ErrorCodeSizeInvalid,
+			"Content-Range covers %d bytes, but Content-Length is %d", length, q.ContentLength)
 	}
 	return nil
 }
@@ -148,13 +147,14 @@ func parseChunkRange(header string) (start, length int64, ok bool) {
 	from, to, _ := strings.Cut(span, "-")
 	first, firstErr := strconv.ParseUint(from, 10, 62)
 	last, lastErr := strconv.ParseInt(to, 10, 62) // an empty chunk ends before it starts
-	start, length = int64(first), last-int64(first)+1
+	start = int64(first)
+	length = last - start + 1
 	return start, length, firstErr == nil && lastErr == nil && length >= 0
 }
 
 // body returns q's body, whose reads fail when the client goes silent.
 func (h *Handler) body(w http.ResponseWriter, q *request) io.Reader {
-	return &watchedBody{q.Body, http.NewResponseController(w), h.uploads.idle}
+	return &watchedBody{body: q.Body, connection: http.NewResponseController(w), idle: h.uploads.idle}
 }
 
 type watchedBody struct {
@@ -170,7 +170,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	if errors.Is(err, io.EOF) {
 		_ = b.connection.SetReadDeadline(time.Time{})
 	} else if err != nil {
-		err = statusError{http.StatusBadRequest, errcode.ErrorCodeBlobUploadInvalid.WithMessage("the upload broke off: " + err.Error())}
+		err = withStatus(http.StatusBadRequest, errcode.ErrorCodeBlobUploadInvalid, "the upload broke off: %v", err)
 	}
 	return n, err
 }

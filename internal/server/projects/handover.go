@@ -9,7 +9,8 @@ import (
 // HandOver takes a project's pins and settings, all or nothing.
 func (s *Set) HandOver(handover api.Handover) error {
 	dir := cmp.Or(handover.Project, api.NoProject)
-	err := s.update(changedProjects, func(next *state) error {
+	// Every command hands over first, including those that free the disk.
+	err := s.update(updateOptions{despiteFullDisk: true}, func(next *state) error {
 		if err := next.handOverPins(dir, handover.Pins); err != nil {
 			return err
 		}
@@ -30,7 +31,7 @@ func (s *Set) HandOver(handover api.Handover) error {
 		return err
 	}
 	if handover.Adopt && dir != api.NoProject {
-		return s.recorder.Adopt(dir)
+		s.recorder.Adopt(dir)
 	}
 	return nil
 }
@@ -46,8 +47,9 @@ func (s *Set) HandoverStatus(dir string) api.HandoverStatus {
 }
 
 // Forget drops the pins, settings, logins and records of projects.
+// With none, it only saves what a full disk has held up.
 func (s *Set) Forget(dirs []string) error {
-	err := s.update(changedProjects, func(next *state) error {
+	err := s.update(updateOptions{despiteFullDisk: len(dirs) == 0}, func(next *state) error {
 		for _, dir := range dirs {
 			delete(next.pins, dir)
 			delete(next.settings, dir)

@@ -18,7 +18,7 @@ func (s *Set) Pins(dir string) api.Pins {
 // SetPins replaces a project's pins, and makes it the last that was handed over.
 func (s *Set) SetPins(pins api.Pins) error {
 	dir := cmp.Or(pins.Project, api.NoProject)
-	return s.update(changedProjects, func(next *state) error { return next.handOverPins(dir, pins.Images) })
+	return s.update(updateOptions{}, func(next *state) error { return next.handOverPins(dir, pins.Images) })
 }
 
 func (s *state) handOverPins(dir string, pins []api.Pin) error {

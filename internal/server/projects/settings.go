@@ -21,7 +21,7 @@ func (s *Set) SetSettings(dir string, sent api.Settings) error {
 	if err != nil {
 		return err
 	}
-	return s.update(allProjects, func(next *state) error {
+	return s.update(updateOptions{reconnect: true}, func(next *state) error {
 		if err := checkOverlay(sent, s.overlay); err != nil {
 			return err
 		}

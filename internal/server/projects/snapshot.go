@@ -18,11 +18,13 @@ import (
 type snapshot struct {
 	state
 	// shared are the settings in force for a project that has none of its own.
-	shared api.Settings
-	views  map[string]*cache.View
-	// networks are by the hash of their settings, so projects that have the same share one.
-	networks map[string]*cache.Network
+	shared   api.Settings
+	views    map[string]*cache.View
+	networks networks
 }
+
+// networks are by the hash of their settings, so projects that have the same share one.
+type networks map[string]*cache.Network
 
 // view gives an unknown project that of no project, which has no pins.
 func (s *snapshot) view(dir string) *cache.View {
@@ -33,12 +35,12 @@ func (s *snapshot) view(dir string) *cache.View {
 }
 
 // newSnapshot takes from reusable the networks whose settings have not changed.
-func (s *Set) newSnapshot(stored state, reusable map[string]*cache.Network) (*snapshot, error) {
+func (s *Set) newSnapshot(stored state, reusable networks) (*snapshot, error) {
 	next := &snapshot{
 		state:    stored,
 		shared:   s.inForce(stored, api.NoProject),
 		views:    map[string]*cache.View{},
-		networks: map[string]*cache.Network{},
+		networks: networks{},
 	}
 	dirs := []string{api.NoProject}
 	dirs = slices.AppendSeq(dirs, maps.Keys(stored.settings))
@@ -66,7 +68,7 @@ func (s *Set) newSnapshot(stored state, reusable map[string]*cache.Network) (*sn
 }
 
 // network returns next's network for settings, adding it if it is the first with these.
-func (s *Set) network(next *snapshot, settings api.Settings, reusable map[string]*cache.Network) (*cache.Network, error) {
+func (s *Set) network(next *snapshot, settings api.Settings, reusable networks) (*cache.Network, error) {
 	text, err := json.Marshal(api.Settings{Upstreams: settings.Upstreams, Parent: settings.Parent, CAs: settings.CAs})
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/server/cache"
 )
 
 // state is all that is stored of the projects. The maps are by folder.
@@ -72,46 +71,4 @@ func projectPart(settings api.Settings) api.Settings {
 		part.Direct = settings.Direct
 	}
 	return part
-}
-
-// reconnect says which projects begin again with their upstreams after a change.
-type reconnect bool
-
-const (
-	changedProjects reconnect = false
-	allProjects     reconnect = true
-)
-
-// update stores a change and puts it in force, or changes nothing.
-func (s *Set) update(which reconnect, change func(*state) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	old := s.current.Load()
-	changed := old.clone()
-	if err := change(&changed); err != nil {
-		return err
-	}
-	var reusable map[string]*cache.Network
-	if which == changedProjects {
-		reusable = old.networks
-	}
-	next, err := s.newSnapshot(changed, reusable)
-	if err != nil {
-		return err
-	}
-	if err := s.files.save(changed); err != nil {
-		_ = s.files.save(old.state) // if this fails too, the two files disagree on the revision
-		return err
-	}
-
-	s.current.Store(next)
-	if next.shared.Offline {
-		s.cache.Disconnect()
-	}
-	for id, network := range old.networks {
-		if next.networks[id] != network {
-			network.Close()
-		}
-	}
-	return nil
 }

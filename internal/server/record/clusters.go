@@ -86,7 +86,7 @@ func (r *Recorder) seeCluster(name, project string) {
 func (r *Recorder) loadClusters() error {
 	saved, err := store.ReadState[[]cluster](r.store, clustersFile)
 	if errors.Is(err, store.ErrDamagedState) {
-		r.log.Warnf("%v; run `kreg attach` for each cluster that an older kreg wired", err)
+		r.log.Warnf("%v; run `kreg cluster attach` for each cluster that an older kreg wired", err)
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}

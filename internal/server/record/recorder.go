@@ -120,14 +120,22 @@ func (r *Recorder) Reset(project string, reset api.Reset) error {
 }
 
 // Adopt moves all that is recorded for no project into a project's record.
-func (r *Recorder) Adopt(project string) error {
+// The clusters in it belong to that project from now on, unless they have one.
+func (r *Recorder) Adopt(project string) {
 	var unowned snapshot
 	r.update(api.NoProject, func(found *record) {
 		unowned = found.snapshot()
 		found.clear()
 	})
-	r.update(project, func(found *record) { found.adopt(unowned) })
-	return r.Save()
+	r.update(project, func(found *record) {
+		found.adopt(unowned)
+		for _, row := range unowned.rows {
+			if r.clusters.byName[row.cluster] == nil {
+				r.seeCluster(row.cluster, project)
+			}
+		}
+	})
+	r.saveOrWarn()
 }
 
 // Forget drops a project's record, and that its clusters were seen.

@@ -13,7 +13,7 @@ import (
 )
 
 // maxText bounds the text that a client or an upstream puts in a row.
-const maxText = 500
+const maxText = 1000
 
 // rowKey separates what a report must not lose when a name is pulled again.
 type rowKey struct {

@@ -83,11 +83,24 @@ func (r *Recorder) scheduleSave() {
 			delay += time.Duration(len(found.rows)+len(found.earlier)) * saveDelayPerRow
 		}
 	}
-	r.timer = time.AfterFunc(delay, func() {
-		if err := r.Save(); err != nil {
-			r.log.Warnf("the record of pulls was not saved: %v", err)
-		}
-	})
+	r.timer = time.AfterFunc(delay, r.saveOrWarn)
+}
+
+func (r *Recorder) saveOrWarn() {
+	if err := r.Save(); err != nil {
+		r.log.Warnf("the record of pulls was not saved: %v", err)
+	}
+}
+
+// SaveAll writes the records in memory to a data directory that has lost them.
+func (r *Recorder) SaveAll() error {
+	r.mu.Lock()
+	r.clusters.unsaved = true
+	for _, found := range r.records {
+		found.unsaved = true
+	}
+	r.mu.Unlock()
+	return r.Save()
 }
 
 // Save writes the changes that are not on disk yet.
@@ -138,7 +151,7 @@ func (r *Recorder) Close() error {
 
 // Projects returns up to limit of the projects that have a record, the last changed first.
 func (r *Recorder) Projects(limit int) ([]string, error) {
-	_ = r.Save() // on a full disk, those that were saved before are still listed
+	r.saveOrWarn()
 	r.disk.Lock()
 	defer r.disk.Unlock()
 	names, err := r.store.ListState(recordsDir)

@@ -16,7 +16,7 @@ func (s *Store) SetTags(names []Name) error {
 	defer s.writes.Unlock()
 
 	for _, name := range names {
-		ref := Ref{name.Repo, name.Digest}
+		ref := name.ref()
 		if _, err := s.Manifest(ref); err != nil {
 			return fmt.Errorf("manifest %s: %w", ref, err)
 		}

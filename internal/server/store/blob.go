@@ -19,14 +19,15 @@ type Blob struct {
 // unless it was deleted from ref.Repo.
 func (s *Store) Blob(ref Ref) (Blob, error) { return s.blobs.get(ref, s.loadBlob) }
 
+// HasBlob reports whether Blob finds it.
+func (s *Store) HasBlob(ref Ref) bool {
+	_, err := s.Blob(ref)
+	return err == nil
+}
+
 func (s *Store) loadBlob(ref Ref) (Blob, error) {
-	file, err := readLink(s.layerPath(ref, "link"))
-	if errors.Is(err, ErrNotFound) {
-		if _, err := os.Stat(s.layerPath(ref, tombstoneFile)); err == nil || s.isManifest(ref.Digest) {
-			return Blob{}, ErrNotFound
-		}
-		file = ref.Digest
-	} else if err != nil {
+	file, err := s.blobFile(ref)
+	if err != nil {
 		return Blob{}, err
 	}
 	info, err := os.Stat(s.blobPath(file))
@@ -36,56 +37,127 @@ func (s *Store) loadBlob(ref Ref) (Blob, error) {
 	return Blob{Size: info.Size(), file: file}, nil
 }
 
+// blobFile returns the digest under which ref's content is filed, if it is stored.
+func (s *Store) blobFile(ref Ref) (digest.Digest, error) {
+	file, err := readLink(s.layerPath(ref, linkFile))
+	if !errors.Is(err, ErrNotFound) {
+		return file, err
+	}
+	if _, err := os.Stat(s.layerPath(ref, tombstoneFile)); err == nil {
+		return "", ErrNotFound
+	}
+	if s.isManifest(ref.Digest) {
+		return "", ErrNotFound
+	}
+	return ref.Digest, nil
+}
+
 // isManifest keeps shared manifests off the blob route, where containerd looks
 // after a miss and would then mistake them for content of an unknown type.
 func (s *Store) isManifest(d digest.Digest) bool {
+	if !s.startsLikeJSON(d) {
+		return false
+	}
+	_, err := s.SharedManifest(d)
+	return err == nil
+}
+
+func (s *Store) startsLikeJSON(d digest.Digest) bool {
 	f, err := os.Open(s.blobPath(d))
 	if err != nil {
 		return false
 	}
 	defer f.Close()
 	var first [1]byte
-	if _, err := f.Read(first[:]); err != nil || first[0] != '{' {
+	_, err = f.Read(first[:])
+	return err == nil && first[0] == '{'
+}
+
+// OpenedBlob is a blob's file, which may still be being hashed.
+type OpenedBlob struct {
+	*os.File
+	check *check
+}
+
+// IsChecked reports whether Check would return at once.
+func (b OpenedBlob) IsChecked() bool {
+	select {
+	case <-b.check.done:
+		return true
+	default:
 		return false
 	}
-	_, err = s.SharedManifest(d)
-	return err == nil
 }
 
-// OpenBlob opens what Blob finds.
-func (s *Store) OpenBlob(ref Ref) (*os.File, error) {
+// Check returns once the file is known to match its digest, or not to.
+// A reader should hold the last byte back until then.
+func (b OpenedBlob) Check() error { return b.check.wait() }
+
+// OpenBlob opens what Blob finds. A blob is hashed at its first use, and again
+// when its file changes. A small one that is damaged is not found.
+func (s *Store) OpenBlob(ref Ref) (OpenedBlob, error) {
 	blob, err := s.Blob(ref)
 	if err != nil {
-		return nil, err
+		return OpenedBlob{}, err
 	}
-	f, err := os.Open(s.blobPath(blob.file))
-	return f, notFound(err)
+	path := s.blobPath(blob.file)
+	info, err := os.Stat(path)
+	if err != nil {
+		return OpenedBlob{}, s.vanished(err)
+	}
+	opened := OpenedBlob{check: s.checkFile(blob.file, info)}
+	if info.Size() <= smallBlob || opened.IsChecked() {
+		if err := opened.Check(); err != nil {
+			return OpenedBlob{}, err
+		}
+	}
+	opened.File, err = os.Open(path)
+	if err != nil {
+		return OpenedBlob{}, s.vanished(err)
+	}
+	return opened, nil
 }
 
-// ClaimBlob is Blob for a client that may go on to push a manifest without
-// uploading the blob. Prune spares it until then.
+// ClaimBlob is Blob for a client that may go on to push a manifest without uploading
+// the blob. So it does not find a damaged one, and Prune spares the blob until then.
 func (s *Store) ClaimBlob(ref Ref) (Blob, error) {
+	blob, err := s.soundBlob(ref)
+	if err != nil {
+		return Blob{}, err
+	}
+	s.blobClaims.add(Ref{ref.Repo, blob.file}, askLifetime)
+	return s.Blob(ref) // a sweep may have come first
+}
+
+func (s *Store) soundBlob(ref Ref) (Blob, error) {
 	blob, err := s.Blob(ref)
 	if err != nil {
 		return Blob{}, err
 	}
-	s.claims.add(Ref{ref.Repo, blob.file}, askLifetime)
-	return s.Blob(ref) // a sweep may have come first
+	if err := s.awaitCheck(blob.file); err != nil {
+		return Blob{}, err
+	}
+	return blob, nil
 }
 
 // MountBlob links into ref.Repo a blob that is stored for any repository.
 // from may name one that has it, or be empty.
 func (s *Store) MountBlob(ref Ref, from string) error {
-	defer s.change(ref.Repo)()
-	blob, err := s.Blob(ref)
-	if errors.Is(err, ErrNotFound) && from != "" {
-		blob, err = s.Blob(Ref{from, ref.Digest})
+	source := ref
+	if from != "" && !s.HasBlob(ref) {
+		source.Repo = from
 	}
+	// Hashed before sweeps are held off, and so looked up again after.
+	if _, err := s.soundBlob(source); err != nil {
+		return err
+	}
+	defer s.change(ref.Repo)()
+	blob, err := s.Blob(source)
 	if err != nil {
 		return err
 	}
-	s.claims.add(Ref{ref.Repo, blob.file}, pushLifetime)
-	return s.writeLink(s.layerPath(ref, "link"), blob.file)
+	s.blobClaims.add(Ref{ref.Repo, blob.file}, pushLifetime)
+	return s.writeLink(s.layerPath(ref, linkFile), blob.file)
 }
 
 // DeleteBlob removes a blob from one repository. Prune frees its bytes.
@@ -98,9 +170,9 @@ func (s *Store) DeleteBlob(ref Ref) error {
 	}
 	defer s.blobs.forget(ref)
 	s.changed.add(ref.Repo)
-	s.claims.settle(ref.Repo, blob.file)
+	s.blobClaims.end(ref.Repo, blob.file)
 	if err := s.writeFile(s.layerPath(ref, tombstoneFile), nil, unsynced); err != nil {
 		return err
 	}
-	return removeFile(s.layerPath(ref, "link"))
+	return removeFile(s.layerPath(ref, linkFile))
 }

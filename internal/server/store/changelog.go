@@ -2,10 +2,16 @@ package store
 
 import "sync"
 
-// changeLog notes the repositories that change while Prune surveys them.
+// changeLog notes the repositories that change while Prune scans them.
 type changeLog struct {
 	mu    sync.Mutex
-	repos map[string]bool // nil unless a survey runs
+	repos map[string]bool // nil unless a scan runs
+}
+
+func (c *changeLog) start() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.repos = map[string]bool{}
 }
 
 func (c *changeLog) add(repo string) {
@@ -16,11 +22,11 @@ func (c *changeLog) add(repo string) {
 	}
 }
 
-// swap starts a log in next, or stops logging if that is nil, and returns the last log.
-func (c *changeLog) swap(next map[string]bool) map[string]bool {
+// stop returns the repositories that have changed since start.
+func (c *changeLog) stop() map[string]bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	last := c.repos
-	c.repos = next
-	return last
+	repos := c.repos
+	c.repos = nil
+	return repos
 }

@@ -10,9 +10,8 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/opencontainers/go-digest"
-
 	storagedriver "github.com/distribution/distribution/v3/registry/storage/driver"
+	"github.com/opencontainers/go-digest"
 )
 
 // driver gives distribution the data directory. Unlike its own filesystem
@@ -32,7 +31,7 @@ func (d driver) pathError(name string, err error) error {
 }
 
 func (d driver) GetContent(_ context.Context, name string) ([]byte, error) {
-	if path.Base(name) == "link" {
+	if path.Base(name) == linkFile {
 		target, err := readLink(d.local(name))
 		return []byte(target), d.pathError(name, err)
 	}
@@ -41,7 +40,7 @@ func (d driver) GetContent(_ context.Context, name string) ([]byte, error) {
 }
 
 func (d driver) PutContent(_ context.Context, name string, content []byte) error {
-	if path.Base(name) == "link" {
+	if path.Base(name) == linkFile {
 		return d.writeLink(d.local(name), digest.Digest(content))
 	}
 	return d.writeFile(d.local(name), content, synced)

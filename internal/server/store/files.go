@@ -29,9 +29,10 @@ const (
 func makeDir(dir string) error {
 	err := os.Mkdir(dir, dirMode)
 	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
-		if err = makeDir(parent); err == nil {
-			err = os.Mkdir(dir, dirMode)
+		if err := makeDir(parent); err != nil {
+			return err
 		}
+		err = os.Mkdir(dir, dirMode)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return nil
@@ -127,10 +128,12 @@ func listDir(dir string) ([]string, error) {
 	return names, allowMissing(notFound(err))
 }
 
+func algorithms() []string { return []string{"sha256", "sha512"} }
+
 // listDigests returns the digests spelled by the entries dir/ALGORITHM/HEX.
 func listDigests(dir string) ([]digest.Digest, error) {
 	var digests []digest.Digest
-	for _, algorithm := range []string{"sha256", "sha512"} {
+	for _, algorithm := range algorithms() {
 		names, err := listDir(filepath.Join(dir, algorithm))
 		if err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ type Image struct {
 
 // Images lists, in no order, the stored images and those of pins whose manifest is stored.
 func (s *Store) Images(ctx context.Context, pins []Name) ([]Image, error) {
-	all, err := s.survey(ctx)
+	all, err := s.scan(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -28,37 +28,44 @@ func (s *Store) Images(ctx context.Context, pins []Name) ([]Image, error) {
 }
 
 // roots returns the names that keep stored manifests.
-func (all *survey) roots(pins []Name) []Name {
+func (all *inventory) roots(pins []Name) []Name {
 	var roots []Name
-	add := func(names []Name) {
+	addStored := func(names []Name) {
 		for _, name := range names {
-			if rev := all.revision(Ref{name.Repo, name.Digest}); rev != nil {
-				roots = append(roots, name)
+			if rev := all.revision(name.ref()); rev != nil {
 				rev.named = true
+				roots = append(roots, name)
 			}
 		}
 	}
-	add(pins)
+	addStored(pins)
 	for name, repo := range all.repos {
-		add(repo.names)
-		for d, rev := range repo.each {
-			if rev.attached || rev.standing.loose() || rev.named {
-				continue
-			}
-			root := Name{Repo: name, Digest: d, Origin: Pushed}
-			if rev.standing == pulledByDigest {
-				root.Origin = Cached
-			}
-			roots = append(roots, root)
-		}
+		addStored(repo.names)
+		roots = append(roots, repo.digestNames(name)...)
 	}
 	return roots
 }
 
-func (all *survey) image(name Name) Image {
+// digestNames returns the images that were pushed or pulled only by digest.
+func (r *repoInventory) digestNames(repo string) []Name {
+	var names []Name
+	for d, rev := range r.each {
+		if rev.attached || rev.named || rev.retention.needsReference() {
+			continue
+		}
+		name := Name{Repo: repo, Digest: d, Origin: Pushed}
+		if rev.retention == pulledByDigest {
+			name.Origin = Cached
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+func (all *inventory) image(name Name) Image {
 	var size, lastUsed int64
 	counted := map[*file]bool{}
-	all.reach(Ref{name.Repo, name.Digest}, false, func(rev *revision) {
+	all.walk(name.ref(), childrenOnly, func(rev *revision) {
 		lastUsed = max(lastUsed, rev.lastUsed)
 		for _, f := range rev.files {
 			if !counted[f] {

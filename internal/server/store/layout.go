@@ -10,8 +10,11 @@ import (
 // version of these paths private; the tests against its server hold the two together.
 type layout struct{ dir string }
 
-// currentLink holds the digest of a tag.
-const currentLink = "current/link"
+// distribution's files that hold a digest.
+const (
+	linkFile    = "link"
+	currentLink = "current/link" // of a tag
+)
 
 // Files that kreg adds to distribution's directories, where distribution ignores them.
 const (

@@ -19,9 +19,12 @@ const catalogKey = ""
 func (s *Store) Repositories(ctx context.Context) ([]string, error) {
 	return s.listings.get(catalogKey, func(string) ([]string, error) {
 		repos := []string{}
-		err := s.walkRepos(ctx, "", func(string) bool { return true }, func(repo string) error {
-			repos = append(repos, repo)
-			return nil
+		err := s.walkRepos(ctx, "", repoWalk{
+			descend: func(string) bool { return true },
+			visit: func(repo string) error {
+				repos = append(repos, repo)
+				return nil
+			},
 		})
 		slices.Sort(repos)
 		return repos, err
@@ -67,33 +70,50 @@ func (s *Store) names(repo string) ([]Name, error) {
 
 // StandIns returns the tags that were pushed under an upstream's name. Callers must not change them.
 func (s *Store) StandIns(ctx context.Context) ([]Name, error) {
-	return s.standIns.get(struct{}{}, func(struct{}) (standIns []Name, err error) {
-		err = s.walkRepos(ctx, "", func(dir string) (descend bool) {
-			return imageref.IsUpstream(dir + "/")
-		}, func(repo string) error {
-			names, err := s.names(repo)
-			if imageref.IsUpstream(repo) {
-				standIns = append(standIns, slices.DeleteFunc(names, func(n Name) bool { return n.Origin != Pushed })...)
+	return s.standIns.get(struct{}{}, func(struct{}) ([]Name, error) { return s.loadStandIns(ctx) })
+}
+
+func (s *Store) loadStandIns(ctx context.Context) ([]Name, error) {
+	var standIns []Name
+	walk := repoWalk{
+		descend: func(dir string) bool { return imageref.IsUpstream(dir + "/") },
+		visit: func(repo string) error {
+			if !imageref.IsUpstream(repo) {
+				return nil // one of kreg's own that is named like a host
 			}
+			names, err := s.names(repo)
+			pushed := slices.DeleteFunc(names, func(name Name) bool { return name.Origin != Pushed })
+			standIns = append(standIns, pushed...)
 			return err
-		})
-		return standIns, err
-	})
+		},
+	}
+	err := s.walkRepos(ctx, "", walk)
+	return standIns, err
+}
+
+// repoWalk says which folders walkRepos enters, and what it does with each repository.
+type repoWalk struct {
+	descend func(dir string) bool
+	visit   func(repo string) error
 }
 
 // walkRepos visits the repositories at and below dir. Unlike distribution's
 // walk, it skips whole hosts, and survives a sweep that removes what it is reading.
-func (s *Store) walkRepos(ctx context.Context, dir string, descend func(dir string) bool, visit func(repo string) error) error {
-	entries, err := os.ReadDir(s.repoPath(dir))
-	if err = errors.Join(allowMissing(notFound(err)), ctx.Err()); err != nil {
+func (s *Store) walkRepos(ctx context.Context, dir string, walk repoWalk) error {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
+	entries, err := os.ReadDir(s.repoPath(dir))
+	if err != nil {
+		return allowMissing(notFound(err))
+	}
 	for _, entry := range entries {
-		switch name := path.Join(dir, entry.Name()); {
+		name := path.Join(dir, entry.Name())
+		switch {
 		case entry.Name() == "_manifests" && dir != "":
-			err = visit(dir)
-		case entry.IsDir() && validComponent(entry.Name()) && descend(name):
-			err = s.walkRepos(ctx, name, descend, visit)
+			err = walk.visit(dir)
+		case entry.IsDir() && validComponent(entry.Name()) && walk.descend(name):
+			err = s.walkRepos(ctx, name, walk)
 		}
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -28,7 +29,7 @@ const touchEvery = 10 * time.Millisecond
 func (s *Store) Manifest(ref Ref) (*Manifest, error) { return s.manifests.get(ref, s.loadManifest) }
 
 func (s *Store) loadManifest(ref Ref) (*Manifest, error) {
-	file, err := readLink(s.revisionPath(ref, "link"))
+	file, err := readLink(s.revisionPath(ref, linkFile))
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +37,22 @@ func (s *Store) loadManifest(ref Ref) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.standing, err = s.readStanding(ref)
-	return m, err
+	m.retention, err = s.readRetention(ref)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// IsOnDisk reports whether a manifest that may have come from memory can also
+// be read from the disk. If not, it is no longer served.
+func (s *Store) IsOnDisk(ref Ref) bool {
+	_, err := s.loadManifest(ref)
+	if errors.Is(err, ErrNotFound) {
+		s.forgetAll()
+		return false
+	}
+	return true
 }
 
 // ClaimManifest is for a client that may go on to push an index without pushing
@@ -46,7 +61,7 @@ func (s *Store) ClaimManifest(ref Ref) {
 	s.writes.RLock()
 	defer s.writes.RUnlock()
 	if _, err := s.Manifest(ref); err == nil {
-		s.children.add(ref, askLifetime)
+		s.childClaims.add(ref, askLifetime)
 	}
 }
 
@@ -63,25 +78,43 @@ func (s *Store) readManifest(file, want digest.Digest) (*Manifest, error) {
 	if err != nil {
 		return nil, notFound(err)
 	}
-	m, err := ParseManifest(body, want.Algorithm())
-	if err == nil && m.Digest == want {
+	m, parseErr := ParseManifest(body, want.Algorithm())
+	if parseErr == nil && m.Digest == want {
 		m.file = file
 		return m, nil
 	}
-	if file.Algorithm().FromBytes(body) != file {
-		// Damaged on disk. While the file is there, a new push would not replace it.
-		return nil, errors.Join(ErrNotFound, os.Remove(s.blobPath(file)))
+	if err := s.verifyFile(file); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		return nil, ErrNotFound
+	if parseErr != nil {
+		return nil, fmt.Errorf("stored manifest %s: %w", want, parseErr)
 	}
-	return nil, fmt.Errorf("stored manifest %s: %w", want, err)
+	return nil, ErrNotFound
 }
 
 // Touch notes that m was just used, for Images and for eviction.
 func (s *Store) Touch(repo string, m *Manifest) {
-	now, last := time.Now(), m.touched.Load()
+	now := time.Now()
+	last := m.touched.Load()
 	if now.UnixNano()-last > int64(touchEvery) && m.touched.CompareAndSwap(last, now.UnixNano()) {
-		_ = os.Chtimes(s.revisionPath(Ref{repo, m.Digest}, "link"), now, now) // a pull matters more than its date
+		_ = os.Chtimes(s.revisionPath(Ref{repo, m.Digest}, linkFile), now, now) // a pull matters more than its date
 	}
+}
+
+// DeclaredSize returns the size that the manifests of ref.Repo give a blob, or -1.
+// It looks only at those in memory, which is where one is that a client has just read.
+func (s *Store) DeclaredSize(ref Ref) int64 {
+	size := int64(-1)
+	manifests := s.manifests.values(func(key Ref, m *Manifest) bool {
+		return key.Repo == ref.Repo && slices.Contains(m.Blobs, ref.Digest)
+	})
+	for _, m := range manifests {
+		for _, blob := range blobsOf(m.Parsed()) {
+			// Zero may mean that the size was left out.
+			if blob.Size > 0 && DigestOf(blob) == ref.Digest {
+				size = max(size, blob.Size)
+			}
+		}
+	}
+	return size
 }

@@ -47,6 +47,19 @@ func (m *memo[K, V]) get(key K, load func(K) (V, error)) (V, error) {
 	return value, nil
 }
 
+// values returns the remembered values that match.
+func (m *memo[K, V]) values(match func(K, V) bool) []V {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var values []V
+	for key, value := range m.entries {
+		if match(key, value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 func (m *memo[K, V]) forget(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -59,7 +72,8 @@ func (m *memo[K, V]) forgetAll() {
 	defer m.mu.Unlock()
 	m.forgets++
 	if m.used > 0 {
-		m.entries, m.used = map[K]V{}, 0
+		m.entries = map[K]V{}
+		m.used = 0
 	}
 }
 

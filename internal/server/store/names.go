@@ -26,15 +26,19 @@ type Ref struct {
 func (r Ref) String() string { return r.Repo + "@" + string(r.Digest) }
 
 // ParseName reads a name as the /kreg/v1 routes write it, with a tag, a digest, both or neither.
-func ParseName(text string) (name Name, err error) {
-	repo, d, hasDigest := strings.Cut(text, "@")
+func ParseName(text string) (Name, error) {
+	var name Name
+	repo, digestText, hasDigest := strings.Cut(text, "@")
 	if hasDigest {
-		if name.Digest, err = ParseDigest(d); err != nil {
+		d, err := ParseDigest(digestText)
+		if err != nil {
 			return Name{}, err
 		}
+		name.Digest = d
 	}
 	if i := strings.LastIndexAny(repo, ":/"); i >= 0 && repo[i] == ':' {
-		repo, name.Tag = repo[:i], repo[i+1:]
+		name.Tag = repo[i+1:]
+		repo = repo[:i]
 		if err := CheckTag(name.Tag); err != nil {
 			return Name{}, err
 		}
@@ -43,7 +47,10 @@ func ParseName(text string) (name Name, err error) {
 		repo = imageref.Repository(host, path)
 	}
 	name.Repo = imageref.Canonical(repo)
-	return name, CheckRepository(name.Repo)
+	if err := CheckRepository(name.Repo); err != nil {
+		return Name{}, err
+	}
+	return name, nil
 }
 
 // ParseNameAndDigest reads a name and, unless it is empty, the digest that came beside it.
@@ -98,14 +105,19 @@ func CheckTag(tag string) error {
 	if len(tag) > MaxTagLength {
 		return fmt.Errorf("the tag has %d characters; the limit is %d", len(tag), MaxTagLength)
 	}
-	valid := tag != "" && tag[0] != '.' && tag[0] != '-'
-	for _, c := range []byte(tag) {
-		valid = valid && (isLower(c) || isDigit(c) || 'A' <= c && c <= 'Z' || c == '_' || c == '.' || c == '-')
-	}
-	if !valid {
+	if !validTag(tag) {
 		return fmt.Errorf("%q is not a tag; use letters, digits, _, . and -, and start with neither . nor -", tag)
 	}
 	return nil
+}
+
+func validTag(tag string) bool {
+	for _, c := range []byte(tag) {
+		if !isLower(c) && !isUpper(c) && !isDigit(c) && c != '_' && c != '.' && c != '-' {
+			return false
+		}
+	}
+	return tag != "" && tag[0] != '.' && tag[0] != '-'
 }
 
 // ParseDigest accepts sha256 and sha512 digests.
@@ -129,4 +141,5 @@ func isDigest(s string) bool {
 func isHex(c byte) bool { return isDigit(c) || ('a' <= c && c <= 'f') }
 
 func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
+func isUpper(c byte) bool { return 'A' <= c && c <= 'Z' }
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -2,15 +2,18 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/opencontainers/go-digest"
-	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/image"
 )
 
 // Limits on manifests.
@@ -19,10 +22,8 @@ const (
 	MaxIndexDepth   = 8
 )
 
-// ErrInvalidManifest reports a manifest that cannot be stored.
-var ErrInvalidManifest = errors.New("invalid manifest")
-
-// Manifest is a manifest or an index, byte for byte as it was received. Callers must not change it.
+// Manifest is the little of an [image.Manifest] that a read needs, in the form
+// that it is sent in. Callers must not change it.
 type Manifest struct {
 	Digest    digest.Digest
 	MediaType string
@@ -35,77 +36,97 @@ type Manifest struct {
 	// Blobs are the config and the layers, stored or not.
 	Blobs   []digest.Digest
 	Subject digest.Digest
+	// references are those of [api.ReferencesAnnotation].
+	references []digest.Digest
 
-	artifactType string
-	annotations  map[string]string
-
-	file     digest.Digest // as in Blob
-	standing standing
-	touched  atomic.Int64 // when the last use was written to disk, in Unix nanoseconds
+	file      digest.Digest // as in Blob
+	retention retention
+	touched   atomic.Int64 // when the last use was written to disk, in Unix nanoseconds
 }
 
-// ParseManifest reads body and gives it a digest by algo.
+// ParseManifest reads body and gives it a digest by algo. Its errors match [image.ErrInvalidManifest].
 func ParseManifest(body []byte, algo digest.Algorithm) (*Manifest, error) {
-	var doc struct {
-		v1.Manifest
-		Manifests []v1.Descriptor `json:"manifests"`
+	parsed, err := image.Parse(body, algo)
+	if err != nil {
+		return nil, err
 	}
-	if err := json.Unmarshal(body, &doc); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalidManifest, err)
-	}
-	if doc.SchemaVersion == 1 {
-		return nil, fmt.Errorf("%w: Docker schema 1 is obsolete and containerd no longer pulls it; push the image again with a current tool", ErrInvalidManifest)
-	}
-	if doc.SchemaVersion != 2 {
-		return nil, fmt.Errorf("%w: schemaVersion is %d, not 2", ErrInvalidManifest, doc.SchemaVersion)
-	}
-
 	m := &Manifest{
-		Digest:       algo.FromBytes(body),
-		MediaType:    cmp.Or(doc.MediaType, v1.MediaTypeImageManifest),
-		Body:         body,
-		Length:       strconv.Itoa(len(body)),
-		artifactType: cmp.Or(doc.ArtifactType, doc.Config.MediaType),
-		annotations:  doc.Annotations,
+		Digest:    DigestOf(parsed.Descriptor),
+		MediaType: string(parsed.MediaType),
+		Body:      body,
+		Length:    strconv.Itoa(len(body)),
+		Children:  digestsOf(parsed.Manifests),
+		Blobs:     digestsOf(blobsOf(parsed)),
 	}
-	if doc.MediaType == "" && doc.Manifests != nil {
-		m.MediaType = v1.MediaTypeImageIndex
-	}
-	m.Children = digestsOf(doc.Manifests)
-	if doc.Config.Digest != "" {
-		m.Blobs = []digest.Digest{doc.Config.Digest}
-	}
-	m.Blobs = append(m.Blobs, digestsOf(doc.Layers)...)
 	named := slices.Concat(m.Children, m.Blobs)
-	if doc.Subject != nil {
-		m.Subject = doc.Subject.Digest
+	if parsed.Subject != nil {
+		m.Subject = DigestOf(*parsed.Subject)
 		named = append(named, m.Subject)
 	}
+	// These become paths.
 	for _, d := range named {
 		if _, err := ParseDigest(string(d)); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrInvalidManifest, err)
+			return nil, fmt.Errorf("%w: %w", image.ErrInvalidManifest, err)
+		}
+	}
+	for _, name := range api.References(parsed.Annotations) {
+		if _, d, ok := strings.Cut(name, "@"); ok {
+			m.references = append(m.references, digest.Digest(d))
 		}
 	}
 	return m, nil
 }
 
+// DigestOf returns a descriptor's digest as the store takes it.
+func DigestOf(d v1.Descriptor) digest.Digest {
+	return digest.NewDigestFromEncoded(digest.Algorithm(d.Digest.Algorithm), d.Digest.Hex)
+}
+
 func digestsOf(descriptors []v1.Descriptor) []digest.Digest {
 	digests := make([]digest.Digest, len(descriptors))
 	for i, descriptor := range descriptors {
-		digests[i] = descriptor.Digest
+		digests[i] = DigestOf(descriptor)
 	}
 	return digests
 }
 
-// Descriptor describes m as the referrers API lists it.
-func (m *Manifest) Descriptor() v1.Descriptor {
-	return v1.Descriptor{
+func blobsOf(m *image.Manifest) []v1.Descriptor {
+	blobs := make([]v1.Descriptor, 0, 1+len(m.Layers))
+	if m.Config != nil {
+		blobs = append(blobs, m.Config.Descriptor)
+	}
+	for _, layer := range m.Layers {
+		blobs = append(blobs, layer.Descriptor)
+	}
+	return blobs
+}
+
+// Parsed returns all that the manifest says, by parsing it again.
+func (m *Manifest) Parsed() *image.Manifest {
+	parsed, _ := image.Parse(m.Body, m.Digest.Algorithm()) // ParseManifest has accepted it
+	return parsed
+}
+
+// RequiredBlobs returns the blobs that a registry holds for m, which are all but the foreign layers.
+func (m *Manifest) RequiredBlobs() []digest.Digest {
+	isForeign := func(d v1.Descriptor) bool { return len(d.URLs) > 0 }
+	return digestsOf(slices.DeleteFunc(blobsOf(m.Parsed()), isForeign))
+}
+
+// asReferrer describes m as the referrers API lists it.
+func (m *Manifest) asReferrer() ocispec.Descriptor {
+	parsed := m.Parsed()
+	descriptor := ocispec.Descriptor{
 		MediaType:    m.MediaType,
 		Digest:       m.Digest,
-		Size:         int64(len(m.Body)),
-		ArtifactType: m.artifactType,
-		Annotations:  m.annotations,
+		Size:         parsed.Size,
+		ArtifactType: parsed.ArtifactType,
+		Annotations:  parsed.Annotations,
 	}
+	if parsed.Config != nil {
+		descriptor.ArtifactType = cmp.Or(parsed.ArtifactType, string(parsed.Config.MediaType))
+	}
+	return descriptor
 }
 
 // footprint estimates the memory that m holds: its bytes, and about as much again parsed.

@@ -35,83 +35,95 @@ type Pruned struct {
 func (s *Store) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 	s.pruning.Lock()
 	defer s.pruning.Unlock()
-	s.changed.swap(map[string]bool{})
-	defer s.changed.swap(nil)
-	all, err := s.survey(ctx)
+	s.changed.start()
+	defer s.changed.stop()
+	all, err := s.scan(ctx)
 	if err != nil {
 		return Pruned{}, err
 	}
 
 	s.writes.Lock()
 	defer s.writes.Unlock()
-	for repo := range s.changed.swap(nil) {
-		if all.repos[repo], err = s.surveyRepo(ctx, all, repo); err != nil {
+	for repo := range s.changed.stop() {
+		if err := s.scanRepo(ctx, all, repo); err != nil {
 			return Pruned{}, err
 		}
 	}
+	s.blobClaims.endFailedPushes()
+	s.childClaims.endFailedPushes()
 	evicted := all.mark(opts, s.claimedChildren(all))
-	result, err := s.sweep(all, evicted, opts.DryRun)
-	result.Evicted = evicted
-	return result, err
+	return s.sweep(all, evicted, opts.DryRun)
 }
 
 // claimedChildren returns the manifests that a push in progress counts on. The
 // earlier builds of a tag are not spared, or looking at one would keep it.
-func (s *Store) claimedChildren(all *survey) (claimed []Name) {
+func (s *Store) claimedChildren(all *inventory) []Ref {
+	var claimed []Ref
 	for name, repo := range all.repos {
 		for d, rev := range repo.each {
-			if rev.attached && rev.standing == pushedByDigest && s.children.has(Ref{name, d}) {
-				claimed = append(claimed, Name{Repo: name, Digest: d})
+			if rev.attached && rev.retention == pushedByDigest && s.childClaims.has(Ref{name, d}) {
+				claimed = append(claimed, Ref{name, d})
 			}
 		}
 	}
 	return claimed
 }
 
-// mark counts the keepers of every manifest and blob, and returns the cached tags that must go.
-func (all *survey) mark(opts PruneOptions, claimed []Name) (evicted []Image) {
+// mark counts the references to every manifest and blob, and returns the cached tags that must go.
+func (all *inventory) mark(opts PruneOptions, claimed []Ref) []Image {
 	var keptSize int64
+	for _, ref := range claimed {
+		keptSize += all.addReference(ref, 1)
+	}
 	var cachedTags []Name
-	for _, root := range append(all.roots(opts.Pins()), claimed...) {
+	for _, root := range all.roots(opts.Pins()) {
 		if root.Origin == Cached && root.Tag != "" {
 			cachedTags = append(cachedTags, root)
 		} else {
-			keptSize += all.keep(root, 1)
+			keptSize += all.addReference(root.ref(), 1)
 		}
+	}
+	evictable := all.evictable(cachedTags)
+	for _, image := range evictable {
+		keptSize += all.addReference(image.ref(), 1)
 	}
 
-	var evictable []Image
-	for _, name := range cachedTags {
-		// Evicting a tag whose image is kept anyway would free nothing.
-		if all.revision(Ref{name.Repo, name.Digest}).keepers == 0 {
-			evictable = append(evictable, all.image(name))
-		}
-	}
-	for _, image := range evictable {
-		keptSize += all.keep(image.Name, 1)
-	}
-	slices.SortFunc(evictable, func(a, b Image) int {
-		return cmp.Or(a.LastUsed.Compare(b.LastUsed), cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Tag, b.Tag))
-	})
+	var evicted []Image
 	for _, image := range evictable {
 		tooOld := opts.OlderThan > 0 && time.Since(image.LastUsed) > opts.OlderThan
 		tooBig := opts.MaxSize > 0 && keptSize > opts.MaxSize
 		if !tooOld && !tooBig {
 			break
 		}
-		keptSize += all.keep(image.Name, -1)
+		keptSize += all.addReference(image.ref(), -1)
 		evicted = append(evicted, image)
 	}
 	return evicted
 }
 
-// keep adds root as a keeper, or with -1 takes it back, and returns the change in the kept bytes.
-func (all *survey) keep(root Name, delta int32) (bytes int64) {
-	all.reach(Ref{root.Repo, root.Digest}, true, func(rev *revision) {
-		rev.keepers += delta
+// evictable returns the least recently used first. It leaves out a tag whose
+// image is kept anyway, since evicting that would free nothing.
+func (all *inventory) evictable(cachedTags []Name) []Image {
+	var images []Image
+	for _, name := range cachedTags {
+		if all.revision(name.ref()).refCount == 0 {
+			images = append(images, all.image(name))
+		}
+	}
+	slices.SortFunc(images, func(a, b Image) int {
+		return cmp.Or(a.LastUsed.Compare(b.LastUsed), cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Tag, b.Tag))
+	})
+	return images
+}
+
+// addReference keeps root, or with -1 takes that back, and returns the change in the kept bytes.
+func (all *inventory) addReference(root Ref, delta int32) (bytes int64) {
+	all.walk(root, allLinks, func(rev *revision) {
+		rev.refCount += delta
 		for _, f := range rev.files {
-			before := f.keepers
-			if f.keepers += delta; before == 0 || f.keepers == 0 {
+			wasKept := f.refCount > 0
+			f.refCount += delta
+			if isKept := f.refCount > 0; isKept != wasKept {
 				bytes += int64(delta) * f.size
 			}
 		}

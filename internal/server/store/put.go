@@ -11,6 +11,8 @@ import (
 	_ "github.com/distribution/distribution/v3/manifest/schema2"
 	"github.com/distribution/distribution/v3/registry/storage"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/kreg-dev/kreg/internal/image"
 )
 
 // ErrMissingBlob reports a pushed manifest that refers to a blob that is not stored.
@@ -18,111 +20,128 @@ var ErrMissingBlob = errors.New("the manifest refers to a blob that was not uplo
 
 // PutManifest validates m, stores it and points name at it, if that has a tag.
 func (s *Store) PutManifest(ctx context.Context, name Name, m *Manifest) error {
-	name.Digest = m.Digest
-	repo, origin := name.Repo, name.Origin
-	tagged := name.Tag != ""
-	if s.depth(repo, m, MaxIndexDepth, map[digest.Digest]int{}) > MaxIndexDepth {
-		return fmt.Errorf("%w: indexes are nested more than %d deep", ErrInvalidManifest, MaxIndexDepth)
+	if s.depth(name.Repo, m, MaxIndexDepth, map[digest.Digest]int{}) > MaxIndexDepth {
+		return fmt.Errorf("%w: indexes are nested more than %d deep", image.ErrInvalidManifest, MaxIndexDepth)
 	}
-	ref := Ref{repo, m.Digest}
-	defer s.change(repo)()
-	defer s.manifests.forget(ref)
+	name.Digest = m.Digest
+	defer s.change(name.Repo)()
+	defer s.manifests.forget(name.ref())
 	defer s.listings.forget(catalogKey)
 
-	if origin == Pushed {
-		if err := s.checkClaimedChildren(repo, m); err != nil {
+	if name.Origin == Pushed {
+		if err := s.checkClaimedChildren(name.Repo, m); err != nil {
 			return err
 		}
 	}
-	_, err := readLink(s.revisionPath(ref, "link"))
-	isNew := err != nil
-	if err := s.putRevision(ctx, repo, m, origin); err != nil {
+	isNew := !s.hasRevision(name.ref())
+	if err := s.putRevision(ctx, name, m); err != nil {
 		return err
 	}
-	if err := s.addReferrer(repo, m); err != nil {
+	if err := s.addReferrer(name.Repo, m); err != nil {
 		return err
 	}
-	if err := s.setStanding(ref, origin, isNew, tagged); err != nil {
+	if err := s.retain(name, isNew); err != nil {
 		return err
 	}
-	if tagged {
+	if name.Tag != "" {
 		if err := s.setTag(name); err != nil {
 			return err
 		}
 	}
-	s.claims.settle(repo, m.Blobs...)
-	s.children.settle(repo, m.Children...)
-	switch {
-	case tagged:
-		s.claims.endPush(repo)
-		s.children.endPush(repo)
-	case origin == Pushed && m.Subject == "":
-		s.children.add(ref, askLifetime) // for the index that may follow
-	}
+	s.updateClaims(name, m)
 	if !isNew {
-		s.Touch(repo, m)
+		s.Touch(name.Repo, m)
 	}
 	return nil
+}
+
+func (s *Store) hasRevision(ref Ref) bool {
+	_, err := readLink(s.revisionPath(ref, linkFile))
+	return err == nil
+}
+
+// updateClaims ends the claims that m has taken over.
+func (s *Store) updateClaims(name Name, m *Manifest) {
+	s.blobClaims.end(name.Repo, m.Blobs...)
+	s.childClaims.end(name.Repo, m.Children...)
+	if name.Tag != "" {
+		s.blobClaims.endPush(name.Repo)
+		s.childClaims.endPush(name.Repo)
+		return
+	}
+	if name.Origin == Pushed && m.Subject == "" {
+		s.childClaims.add(name.ref(), askLifetime) // for the index that may follow
+	}
 }
 
 // checkClaimedChildren allows an absent child, but not one that the client was told is here.
 func (s *Store) checkClaimedChildren(repo string, m *Manifest) error {
 	for _, d := range m.Children {
-		if child := (Ref{repo, d}); s.children.has(child) {
-			if _, err := s.Manifest(child); errors.Is(err, ErrNotFound) {
-				s.children.settle(repo, d)
-				return fmt.Errorf("%w: %s was pruned during the push; push again", ErrMissingBlob, d)
-			}
+		child := Ref{repo, d}
+		if !s.childClaims.has(child) {
+			continue
+		}
+		if _, err := s.Manifest(child); errors.Is(err, ErrNotFound) {
+			s.childClaims.end(repo, d)
+			return fmt.Errorf("%w: %s was pruned during the push; push again", ErrMissingBlob, d)
 		}
 	}
 	return nil
 }
 
-func (s *Store) putRevision(ctx context.Context, repo string, m *Manifest, origin Origin) error {
-	parsed, _, err := distribution.UnmarshalManifest(m.MediaType, m.Body)
+func (s *Store) putRevision(ctx context.Context, name Name, m *Manifest) error {
+	parsed, descriptor, err := distribution.UnmarshalManifest(m.MediaType, m.Body)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrInvalidManifest, err)
+		return fmt.Errorf("%w: %w", image.ErrInvalidManifest, err)
 	}
-	if err := s.linkBlobs(repo, m, origin); err != nil {
+	// distribution does not replace a file that is there, so a damaged one must go first.
+	if err := s.verifyFile(descriptor.Digest); allowMissing(err) != nil {
 		return err
 	}
-	repository, err := s.repository(ctx, repo)
-	if err != nil {
+	if err := s.linkBlobs(name, m); err != nil {
 		return err
 	}
-	var options []distribution.ManifestServiceOption
-	if origin != Pushed {
-		options = append(options, storage.SkipLayerVerification())
-	}
-	manifests, err := repository.Manifests(ctx, options...)
+	manifests, err := s.manifestService(ctx, name)
 	if err != nil {
 		return err
 	}
 	file, err := manifests.Put(ctx, parsed)
-	if err != nil || file == m.Digest {
+	if err != nil {
 		return explainVerification(err)
 	}
+
 	// distribution files every manifest under its sha256, and follows a link from another digest.
-	if _, err := readLink(s.revisionPath(Ref{repo, m.Digest}, "link")); err == nil {
+	if file == m.Digest || s.hasRevision(name.ref()) {
 		return nil
 	}
-	if err := s.release(Ref{repo, file}); err != nil {
+	if err := s.release(Ref{name.Repo, file}); err != nil {
 		return err
 	}
-	return s.writeLink(s.revisionPath(Ref{repo, m.Digest}, "link"), file)
+	return s.writeLink(s.revisionPath(name.ref(), linkFile), file)
 }
 
-// linkBlobs gives repo the links that distribution expects, for the blobs that
-// are shared with other repositories and those that the cache has yet to fetch.
-func (s *Store) linkBlobs(repo string, m *Manifest, origin Origin) error {
+func (s *Store) manifestService(ctx context.Context, name Name) (distribution.ManifestService, error) {
+	repository, err := s.repository(ctx, name.Repo)
+	if err != nil {
+		return nil, err
+	}
+	if name.Origin == Pushed {
+		return repository.Manifests(ctx)
+	}
+	return repository.Manifests(ctx, storage.SkipLayerVerification())
+}
+
+// linkBlobs gives name's repository the links that distribution expects, for the blobs
+// that are shared with other repositories and those that the cache has yet to fetch.
+func (s *Store) linkBlobs(name Name, m *Manifest) error {
 	for _, d := range m.Blobs {
-		ref := Ref{repo, d}
+		ref := Ref{name.Repo, d}
 		blob, err := s.Blob(ref)
 		switch {
 		case err == nil:
-			err = s.writeLink(s.layerPath(ref, "link"), blob.file)
-		case errors.Is(err, ErrNotFound) && origin != Pushed:
-			err = s.writeLink(s.layerPath(ref, "link"), d)
+			err = s.writeLink(s.layerPath(ref, linkFile), blob.file)
+		case errors.Is(err, ErrNotFound) && name.Origin != Pushed:
+			err = s.writeLink(s.layerPath(ref, linkFile), d)
 		}
 		if allowMissing(err) != nil {
 			return err
@@ -139,7 +158,7 @@ func explainVerification(err error) error {
 	if missing, ok := errors.AsType[distribution.ErrManifestBlobUnknown](problems[0]); ok {
 		return fmt.Errorf("%w: %s", ErrMissingBlob, missing.Digest)
 	}
-	return fmt.Errorf("%w: %w", ErrInvalidManifest, err)
+	return fmt.Errorf("%w: %w", image.ErrInvalidManifest, err)
 }
 
 // depth counts the indexes on the longest stored path down from m, looking no further than limit.

@@ -21,5 +21,6 @@ func (s *Store) CheckRoom(size int64) error {
 
 // ExplainFull words an error that IsFull accepts.
 func (s *Store) ExplainFull() string {
-	return "the disk that holds kreg's data (" + s.dir + ") is full; free some room, for example with `kreg prune`, and try again"
+	return fmt.Sprintf("the disk that holds kreg's data (%s) is full; free some room and try again: "+
+		"`kreg prune` frees what no name needs, and `kreg prune --max-size SIZE` also evicts cached images", s.dir)
 }

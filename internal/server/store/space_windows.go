@@ -10,6 +10,8 @@ func isNoSpace(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
 }
 
+func isBadSector(err error) bool { return errors.Is(err, windows.ERROR_CRC) }
+
 // FreeBytes returns the room left for the data directory.
 func (s *Store) FreeBytes() (uint64, error) {
 	dir, err := windows.UTF16PtrFromString(s.dir)

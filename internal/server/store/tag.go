@@ -28,6 +28,8 @@ type Name struct {
 	Owner string `json:"owner,omitempty"`
 }
 
+func (n Name) ref() Ref { return Ref{Repo: n.Repo, Digest: n.Digest} }
+
 // Tag is what is stored under one tag. Under an upstream's name it can have a
 // pushed digest, and a cached one for each mirror. Callers must not change it.
 type Tag struct {
@@ -115,7 +117,7 @@ func (s *Store) Tag(repo, tag string) (Tag, error) {
 // SetTag points a tag at a stored manifest.
 func (s *Store) SetTag(name Name) error {
 	defer s.change(name.Repo)()
-	if _, err := s.Manifest(Ref{name.Repo, name.Digest}); err != nil {
+	if _, err := s.Manifest(name.ref()); err != nil {
 		return err
 	}
 	return s.setTag(name)
@@ -155,7 +157,7 @@ func (s *Store) removeName(name Name) error {
 
 // updateTag is the one way in which a tag changes.
 func (s *Store) updateTag(key tagKey, change func(Tag) Tag) error {
-	defer s.tagLocks.lock(key)()
+	defer s.tagLocks.lock(key.repo + key.tag)()
 	from, err := s.readTag(key)
 	if err != nil {
 		return err

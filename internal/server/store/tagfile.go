@@ -2,10 +2,8 @@ package store
 
 import (
 	"encoding/json"
-	"hash/crc32"
 	"os"
 	"slices"
-	"sync"
 
 	"github.com/opencontainers/go-digest"
 
@@ -25,17 +23,8 @@ type tagFile struct {
 
 type tagKey struct{ repo, tag string }
 
-// tagLocks keeps the two files of a tag consistent for readers and writers.
-type tagLocks [64]sync.Mutex
-
-func (l *tagLocks) lock(key tagKey) (unlock func()) {
-	mu := &l[crc32.ChecksumIEEE([]byte(key.repo+key.tag))%uint32(len(l))]
-	mu.Lock()
-	return mu.Unlock
-}
-
 func (s *Store) loadTag(key tagKey) (Tag, error) {
-	defer s.tagLocks.lock(key)()
+	defer s.tagLocks.lock(key.repo + key.tag)()
 	return s.readTag(key)
 }
 

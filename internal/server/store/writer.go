@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -90,22 +89,36 @@ func (w *Writer) write(chunk []byte) error {
 	before := w.size
 	n, err := w.file.WriteAt(chunk, w.size)
 	w.size += int64(n)
-	if before/writeBackEvery != w.size/writeBackEvery && w.syncing.TryLock() {
-		go func() {
-			defer w.syncing.Unlock()
-			w.syncErr = errors.Join(w.syncErr, w.file.Sync())
-		}()
+	if before/writeBackEvery != w.size/writeBackEvery {
+		w.startWriteBack()
 	}
 	return err
 }
 
-func (w *Writer) create() (err error) {
-	if w.file == nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.file, err = createIn(w.store.tempDir(), fileMode)
+// startWriteBack does nothing while the last one runs.
+func (w *Writer) startWriteBack() {
+	if !w.syncing.TryLock() {
+		return
 	}
-	return err
+	go func() {
+		defer w.syncing.Unlock()
+		err := w.file.Sync()
+		w.syncErr = errors.Join(w.syncErr, err)
+	}()
+}
+
+func (w *Writer) create() error {
+	if w.file != nil {
+		return nil
+	}
+	f, err := createIn(w.store.tempDir(), fileMode)
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.file = f
+	return nil
 }
 
 // ReadAt reads bytes that Append has reported, before or after Commit.
@@ -134,27 +147,29 @@ func (w *Writer) Commit(ref Ref, origin Origin) error {
 	}
 	w.syncing.Lock()
 	defer w.syncing.Unlock()
-	if err := errors.Join(w.syncErr, w.file.Sync()); err != nil {
+	if w.syncErr != nil {
+		return w.syncErr
+	}
+	if err := w.file.Sync(); err != nil {
 		return err
 	}
 
 	s := w.store
 	defer s.change(ref.Repo)()
+	defer s.blobs.forget(ref)
 	if err := w.publish(ref.Digest); err != nil {
 		return err
 	}
 	if origin == Pushed {
-		s.claims.add(ref, pushLifetime)
+		s.blobClaims.add(ref, pushLifetime)
 	}
-	return s.writeLink(s.layerPath(ref, "link"), ref.Digest)
+	return s.writeLink(s.layerPath(ref, linkFile), ref.Digest)
 }
 
-func (w *Writer) verify(want digest.Digest) (err error) {
-	got := w.digester.Digest()
-	if want.Algorithm() != w.algo {
-		if got, err = want.Algorithm().FromReader(io.NewSectionReader(w.file, 0, w.size)); err != nil {
-			return err
-		}
+func (w *Writer) verify(want digest.Digest) error {
+	got, err := w.digest(want.Algorithm())
+	if err != nil {
+		return err
 	}
 	if got != want {
 		return fmt.Errorf("%w: the %d bytes sent as %s are %s", ErrDigestMismatch, w.size, want, got)
@@ -162,23 +177,44 @@ func (w *Writer) verify(want digest.Digest) (err error) {
 	return nil
 }
 
-// publish closes the file first, because Windows does not rename an open one.
+func (w *Writer) digest(algo digest.Algorithm) (digest.Digest, error) {
+	if algo == w.algo {
+		return w.digester.Digest(), nil
+	}
+	return algo.FromReader(io.NewSectionReader(w.file, 0, w.size))
+}
+
+// publish replaces a file that is there, which may be damaged.
 func (w *Writer) publish(d digest.Digest) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	// Windows does not rename an open file.
 	if err := w.file.Close(); err != nil {
 		return err
 	}
-	path := w.store.blobPath(d)
-	if info, err := os.Stat(path); err == nil && info.Size() == w.size {
-		_ = os.Remove(w.file.Name()) // or the next start does
-	} else if err := makeDir(filepath.Dir(path)); err != nil {
-		return err
-	} else if err := os.Rename(w.file.Name(), path); err != nil {
+	if err := w.store.moveIn(w.file.Name(), d); err != nil {
 		return err
 	}
 	w.committed = d
 	return nil
+}
+
+func (s *Store) moveIn(source string, d digest.Digest) error {
+	if err := makeDir(s.blobDir(d)); err != nil {
+		return err
+	}
+	unlock := s.fileLocks.lock(string(d))
+	err := os.Rename(source, s.blobPath(d))
+	unlock()
+	if err == nil {
+		s.trustFile(d)
+		return nil
+	}
+	// Nor does Windows replace a file that is being read.
+	if s.awaitCheck(d) == nil {
+		return os.Remove(source)
+	}
+	return err
 }
 
 // Close discards the blob unless it was committed.
