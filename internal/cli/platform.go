@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"context"
-	"runtime"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/image"
@@ -26,13 +23,4 @@ func parsePlatforms(flags *cli.Context) (image.Platforms, error) {
 		return nil, usageErrorf("--platform: %w", err)
 	}
 	return platforms, nil
-}
-
-// enginePlatform is that of the nodes, or with no engine the one that nodes on
-// this machine would have.
-func (inv *invocation) enginePlatform(ctx context.Context) image.Platforms {
-	if e, err := inv.engine(ctx); err == nil {
-		return image.Platforms{e.Platform}
-	}
-	return image.Platforms{{OS: "linux", Architecture: runtime.GOARCH}}
 }

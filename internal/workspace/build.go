@@ -45,7 +45,6 @@ func (w *Workspace) Build(ctx context.Context, options BuildOptions) ([]build.Re
 		Project:     p,
 		Loader:      w.loader(retagger.Kreg),
 		Retagger:    retagger,
-		Upstreams:   retagger.Upstreams,
 		PublishedTo: prefix,
 		Log:         w.log,
 		Force:       options.Force,

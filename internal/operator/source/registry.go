@@ -50,15 +50,6 @@ func (o Opener) Tags(ctx context.Context, repository string) ([]string, error) {
 }
 
 func (o Opener) openImage(ctx context.Context, s *Source) error {
-	if o.Registry == nil {
-		kreg, _ := o.Kreg()
-		upstreams, _ := o.Upstreams(ctx)
-		settings, err := kreg.Settings(ctx)
-		if err != nil {
-			return err
-		}
-		o.Registry = Running(&resolver.Resolver{Kreg: kreg, Upstreams: upstreams, Settings: settings})
-	}
 	home, err := o.Registry.Home()
 	if err != nil {
 		return err

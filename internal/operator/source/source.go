@@ -15,11 +15,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/archive"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
-	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -30,10 +28,6 @@ type Opener struct {
 	// Stdin is the tar that "-" names.
 	Stdin    io.Reader
 	Registry Registry
-
-	// Kreg and Upstreams serve an Opener that has no Registry.
-	Kreg      func() (*client.Client, error)
-	Upstreams func(context.Context) (*upstream.Client, error)
 }
 
 // Source is an open directory, tar or image.
