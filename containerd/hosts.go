@@ -114,13 +114,16 @@ func (w Wiring) throughKreg(host string) route {
 	if !w.Fallback {
 		return w.kregOnly()
 	}
-	return route{server: w.withTLS("", host), mirrors: append([]endpoint{w.kreg()}, w.mirrors(host)...)}
+	fallback := w.direct(host)
+	fallback.mirrors = slices.Insert(fallback.mirrors, 0, w.kreg())
+	return fallback
 }
 
 func (w Wiring) direct(host string) route {
 	return route{server: w.withTLS("", host), mirrors: w.mirrors(host)}
 }
 
+// mirrors returns the legacy mirrors of a registry host, in order.
 func (w Wiring) mirrors(host string) []endpoint {
 	urls, ok := w.Legacy.Mirrors[host]
 	if !ok {
@@ -136,18 +139,22 @@ func (w Wiring) mirrors(host string) []endpoint {
 			continue
 		}
 		seen[address] = true
-		mirror := endpoint{URL: address}
-		if u, err := url.Parse(address); err == nil {
-			if u.Scheme == "https" {
-				mirror = w.withTLS(address, u.Host)
-			}
-			// A legacy endpoint's path replaced /v2. In hosts.toml it is a prefix.
-			mirror.OverridePath = strings.Trim(u.Path, "/") != ""
-		}
-		mirror.Capabilities = []string{"pull", "resolve"}
-		mirrors = append(mirrors, mirror)
+		mirrors = append(mirrors, w.mirror(address))
 	}
 	return mirrors
+}
+
+func (w Wiring) mirror(address string) endpoint {
+	mirror := endpoint{URL: address}
+	if u, err := url.Parse(address); err == nil {
+		if u.Scheme == "https" {
+			mirror = w.withTLS(address, u.Host)
+		}
+		// A legacy endpoint's path replaced /v2. In hosts.toml it is a prefix.
+		mirror.OverridePath = strings.Trim(u.Path, "/") != ""
+	}
+	mirror.Capabilities = []string{"pull", "resolve"}
+	return mirror
 }
 
 func (w Wiring) withTLS(address, host string) endpoint {

@@ -46,7 +46,8 @@ func (c *Config) Legacy() containerd.Legacy { return c.legacy }
 // Cluster returns the config as kind's own type, without defaults.
 func (c *Config) Cluster() (*v1alpha4.Cluster, error) {
 	cluster := &v1alpha4.Cluster{}
-	return cluster, c.document.Decode(cluster)
+	err := c.document.Decode(cluster)
+	return cluster, err
 }
 
 // YAML returns the config as a file for kind.
@@ -82,23 +83,12 @@ func (c *Config) SetWorkers(n int) error {
 // every node's [containerd.HostsDir]. It fails, changing nothing, when the
 // config has its own idea of where those files are.
 func (c *Config) MountHosts(dir string) error {
-	if other := slices.IndexFunc(c.dirs, func(d string) bool { return d != containerd.HostsDir }); other >= 0 {
-		return fmt.Errorf("the kind config sets containerd's config_path to %s", c.dirs[other])
-	}
-	cluster, err := c.Cluster()
-	if err != nil {
+	ours := v1alpha4.Mount{HostPath: dir, ContainerPath: containerd.HostsDir, Readonly: true}
+	if err := c.checkHostsAreFree(ours); err != nil {
 		return err
 	}
-	ours := v1alpha4.Mount{HostPath: dir, ContainerPath: containerd.HostsDir, Readonly: true}
-	for _, node := range cluster.Nodes {
-		for _, mount := range node.ExtraMounts {
-			if mount != ours && strings.HasPrefix(mount.ContainerPath+"/", containerd.HostsDir+"/") {
-				return fmt.Errorf("the kind config mounts %s at %s", mount.HostPath, mount.ContainerPath)
-			}
-		}
-	}
 	for _, entry := range c.nodes().Content {
-		// Decoding anew shows what an alias has gained from its anchor.
+		// Decoding it again shows what an alias has gained from its anchor.
 		var node v1alpha4.Node
 		if err := entry.Decode(&node); err != nil {
 			return err
@@ -112,6 +102,27 @@ func (c *Config) MountHosts(dir string) error {
 		}
 		mounts := sequence(entry, "extraMounts")
 		mounts.Content = append(mounts.Content, &mount)
+	}
+	return nil
+}
+
+// checkHostsAreFree returns an error if anything but ours decides a node's hosts.
+func (c *Config) checkHostsAreFree(ours v1alpha4.Mount) error {
+	for _, dir := range c.dirs {
+		if dir != containerd.HostsDir {
+			return fmt.Errorf("the kind config sets containerd's config_path to %s", dir)
+		}
+	}
+	cluster, err := c.Cluster()
+	if err != nil {
+		return err
+	}
+	for _, node := range cluster.Nodes {
+		for _, mount := range node.ExtraMounts {
+			if mount != ours && strings.HasPrefix(mount.ContainerPath+"/", containerd.HostsDir+"/") {
+				return fmt.Errorf("the kind config mounts %s at %s", mount.HostPath, mount.ContainerPath)
+			}
+		}
 	}
 	return nil
 }

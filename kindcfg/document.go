@@ -23,41 +23,65 @@ func clusterDocument(text []byte) (*yaml.Node, error) {
 	}
 	// The YAML library turns the CR of a comment line into a blank line.
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	// Only a Decoder can refuse unknown keys, so a second one keeps pace.
-	trees, strict := yaml.NewDecoder(bytes.NewReader(text)), yaml.NewDecoder(bytes.NewReader(text))
-	strict.KnownFields(true)
-
+	documents, err := decodeAll(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) == 0 {
+		root := mapping("kind", "Cluster", "apiVersion", apiVersion)
+		return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{root}}, nil
+	}
 	var found *yaml.Node
-	empty := true
-	for {
-		document := &yaml.Node{}
-		if err := trees.Decode(document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		var cluster v1alpha4.Cluster
-		err := strict.Decode(&cluster)
-		empty = empty && document.Content[0].Tag == "!!null"
+	for _, d := range documents {
 		switch {
-		case cluster.Kind != "Cluster":
+		case d.cluster.Kind != "Cluster":
 			continue
 		case found != nil:
-			return nil, fmt.Errorf("line %d: a second Cluster starts here, and kind makes one: put it in a file of its own", document.Content[0].Line)
-		case cluster.APIVersion != apiVersion:
-			return nil, fmt.Errorf("apiVersion is %q, and kind reads %s", cluster.APIVersion, apiVersion)
-		case err != nil:
+			return nil, fmt.Errorf("line %d: a second Cluster starts here, and kind makes one: "+
+				"put it in a file of its own", d.tree.Content[0].Line)
+		case d.cluster.APIVersion != apiVersion:
+			return nil, fmt.Errorf("apiVersion is %q, and kind reads %s", d.cluster.APIVersion, apiVersion)
+		case d.clusterErr != nil:
+			return nil, d.clusterErr
+		}
+		found = d.tree
+	}
+	if found == nil {
+		return nil, fmt.Errorf("it is not a kind config: that starts with `kind: Cluster` and `apiVersion: %s`",
+			apiVersion)
+	}
+	return found, nil
+}
+
+// document is one YAML document, as a tree and as kind would read it.
+type document struct {
+	tree    *yaml.Node
+	cluster v1alpha4.Cluster
+	// clusterErr is why kind would refuse it.
+	clusterErr error
+}
+
+// decodeAll returns the documents of text that are not empty.
+func decodeAll(text []byte) ([]document, error) {
+	trees := yaml.NewDecoder(bytes.NewReader(text))
+	// Only a Decoder can refuse unknown keys, so a second one keeps pace.
+	strict := yaml.NewDecoder(bytes.NewReader(text))
+	strict.KnownFields(true)
+	var documents []document
+	for {
+		d := document{tree: &yaml.Node{}}
+		err := trees.Decode(d.tree)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
 			return nil, err
 		}
-		found = document
+		d.clusterErr = strict.Decode(&d.cluster)
+		if d.tree.Content[0].Tag != "!!null" {
+			documents = append(documents, d)
+		}
 	}
-	switch {
-	case found != nil:
-		return found, nil
-	case empty:
-		return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{mapping("kind", "Cluster", "apiVersion", apiVersion)}}, nil
-	}
-	return nil, fmt.Errorf("it is not a kind config: that starts with `kind: Cluster` and `apiVersion: %s`", apiVersion)
 }
 
 func encode[T any](value T) ([]byte, error) {

@@ -14,12 +14,9 @@ func backgroundCommand() *cli.Command {
 		Name:   launcher.BackgroundCommand,
 		Hidden: true,
 		Action: action(atLeast(2), func(ctx context.Context, inv *invocation) error {
-			release, err := launcher.Claim(ctx, inv.args[0])
-			if err != nil {
-				return err
-			}
-			defer release()
-			return Run(ctx, inv.streams, inv.args[1:])
+			return launcher.Background(ctx, inv.args[0], func(ctx context.Context) error {
+				return Run(ctx, inv.streams, inv.args[1:])
+			})
 		}),
 	}
 }

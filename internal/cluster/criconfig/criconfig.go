@@ -34,65 +34,88 @@ type Edit struct {
 // ConvertPatch takes the settings that containerd refuses beside config_path
 // out of a config patch. TOML is empty when nothing else is left of the patch.
 func ConvertPatch(patch string) (Edit, error) {
-	return edit(patch, func(table) (bool, error) { return false, nil })
+	config, err := newConfig(patch)
+	if err != nil {
+		return Edit{}, err
+	}
+	return config.result()
 }
 
 // Configure is like [ConvertPatch] for a node's whole config.toml, and also
 // sets config_path to [containerd.HostsDir].
-func Configure(config string) (Edit, error) {
-	return edit(config, func(root table) (bool, error) {
-		plugin := criPlugin
-		switch version, _ := root["version"].(int64); {
-		case version < 2:
-			return false, errors.New("only config version 2 and later are supported, and this file is older")
-		case version > 2:
-			plugin = imagesPlugin
-		}
-		registry := ensure(root, "plugins", plugin, "registry")
-		changed := registry["config_path"] != containerd.HostsDir
-		registry["config_path"] = containerd.HostsDir
-		return changed, nil
-	})
-}
-
-func edit(text string, more func(root table) (changed bool, err error)) (Edit, error) {
-	root := table{}
-	if err := toml.Unmarshal([]byte(text), &root); err != nil {
-		var syntax *toml.DecodeError
-		if errors.As(err, &syntax) {
-			line, _ := syntax.Position()
-			return Edit{}, fmt.Errorf("line %d of the TOML: %w", line, err)
-		}
-		return Edit{}, err
-	}
-	result := Edit{TOML: text}
-	converted := false
-	for _, plugin := range []string{criPlugin, imagesPlugin} {
-		registry := lookup(root, "plugins", plugin, "registry")
-		if path, _ := registry["config_path"].(string); path != "" {
-			result.Dirs = append(result.Dirs, strings.Split(path, ":")...)
-		}
-		taken, err := takeLegacy(registry, &result.Legacy)
-		if err != nil {
-			return Edit{}, err
-		}
-		if taken {
-			converted = true
-			pruneEmpty(root, "plugins", plugin, "registry")
-		}
-	}
-	changed, err := more(root)
+func Configure(text string) (Edit, error) {
+	config, err := newConfig(text)
 	if err != nil {
 		return Edit{}, err
 	}
-	if converted || changed {
-		out, err := toml.Marshal(root)
-		if err != nil {
-			return Edit{}, err
-		}
-		result.TOML = string(out)
+	if err := config.setConfigPath(); err != nil {
+		return Edit{}, err
 	}
-	return result, nil
+	return config.result()
+}
+
+// config is a config.toml, or a patch of one, that is being edited.
+type config struct {
+	root    table
+	edit    Edit
+	changed bool
+}
+
+// newConfig reads text, and takes its legacy settings out.
+func newConfig(text string) (*config, error) {
+	c := &config{root: table{}, edit: Edit{TOML: text}}
+	err := toml.Unmarshal([]byte(text), &c.root)
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := syntax.Position()
+		return nil, fmt.Errorf("line %d of the TOML: %w", line, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, plugin := range []string{criPlugin, imagesPlugin} {
+		registry := lookup(c.root, "plugins", plugin, "registry")
+		if path, _ := registry["config_path"].(string); path != "" {
+			c.edit.Dirs = append(c.edit.Dirs, strings.Split(path, ":")...)
+		}
+		taken, err := takeLegacy(registry, &c.edit.Legacy)
+		if err != nil {
+			return nil, err
+		}
+		if taken {
+			c.changed = true
+			pruneEmpty(c.root, "plugins", plugin, "registry")
+		}
+	}
+	return c, nil
+}
+
+func (c *config) setConfigPath() error {
+	version, _ := c.root["version"].(int64)
+	if version < 2 {
+		return errors.New("only config version 2 and later are supported, and this file is older")
+	}
+	plugin := imagesPlugin
+	if version == 2 {
+		plugin = criPlugin
+	}
+	registry := ensure(c.root, "plugins", plugin, "registry")
+	if registry["config_path"] != containerd.HostsDir {
+		registry["config_path"] = containerd.HostsDir
+		c.changed = true
+	}
+	return nil
+}
+
+func (c *config) result() (Edit, error) {
+	if !c.changed {
+		return c.edit, nil
+	}
+	text, err := toml.Marshal(c.root)
+	if err != nil {
+		return Edit{}, err
+	}
+	c.edit.TOML = string(text)
+	return c.edit, nil
 }
 
 // lookup returns the table at path, or nil.

@@ -35,10 +35,10 @@ func takeLegacy(registry table, l *containerd.Legacy) (taken bool, err error) {
 		} `toml:"configs"`
 	}
 	text, err := toml.Marshal(registry)
-	if err == nil {
-		err = toml.Unmarshal(text, &known)
-	}
 	if err != nil {
+		return false, err
+	}
+	if err := toml.Unmarshal(text, &known); err != nil {
 		return false, fmt.Errorf("the registry table is not one that containerd reads: %w", err)
 	}
 

@@ -24,20 +24,28 @@ func (b build) newerThan(other build) bool {
 		return false
 	}
 	if semver.IsValid(b.Version) && semver.IsValid(other.Version) {
-		if order := semver.Compare(b.Version, other.Version); order != 0 || semver.Build(b.Version) == "" {
+		order := semver.Compare(b.Version, other.Version)
+		// A version such as v1.0.0+dirty does not say what was built.
+		exact := semver.Build(b.Version) == ""
+		if order != 0 || exact {
 			return order > 0
 		}
 	}
 	return b.Modified.After(other.Modified)
 }
 
+// ownBuild has only a version if the running program's file cannot be found.
 func ownBuild() build {
-	b := build{Version: version.String()}
-	if self, err := os.Executable(); err == nil {
-		if stat, err := os.Stat(self); err == nil {
-			b.Modified = stat.ModTime()
-			b.ID = fmt.Sprint(stat.Size(), b.Modified.UnixNano())
-		}
+	own := build{Version: version.String()}
+	self, err := os.Executable()
+	if err != nil {
+		return own
 	}
-	return b
+	stat, err := os.Stat(self)
+	if err != nil {
+		return own
+	}
+	own.Modified = stat.ModTime()
+	own.ID = fmt.Sprint(stat.Size(), own.Modified.UnixNano())
+	return own
 }

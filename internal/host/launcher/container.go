@@ -29,35 +29,43 @@ func (c *containerRuntime) volume() string { return c.name() + "-data" }
 // retiredName is that of the old container while its replacement starts.
 func (c *containerRuntime) retiredName() string { return c.name() + "-retired" }
 
-// found is a container of kreg's that exists.
-type found struct {
+// ownContainer is a container of kreg's that exists.
+type ownContainer struct {
 	id              string
 	spec            spec
 	running, paused bool
 }
 
+// isRunning is false for nil.
+func (c *ownContainer) isRunning() bool { return c != nil && c.running }
+
+// isUp is false for a container that keeps failing and being restarted.
+func isUp(state *container.State) bool { return state.Running && !state.Restarting }
+
 // find returns nil when there is no container.
-func (c *containerRuntime) find(ctx context.Context) (*found, error) {
+func (c *containerRuntime) find(ctx context.Context) (*ownContainer, error) {
 	return c.findNamed(ctx, c.name())
 }
 
-func (c *containerRuntime) findNamed(ctx context.Context, name string) (*found, error) {
+func (c *containerRuntime) findNamed(ctx context.Context, name string) (*ownContainer, error) {
 	details, err := c.engine.ContainerInspect(ctx, name)
 	if engine.IsNotFound(err) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	f := &found{id: details.ID, running: details.State.Running && !details.State.Restarting, paused: details.State.Paused}
-	if json.Unmarshal([]byte(details.Config.Labels[specLabel]), &f.spec) != nil {
-		return nil, fmt.Errorf("the container %s was not made by `kreg up`, so kreg leaves it alone: rename it, use another --port, or if it runs kreg, name its address with --registry", name)
+	found := &ownContainer{id: details.ID, running: isUp(details.State), paused: details.State.Paused}
+	if json.Unmarshal([]byte(details.Config.Labels[specLabel]), &found.spec) != nil {
+		return nil, fmt.Errorf("the container %s was not made by `kreg up`, so kreg leaves it alone: "+
+			"rename it, use another --port, or if it runs kreg, name its address with --registry", name)
 	}
 	for _, variable := range details.Config.Env {
 		if key, _, _ := strings.Cut(variable, "="); slices.Contains(proxyNames(), key) {
-			f.spec.Proxy = append(f.spec.Proxy, variable)
+			found.spec.Proxy = append(found.spec.Proxy, variable)
 		}
 	}
-	return f, nil
+	return found, nil
 }
 
 // ContainerState is what diagnosis needs to know of the registry's container.
@@ -69,11 +77,14 @@ type ContainerState struct {
 
 // ContainerState returns nil when there is no container.
 func (d *Daemon) ContainerState(ctx context.Context, e *engine.Engine) (*ContainerState, error) {
-	f, err := d.container(e).find(ctx)
-	if f == nil {
+	found, err := d.container(e).find(ctx)
+	if err != nil {
 		return nil, err
 	}
-	return &ContainerState{Running: f.running, Paused: f.paused, Proxy: f.spec.Proxy}, nil
+	if found == nil {
+		return nil, nil
+	}
+	return &ContainerState{Running: found.running, Paused: found.paused, Proxy: found.spec.Proxy}, nil
 }
 
 func (c *containerRuntime) info(s spec) Info {
@@ -84,27 +95,33 @@ func (c *containerRuntime) info(s spec) Info {
 	return info
 }
 
-// remove reports whether there was a container.
-func (c *containerRuntime) remove(ctx context.Context, purge bool) (bool, error) {
-	removed, err := c.removeNamed(ctx, c.name())
-	if err == nil {
-		_, err = c.removeNamed(ctx, c.retiredName())
-	}
-	if err == nil && purge {
-		err = c.removeVolume(ctx)
-	}
-	return removed, err
-}
-
-func (c *containerRuntime) removeNamed(ctx context.Context, name string) (bool, error) {
-	existing, err := c.findNamed(ctx, name)
-	if err != nil || existing == nil {
+// remove reports whether there was a container. Its volume stays.
+func (c *containerRuntime) remove(ctx context.Context) (found bool, err error) {
+	found, err = c.removeNamed(ctx, c.name())
+	if err != nil {
 		return false, err
 	}
-	if err := c.engine.ContainerStop(ctx, existing.id, container.StopOptions{}); err != nil {
-		return true, err
+	if _, err := c.removeNamed(ctx, c.retiredName()); err != nil {
+		return false, err
 	}
-	return true, c.engine.ContainerRemove(ctx, existing.id, container.RemoveOptions{Force: true})
+	return found, nil
+}
+
+func (c *containerRuntime) removeNamed(ctx context.Context, name string) (found bool, err error) {
+	existing, err := c.findNamed(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if existing == nil {
+		return false, nil
+	}
+	if err := c.engine.ContainerStop(ctx, existing.id, container.StopOptions{}); err != nil {
+		return false, fmt.Errorf("stopping the container %s: %w", name, err)
+	}
+	if err := c.engine.ContainerRemove(ctx, existing.id, container.RemoveOptions{Force: true}); err != nil {
+		return false, fmt.Errorf("removing the container %s: %w", name, err)
+	}
+	return true, nil
 }
 
 func (c *containerRuntime) removeVolume(ctx context.Context) error {

@@ -37,6 +37,8 @@ const (
 	loopback     = "127.0.0.1"
 	pingTimeout  = 5 * time.Second
 	startTimeout = 60 * time.Second
+	// healthTimeout is how long a registry that already runs gets to answer.
+	healthTimeout = 3 * time.Second
 	// stopTimeout is how long transfers get to finish.
 	stopTimeout = 35 * time.Second
 )
@@ -63,28 +65,29 @@ type Info struct {
 // Client returns a client of the registry. The port of a remote engine's
 // container is on that engine's machine.
 func (d *Daemon) Client() *client.Client {
-	if location, err := engine.Locate(); err == nil && location.RemoteHost() != "" && !d.process().running() {
-		if c, err := client.New(net.JoinHostPort(location.RemoteHost(), strconv.Itoa(d.Home.Port))); err == nil {
-			return c
-		}
+	local := client.Local(d.Home.Port)
+	location, err := engine.Locate()
+	if err != nil || location.RemoteHost() == "" || d.process().running() {
+		return local
 	}
-	return client.Local(d.Home.Port)
+	remote, err := client.New(net.JoinHostPort(location.RemoteHost(), strconv.Itoa(d.Home.Port)))
+	if err != nil {
+		return local
+	}
+	return remote
 }
 
 // Inspect reports what runs the registry now.
 func (d *Daemon) Inspect(ctx context.Context) (Info, error) {
-	saved, err := d.load()
+	saved, err := d.loadIfIntact()
 	if err != nil {
 		return Info{}, err
 	}
 	if p := d.process(); p.running() {
 		return p.info(saved), nil
 	}
-	if e, err := engine.Connect(ctx); err == nil {
-		defer e.Close()
-		if found, err := d.container(e).find(ctx); err == nil && found != nil && found.running {
-			return d.container(e).info(found.spec), nil
-		}
+	if info, running := d.inspectContainer(ctx); running {
+		return info, nil
 	}
 	if d.answers(ctx) {
 		return Info{Runtime: External}, nil
@@ -92,69 +95,51 @@ func (d *Daemon) Inspect(ctx context.Context) (Info, error) {
 	return Info{}, nil
 }
 
-// Down stops the registry and reports whether it was there. With purge it also
-// deletes the images and settings, unless they are in a folder of the user's.
-func (d *Daemon) Down(ctx context.Context, purge bool) (found bool, err error) {
-	unlock, err := d.lock(ctx)
+// inspectContainer reports false as well when the engine does not say.
+func (d *Daemon) inspectContainer(ctx context.Context) (info Info, running bool) {
+	e, err := engine.Connect(ctx)
 	if err != nil {
-		return false, err
+		return Info{}, false
 	}
-	defer unlock()
-	saved, err := d.load()
-	if err != nil {
-		return false, err
+	defer e.Close()
+	c := d.container(e)
+	existing, _ := c.find(ctx)
+	if !existing.isRunning() {
+		return Info{}, false
 	}
-	found = d.process().running()
-	if err := d.process().stop(ctx); err != nil {
-		return found, err
-	}
-	switch e, err := engine.Connect(ctx); {
-	case err == nil:
-		defer e.Close()
-		removed, err := d.container(e).remove(ctx, purge)
-		if found = found || removed; err != nil {
-			return found, err
-		}
-	case saved.Last == Container:
-		return found, fmt.Errorf("the registry is a container, but %w", err)
-	}
-	if d.answers(ctx) {
-		return found, fmt.Errorf("the kreg at %s was not started by `kreg up`: stop it where it was started", d.Home.Host())
-	}
-	if !purge {
-		return found, nil
-	}
-	if saved.DataDir != "" {
-		d.Log.Warnf("%s is your own folder, so it was kept: delete it to free its images", saved.DataDir)
-	}
-	return found, d.purgeState()
+	return c.info(existing.spec), true
 }
 
 // Logs writes the registry's log to w. With follow it goes on until ctx ends.
 func (d *Daemon) Logs(ctx context.Context, w io.Writer, follow bool) error {
-	saved, err := d.load()
+	saved, err := d.loadIfIntact()
 	if err != nil {
 		return err
 	}
-	if saved.Last == Process {
-		return d.process().logs(ctx, w, follow)
+	if p := d.process(); saved.Last == Process || p.running() {
+		return p.logs(ctx, w, follow)
 	}
 	missing := fmt.Errorf("`kreg up` runs no registry on port %d, so there is no log", d.Home.Port)
 	e, err := engine.Connect(ctx)
-	if errors.Is(err, engine.ErrNone) {
+	if errors.Is(err, engine.ErrNone) && saved.Last != Container {
 		return missing
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer e.Close()
-	if found, err := d.container(e).find(ctx); err != nil {
+	c := d.container(e)
+	existing, err := c.find(ctx)
+	if err != nil {
 		return err
-	} else if found == nil {
+	}
+	if existing == nil {
 		return missing
 	}
-	return d.container(e).logs(ctx, w, follow)
+	return c.logs(ctx, w, follow)
 }
 
+// lock waits until no other kreg starts or stops this registry.
 func (d *Daemon) lock(ctx context.Context) (unlock func(), err error) {
 	return d.State.Lock(ctx, "port-"+strconv.Itoa(d.Home.Port))
 }

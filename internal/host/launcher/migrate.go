@@ -24,13 +24,14 @@ func (c *containerRuntime) processData(s spec) string {
 func (c *containerRuntime) copyIn(ctx context.Context, id, dir string) error {
 	archive, w := io.Pipe()
 	defer archive.Close()
-	go func() {
-		tw := tar.NewWriter(w)
-		err := tw.AddFS(os.DirFS(dir))
-		if err == nil {
-			err = tw.Close()
-		}
-		w.CloseWithError(err)
-	}()
+	go func() { w.CloseWithError(writeTar(w, dir)) }()
 	return c.engine.CopyToContainer(ctx, id, dataPath, archive, container.CopyToContainerOptions{})
+}
+
+func writeTar(w io.Writer, dir string) error {
+	archive := tar.NewWriter(w)
+	if err := archive.AddFS(os.DirFS(dir)); err != nil {
+		return err
+	}
+	return archive.Close()
 }

@@ -21,13 +21,17 @@ func ProxyVariables(e *engine.Engine) (variables, unreachable []string) {
 	configured := e.ConfiguredProxy()
 	for _, name := range proxyNames() {
 		value := cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name)), configured[name])
-		switch {
-		case value == "", name == "NO_PROXY" && len(variables) == 0:
-		case name != "NO_PROXY" && isLoopbackURL(value):
-			unreachable = append(unreachable, name)
-		default:
-			variables = append(variables, name+"="+value)
+		if value == "" {
+			continue
 		}
+		if name == "NO_PROXY" && len(variables) == 0 {
+			continue // It means nothing without a proxy.
+		}
+		if name != "NO_PROXY" && isLoopbackURL(value) {
+			unreachable = append(unreachable, name)
+			continue
+		}
+		variables = append(variables, name+"="+value)
 	}
 	return variables, unreachable
 }
@@ -48,5 +52,6 @@ func proxyHash() string {
 	if config.HTTPProxy+config.HTTPSProxy == "" {
 		return ""
 	}
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, config.HTTPProxy, config.HTTPSProxy, config.NoProxy)))
+	settings := fmt.Appendln(nil, config.HTTPProxy, config.HTTPSProxy, config.NoProxy)
+	return fmt.Sprintf("%.8x", sha256.Sum256(settings))
 }

@@ -28,23 +28,39 @@ func (d *Daemon) path(name string) string {
 	return filepath.Join(d.State.Instance(d.Home.Port), name)
 }
 
+func (d *Daemon) recordPath() string { return d.path("instance.json") }
+
+var errDamaged = errors.New("damaged")
+
+// load returns an empty record if there is none.
 func (d *Daemon) load() (record, error) {
-	path := d.path("instance.json")
+	path := d.recordPath()
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return record{}, nil
 	}
-	var r record
-	if err == nil {
-		err = json.Unmarshal(text, &r)
-	}
 	if err != nil {
-		return record{}, fmt.Errorf("reading %s: %w; delete it and run `kreg up` with the --data-dir and --listen that you want", path, err)
+		return record{}, fmt.Errorf("reading how the registry runs: %w", err)
 	}
+	var r record
+	err = json.Unmarshal(text, &r)
 	if r.Version > recordVersion {
 		return record{}, fmt.Errorf("%s was written by a newer kreg: upgrade this one, or use another --port", path)
 	}
+	if err != nil {
+		return record{}, fmt.Errorf("%s is %w (%w)", path, errDamaged, err)
+	}
 	return r, nil
+}
+
+// loadIfIntact is load for a command that can do without the record.
+func (d *Daemon) loadIfIntact() (record, error) {
+	r, err := d.load()
+	if errors.Is(err, errDamaged) {
+		d.Log.Warnf("%v: `kreg up --reset` writes it again", err)
+		return record{}, nil
+	}
+	return r, err
 }
 
 func (d *Daemon) save(r record) error {
@@ -53,15 +69,5 @@ func (d *Daemon) save(r record) error {
 	if err != nil {
 		return err
 	}
-	return statedir.WriteFile(d.path("instance.json"), append(text, '\n'))
-}
-
-// purgeState leaves the hosts.toml folders, which clusters may have mounted.
-func (d *Daemon) purgeState() error {
-	p := d.process()
-	var errs []error
-	for _, path := range []string{p.defaultData(), p.logPath(), p.pidPath(), d.path("instance.json")} {
-		errs = append(errs, os.RemoveAll(path))
-	}
-	return errors.Join(errs...)
+	return statedir.WriteFile(d.recordPath(), append(text, '\n'))
 }

@@ -27,14 +27,20 @@ func upstreamURLs(settings api.Settings) map[string]string {
 
 // CheckReachable refuses an upstream that a container would look for in itself.
 func CheckReachable(settings api.Settings, runtime Runtime) error {
+	if runtime != Container {
+		return nil
+	}
 	urls := upstreamURLs(settings)
 	for _, host := range slices.Sorted(maps.Keys(urls)) {
-		if runtime == Container && isLoopbackURL(urls[host]) {
-			return fmt.Errorf(`%s is mapped to %s, but inside the registry's container that address is the container itself. Use one of:
-  - the name of a container on the kind network, such as http://my-mock:5000
-  - an address of this machine that containers reach: the kind network's gateway, or host.docker.internal on Docker Desktop
-  - `+"`kreg up --runtime process`, if no cluster needs the registry", host, urls[host])
+		if isLoopbackURL(urls[host]) {
+			return fmt.Errorf("%s is mapped to %s, but %s", host, urls[host], loopbackAdvice)
 		}
 	}
 	return nil
 }
+
+const loopbackAdvice = "inside the registry's container that address is the container itself. Use one of:\n" +
+	"  - the name of a container on the kind network, such as http://my-mock:5000\n" +
+	"  - an address of this machine that containers reach: " +
+	"the kind network's gateway, or host.docker.internal on Docker Desktop\n" +
+	"  - `kreg up --runtime process`, if no cluster needs the registry"

@@ -33,10 +33,7 @@ type Binary struct {
 // program if it is one; else the file kreg-linux-ARCH beside it, as release
 // archives have; else a build by the Go toolchain.
 func Find(ctx context.Context, arch string, log logrus.FieldLogger) (Binary, error) {
-	self, err := os.Executable()
-	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
-	}
+	self, err := executable()
 	if err != nil {
 		return Binary{}, fmt.Errorf("finding kreg's own binary: %w", err)
 	}
@@ -48,6 +45,14 @@ func Find(ctx context.Context, arch string, log logrus.FieldLogger) (Binary, err
 	return findOther(ctx, self, arch, toolchain{info: info, native: native, log: log})
 }
 
+func executable() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(self)
+}
+
 func findOther(ctx context.Context, self, arch string, tools toolchain) (Binary, error) {
 	beside := filepath.Join(filepath.Dir(self), "kreg-linux-"+arch)
 	if _, err := os.Stat(beside); err == nil {
@@ -55,7 +60,8 @@ func findOther(ctx context.Context, self, arch string, tools toolchain) (Binary,
 	}
 	built, err := tools.build(ctx, arch)
 	if err != nil {
-		return Binary{}, fmt.Errorf("containers need a kreg for linux/%s, and building one failed: %w\nPut one at %s, as release archives do, or install Go", arch, err, beside)
+		return Binary{}, fmt.Errorf("containers need a kreg for linux/%s, and building one failed: %w\n"+
+			"Put one at %s, as release archives do, or install Go", arch, err, beside)
 	}
 	return Open(built, arch)
 }
@@ -73,20 +79,28 @@ func Open(path, arch string) (Binary, error) {
 	}
 	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
 	if want, known := machines[arch]; known && program.Machine != want {
-		return Binary{}, fmt.Errorf("%s is for %s, and the engine runs %s: replace it with a kreg for linux/%s", path, program.Machine, arch, arch)
+		return Binary{}, fmt.Errorf("%s is for %s, and the engine runs %s: replace it with a kreg for linux/%[3]s",
+			path, program.Machine, arch)
 	}
 	stat, err := file.Stat()
 	if err != nil {
 		return Binary{}, err
 	}
+	id, err := identify(file, program)
+	if err != nil {
+		return Binary{}, err
+	}
+	return Binary{Path: path, Arch: arch, ID: id, Modified: stat.ModTime()}, nil
+}
+
+func identify(content io.Reader, program *elf.File) (string, error) {
 	// The linker's build ID is a hash of the content, and far quicker to read.
-	var content io.Reader = file
 	if note := program.Section(".note.go.buildid"); note != nil {
 		content = note.Open()
 	}
 	hash := sha256.New()
 	if _, err := io.Copy(hash, content); err != nil {
-		return Binary{}, err
+		return "", err
 	}
-	return Binary{Path: path, Arch: arch, ID: hex.EncodeToString(hash.Sum(nil)[:8]), Modified: stat.ModTime()}, nil
+	return hex.EncodeToString(hash.Sum(nil)[:8]), nil
 }

@@ -44,14 +44,22 @@ func (b Binary) Image(ctx context.Context) (v1.Image, error) {
 		// The C library's resolver loads modules that the image lacks.
 		Env: []string{"LD_LIBRARY_PATH=" + libraryDir, "GODEBUG=netdns=go"},
 	}
-	return layer.Image(v1.Platform{OS: "linux", Architecture: b.Arch}, config, static.NewLayer(archive, types.OCIUncompressedLayer))
+	platform := v1.Platform{OS: "linux", Architecture: b.Arch}
+	return layer.Image(platform, config, static.NewLayer(archive, types.OCIUncompressedLayer))
 }
 
 // systemRoots returns this machine's bundle of CA certificates, so that a
 // company's own CA is trusted in the container too. Without one, kreg uses the
 // roots that are compiled into it.
 func systemRoots() string {
-	for _, path := range []string{os.Getenv("SSL_CERT_FILE"), rootsPath, "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"} {
+	candidates := []string{
+		os.Getenv("SSL_CERT_FILE"),
+		rootsPath,
+		"/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/ssl/ca-bundle.pem",
+		"/etc/ssl/cert.pem",
+	}
+	for _, path := range candidates {
 		if stat, err := os.Stat(path); err == nil && stat.Mode().IsRegular() {
 			return path
 		}
@@ -66,28 +74,34 @@ func pack(files map[string]string) ([]byte, error) {
 	if err := w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "tmp/", Mode: 0o1777}); err != nil {
 		return nil, err
 	}
-	add := func(name, source string) error {
-		file, err := os.Open(source)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		stat, err := file.Stat()
-		if err != nil {
-			return err
-		}
-		out.Grow(int(stat.Size()) + 4096)
-		if err := w.WriteHeader(&tar.Header{Name: strings.TrimPrefix(name, "/"), Size: stat.Size(), Mode: 0o755}); err != nil {
-			return err
-		}
-		_, err = io.Copy(w, file)
-		return err
-	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := add(name, files[name]); err != nil {
+		if err := addFile(w, &out, name, files[name]); err != nil {
 			return nil, err
 		}
 	}
-	err := w.Close()
-	return out.Bytes(), err
+	if err := w.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
+
+// addFile adds the file at source to w, which writes to out.
+func addFile(w *tar.Writer, out *bytes.Buffer, name, source string) error {
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stat, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// Growing by doubling would copy the binary several times.
+	const headerAndPadding = 4096
+	out.Grow(int(stat.Size()) + headerAndPadding)
+	if err := w.WriteHeader(&tar.Header{Name: strings.TrimPrefix(name, "/"), Size: stat.Size(), Mode: 0o755}); err != nil {
+		return err
+	}
+	_, err = io.Copy(w, file)
+	return err
 }

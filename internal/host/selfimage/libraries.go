@@ -18,25 +18,31 @@ const libraryDir = "/usr/lib/kreg"
 // `go install` on a machine with a C compiler gives one that needs the C library.
 func sharedLibraries(ctx context.Context, program string) (map[string]string, error) {
 	loader, err := interpreter(program)
-	if err != nil || loader == "" {
-		return map[string]string{}, err
+	if err != nil {
+		return nil, err
+	}
+	if loader == "" {
+		return map[string]string{}, nil
 	}
 	// This is what ldd does, with glibc and with musl.
 	listing, err := exec.CommandContext(ctx, loader, "--list", program).Output()
 	if err != nil {
-		return nil, fmt.Errorf("%s is linked dynamically, and %s cannot list its libraries (%w): build it with CGO_ENABLED=0", program, loader, err)
+		return nil, fmt.Errorf("%s is linked dynamically, and %s cannot list its libraries (%w): "+
+			"build it with CGO_ENABLED=0", program, loader, err)
 	}
 	files := map[string]string{loader: loader}
 	for line := range strings.Lines(string(listing)) {
 		// libc.so.6 => /lib/x86_64-linux-gnu/libc.so.6 (0x00007f…)
 		name, rest, _ := strings.Cut(strings.TrimSpace(line), " => ")
-		if source, _, found := strings.Cut(rest, " (0x"); found && path.IsAbs(source) && !path.IsAbs(name) {
+		source, _, found := strings.Cut(rest, " (0x")
+		if found && path.IsAbs(source) && !path.IsAbs(name) {
 			files[path.Join(libraryDir, name)] = source
 		}
 	}
 	return files, nil
 }
 
+// interpreter returns the dynamic loader that a program names, or "".
 func interpreter(program string) (string, error) {
 	file, err := elf.Open(program)
 	if err != nil {

@@ -1,6 +1,7 @@
 package selfimage
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -11,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -35,13 +35,8 @@ func (t toolchain) build(ctx context.Context, arch string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if t.cache == "" {
-		if t.cache, err = os.UserCacheDir(); err != nil {
-			return "", err
-		}
-	}
-	dir := filepath.Join(t.cache, "kreg", fmt.Sprintf("%.8x", sha256.Sum256([]byte(source))))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	dir, err := t.outputDir(source)
+	if err != nil {
 		return "", err
 	}
 	out := filepath.Join(dir, "kreg-linux-"+arch)
@@ -66,6 +61,23 @@ func (t toolchain) build(ctx context.Context, arch string) (string, error) {
 	return out, nil
 }
 
+// outputDir makes the folder for the binaries that are built from source.
+func (t toolchain) outputDir(source string) (string, error) {
+	cache := t.cache
+	if cache == "" {
+		usersCache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		cache = usersCache
+	}
+	dir := filepath.Join(cache, "kreg", fmt.Sprintf("%.8x", sha256.Sum256([]byte(source))))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	return dir, nil
+}
+
 // findSource returns the folder that the running kreg was compiled from: a
 // checkout, or the module cache after `go install`.
 func (t toolchain) findSource(ctx context.Context) (string, error) {
@@ -82,16 +94,27 @@ func (t toolchain) findSource(ctx context.Context) (string, error) {
 		return "", errors.New("this kreg does not know its own version")
 	}
 	modules := append([]*debug.Module{&t.info.Main}, t.info.Deps...)
-	at := slices.IndexFunc(modules, func(m *debug.Module) bool { return m.Path == modulePath && m.Version != "(devel)" })
-	if at < 0 {
-		return "", errors.New("the source that this kreg was built from is gone")
+	for _, module := range modules {
+		if module.Path == modulePath && module.Version != "(devel)" {
+			return download(ctx, module.Version)
+		}
 	}
-	cmd := exec.CommandContext(ctx, "go", "mod", "download", "-json", modulePath+"@"+modules[at].Version)
+	return "", errors.New("the source that this kreg was built from is gone")
+}
+
+// download returns the folder of a version of kreg in the module cache.
+func download(ctx context.Context, version string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", "mod", "download", "-json", modulePath+"@"+version)
 	cmd.Dir = os.TempDir()
-	output, err := cmd.Output()
+	output, runErr := cmd.Output()
+	// A failure is described in the output too.
 	var module struct{ Dir, Error string }
-	if json.Unmarshal(output, &module) != nil || module.Dir == "" {
-		return "", fmt.Errorf("downloading the source of kreg %s: %w %s", modules[at].Version, err, module.Error)
+	parseErr := json.Unmarshal(output, &module)
+	if module.Error != "" {
+		return "", fmt.Errorf("downloading the source of kreg %s: %s", version, module.Error)
+	}
+	if err := cmp.Or(runErr, parseErr); err != nil {
+		return "", fmt.Errorf("downloading the source of kreg %s: %w", version, err)
 	}
 	return module.Dir, nil
 }
