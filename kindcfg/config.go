@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/kreg-dev/kreg/containerd"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 const maxWorkers = 100
@@ -51,7 +52,7 @@ func (c *Config) Cluster() (*v1alpha4.Cluster, error) {
 }
 
 // YAML returns the config as a file for kind.
-func (c *Config) YAML() ([]byte, error) { return encode(c.document) }
+func (c *Config) YAML() ([]byte, error) { return yamlfile.Marshal(c.document) }
 
 // SetWorkers adds n workers, at most 100, to a config that has none. A config
 // that has another number of them is an error.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/kreg-dev/kreg/containerd"
@@ -94,9 +95,15 @@ func TestLegacyMirrorsAreHandedOver(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := render(t, userConfig)
+	encoder := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	utf16, err := encoder.String(strings.ReplaceAll(userConfig, "\n", "\r\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	for name, text := range map[string]string{
 		"CRLF":            strings.ReplaceAll(userConfig, "\n", "\r\n"),
 		"BOM":             "\ufeff" + userConfig,
+		"UTF-16":          utf16,
 		"empty documents": "---\n---\n" + userConfig + "---\n",
 		"other documents": "kind: Notes\ntext: a\n---\n" + userConfig,
 	} {

@@ -1,5 +1,7 @@
 package kindcfg
 
+import "github.com/kreg-dev/kreg/internal/base/yamlfile"
+
 // Hosting says where the local registry is, from each side, as KEP-1755 defines
 // it. Tools such as Tilt and Skaffold read it.
 type Hosting struct {
@@ -15,7 +17,7 @@ type Hosting struct {
 
 // ConfigMap returns the YAML of kube-public/local-registry-hosting.
 func (h Hosting) ConfigMap() ([]byte, error) {
-	hosting, err := encode(h)
+	hosting, err := yamlfile.Marshal(h)
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +25,7 @@ func (h Hosting) ConfigMap() ([]byte, error) {
 		Name      string `yaml:"name"`
 		Namespace string `yaml:"namespace"`
 	}
-	return encode(struct {
+	return yamlfile.Marshal(struct {
 		APIVersion string            `yaml:"apiVersion"`
 		Kind       string            `yaml:"kind"`
 		Metadata   metadata          `yaml:"metadata"`

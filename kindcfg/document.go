@@ -8,6 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+
+	"github.com/kreg-dev/kreg/internal/base/text"
 )
 
 // MaxSize is the largest kind config, in bytes, that [Parse] reads.
@@ -15,15 +17,15 @@ const MaxSize = 1 << 20
 
 const apiVersion = "kind.x-k8s.io/v1alpha4"
 
-// clusterDocument returns the one Cluster among the documents of text, checked
+// clusterDocument returns the one Cluster among the documents of data, checked
 // as strictly as kind checks it.
-func clusterDocument(text []byte) (*yaml.Node, error) {
-	if len(text) > MaxSize {
+func clusterDocument(data []byte) (*yaml.Node, error) {
+	if len(data) > MaxSize {
 		return nil, fmt.Errorf("it is larger than %d MiB, which no kind config is", MaxSize>>20)
 	}
 	// The YAML library turns the CR of a comment line into a blank line.
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	documents, err := decodeAll(text)
+	data = bytes.ReplaceAll(text.Decode(data), []byte("\r\n"), []byte("\n"))
+	documents, err := decodeAll(data)
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +63,11 @@ type document struct {
 	clusterErr error
 }
 
-// decodeAll returns the documents of text that are not empty.
-func decodeAll(text []byte) ([]document, error) {
-	trees := yaml.NewDecoder(bytes.NewReader(text))
+// decodeAll returns the documents of data that are not empty.
+func decodeAll(data []byte) ([]document, error) {
+	trees := yaml.NewDecoder(bytes.NewReader(data))
 	// Only a Decoder can refuse unknown keys, so a second one keeps pace.
-	strict := yaml.NewDecoder(bytes.NewReader(text))
+	strict := yaml.NewDecoder(bytes.NewReader(data))
 	strict.KnownFields(true)
 	var documents []document
 	for {
@@ -82,15 +84,4 @@ func decodeAll(text []byte) ([]document, error) {
 			documents = append(documents, d)
 		}
 	}
-}
-
-func encode[T any](value T) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(value); err != nil {
-		return nil, err
-	}
-	err := encoder.Close()
-	return out.Bytes(), err
 }

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kreg-dev/kreg/containerd"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 	"github.com/kreg-dev/kreg/internal/cluster/criconfig"
 )
 
@@ -41,7 +42,7 @@ func (c *Config) patchContainerd() error {
 // convert moves a patch's legacy settings into c, and reports whether anything is
 // left of the patch.
 func (c *Config) convert(patch *yaml.Node) (keep bool, err error) {
-	text := resolve(patch).Value
+	text := yamlfile.Resolve(patch).Value
 	edit, err := criconfig.ConvertPatch(text)
 	if err != nil {
 		return false, err
@@ -64,7 +65,7 @@ func (c *Config) convert(patch *yaml.Node) (keep bool, err error) {
 func (c *Config) checkJSONPatches() []error {
 	var problems []error
 	for _, patch := range lookupSequence(c.document.Content[0], "containerdConfigPatchesJSON6902") {
-		if strings.Contains(resolve(patch).Value, "/registry/mirrors") {
+		if strings.Contains(yamlfile.Resolve(patch).Value, "/registry/mirrors") {
 			problems = append(problems, fmt.Errorf("line %d: a JSON patch of registry.mirrors cannot be converted "+
 				"to hosts.toml: write it as TOML under containerdConfigPatches", patch.Line))
 		}

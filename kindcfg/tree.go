@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 // mapping returns a mapping of the given keys and values, which alternate.
@@ -11,14 +13,6 @@ func mapping(pairs ...string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.MappingNode}
 	for _, text := range pairs {
 		node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: text})
-	}
-	return node
-}
-
-// resolve returns the node that an alias stands for.
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
 	}
 	return node
 }
@@ -31,13 +25,13 @@ func lookupSequence(parent *yaml.Node, key string) []*yaml.Node {
 		return nil
 	}
 	value := fields[key]
-	return resolve(&value).Content
+	return yamlfile.Resolve(&value).Content
 }
 
 // sequence returns the list under key for editing. A missing, null or inherited
 // one becomes a list of parent's own first.
 func sequence(parent *yaml.Node, key string) *yaml.Node {
-	parent = resolve(parent)
+	parent = yamlfile.Resolve(parent)
 	if parent.Kind != yaml.MappingNode {
 		*parent = *mapping()
 	}

@@ -29,8 +29,9 @@ func runHealth(ctx context.Context, inv *invocation) error {
 		host = "127.0.0.1"
 	}
 	c, err := client.New(net.JoinHostPort(host, port))
-	if err == nil {
-		_, err = c.Status(ctx)
+	if err != nil {
+		return err
 	}
+	_, err = c.Status(ctx)
 	return err
 }

@@ -10,13 +10,11 @@ func logsCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "logs",
 		Usage: "print the registry's log",
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "keep printing until interrupted"}},
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "keep printing until interrupted"},
+		},
 		Action: action(exactly(0), func(ctx context.Context, inv *invocation) error {
-			d, err := inv.ownDaemon()
-			if err != nil {
-				return err
-			}
-			return d.Logs(ctx, inv.streams.Out, inv.flags.Bool("follow"))
+			return inv.ws.Logs(ctx, inv.streams.Out, inv.flags.Bool("follow"))
 		}),
 	}
 }

@@ -88,15 +88,6 @@ func (m *Manager) explain(c Cluster, plan Plan) {
 	}
 }
 
-// Rewire refreshes all attached clusters, and returns them.
-func (m *Manager) Rewire(ctx context.Context) ([]Cluster, error) {
-	clusters, err := m.Attached(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return clusters, m.Refresh(ctx, clusters)
-}
-
 // Refresh brings attached clusters, and all mounted folders, up to date with the
 // pins and settings of the project that each belongs to.
 func (m *Manager) Refresh(ctx context.Context, clusters []Cluster) error {

@@ -283,3 +283,17 @@ func TestForgetReportsAnEngineThatFails(t *testing.T) {
 	err := r.Forget(t.Context(), []Cluster{c}, []imageref.Ref{{Repository: "app", Tag: "1"}})
 	expect.Error(t, err, "may still get the old image", "dev-control-plane", "out of order")
 }
+
+func TestEachClusterFollowsItsOwnProject(t *testing.T) {
+	r := newRig(t)
+	r.attachNew("a", 0, "/src/a")
+	r.attachNew("b", 0, "/src/b")
+	pins := []api.Pin{{Name: "quay.io/app:1", Digest: "sha256:" + strings.Repeat("a", 64)}}
+	expect.OK(t, r.Registry.HandOver(t.Context(), api.Handover{Project: "/src/a", Pins: pins}))
+	expect.OK(t, r.Registry.HandOver(t.Context(), api.Handover{Project: "/src/b", Settings: &api.Settings{Direct: []string{"corp.test"}}}))
+	r.refreshAll()
+	expect.Equal(t, "a falls back", r.fallsBack("a-control-plane"), false)
+	expect.Equal(t, "b falls back", r.fallsBack("b-control-plane"), true)
+	expect.Equal(t, "a's direct host", r.hostsFile("a-control-plane", "corp.test"), "")
+	expect.Contains(t, r.hostsFile("b-control-plane", "corp.test"), containerd.Banner)
+}

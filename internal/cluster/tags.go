@@ -11,18 +11,6 @@ import (
 // namesPerCommand keeps a command line far below the kernel's limit.
 const namesPerCommand = 500
 
-// ForgetTags is [Manager.Forget] for all attached clusters.
-func (m *Manager) ForgetTags(ctx context.Context, tags ...imageref.Ref) error {
-	if len(spellings(m.Registry.Home(), tags)) == 0 {
-		return nil
-	}
-	clusters, err := m.Attached(ctx)
-	if err != nil {
-		return err
-	}
-	return m.Forget(ctx, clusters, tags)
-}
-
 // Forget makes the running nodes of clusters forget what tags meant, so that
 // even a pod with IfNotPresent asks the registry again. Running pods, and the
 // layers on the nodes, are not affected.

@@ -11,48 +11,47 @@ import (
 	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
-// Status is the outcome of checking one link.
-type Status string
+// Project is the project that the doctor was called in, if any.
+type Project interface {
+	// Pins returns those of kreg.lock. Outside a project, their Project is empty.
+	Pins() (api.Pins, error)
+	// Missing names the locked images that the registry lacks.
+	Missing(context.Context) ([]string, error)
+	// HandOver gives the registry the pins.
+	HandOver(context.Context) error
+	// Attach makes a cluster the project's.
+	Attach(ctx context.Context, cluster string) error
+}
 
-// The outcomes.
-const (
-	OK      Status = "ok"
-	Warning Status = "warning"
-	Fixed   Status = "fixed"
-	Failed  Status = "failed"
-)
-
-// Finding is what was seen of one link.
-type Finding struct {
-	Link     string `json:"link"`
-	Cluster  string `json:"cluster,omitempty"`
-	Status   Status `json:"status"`
-	Evidence string `json:"evidence"`
-	// Remedy is what mends a link that failed or warns.
-	Remedy string `json:"remedy,omitempty"`
-	// Fixable is whether a run with Fix would try that.
-	Fixable bool `json:"fixable,omitempty"`
-
-	mend func(context.Context) error
+// Options say what a [Doctor] checks and does.
+type Options struct {
+	// Cluster, if set, is the one to check, attached or not.
+	Cluster string
+	// Fix repairs what is kreg's own.
+	Fix bool
+	// Progress, if set, receives each finding as it is made.
+	Progress func(Finding)
 }
 
 // Doctor checks one registry and its clusters.
 type Doctor struct {
+	Options
 	// Daemon is nil for a registry that something else runs.
 	Daemon   *launcher.Daemon
 	Clusters *cluster.Manager
 	// EngineErr says why Clusters has no engine.
 	EngineErr error
-	// Cluster, if set, is the one to check, attached or not.
-	Cluster string
-	// Pins returns those of the project's kreg.lock, and reports false outside a project.
-	Pins func() (api.Pins, bool, error)
-	// Missing returns the locked images that the registry lacks.
-	Missing func(context.Context) ([]string, error)
-	// Fix mends what is kreg's own.
-	Fix bool
-	// Report receives each finding as it is made.
-	Report func(Finding)
+	Project   Project
+
+	// found are the clusters to check, once that link has been followed.
+	found    []cluster.Cluster
+	findings []Finding
+}
+
+// Report is what a run has found. Only its last finding can be a failure.
+type Report struct {
+	Healthy  bool      `json:"healthy"`
+	Findings []Finding `json:"findings"`
 }
 
 // link is one check. It returns the zero Finding when it does not apply.
@@ -61,10 +60,14 @@ type link struct {
 	check func(context.Context) Finding
 }
 
-// Run reports whether every link holds.
-func (d *Doctor) Run(ctx context.Context) bool {
-	var clusters []cluster.Cluster
-	if !d.follow(ctx, "", []link{
+// Run follows the links. Its only error is the end of ctx.
+func (d Doctor) Run(ctx context.Context) (Report, error) {
+	healthy := d.followHost(ctx) && d.followClusters(ctx) && d.followProject(ctx)
+	return Report{Healthy: healthy, Findings: d.findings}, ctx.Err()
+}
+
+func (d *Doctor) followHost(ctx context.Context) bool {
+	return d.follow(ctx, "", []link{
 		{"engine", d.checkEngine},
 		{"port", d.checkPort},
 		{"container", d.checkContainer},
@@ -74,23 +77,44 @@ func (d *Doctor) Run(ctx context.Context) bool {
 		{"proxy", d.checkProxy},
 		// A full disk would otherwise show as a probe that cannot be pushed.
 		{"disk", d.checkDisk},
-		{"clusters", func(ctx context.Context) Finding { return d.findClusters(ctx, &clusters) }},
-	}) {
-		return false
-	}
-	for _, c := range clusters {
+		{"clusters", d.findClusters},
+		{"kind", d.checkKind},
+	})
+}
+
+func (d *Doctor) followClusters(ctx context.Context) bool {
+	for _, c := range d.found {
 		if !d.followCluster(ctx, c) {
 			return false
 		}
 	}
+	return true
+}
+
+func (d *Doctor) followCluster(ctx context.Context, c cluster.Cluster) bool {
+	v := &visit{Doctor: d, cluster: c}
+	defer v.removeProbes(context.WithoutCancel(ctx))
+	return d.follow(ctx, c.Name, []link{
+		{"nodes", v.checkNodes},
+		{"containerd", v.checkContainerd},
+		{"hosts.toml", v.checkHosts},
+		{"route", v.checkRoute},
+		{"pull", v.checkPull},
+		{"fetch", v.checkFetch},
+		{"configmap", v.checkConfigMap},
+	})
+}
+
+func (d *Doctor) followProject(ctx context.Context) bool {
 	return d.follow(ctx, "", []link{{"lock", d.checkLock}})
 }
 
+// follow reports whether all of links hold.
 func (d *Doctor) follow(ctx context.Context, cluster string, links []link) bool {
 	for _, l := range links {
 		finding := l.check(ctx)
-		if finding.Status == Failed && finding.mend != nil && d.Fix {
-			finding = mend(ctx, l, finding)
+		if d.Fix && finding.Status == Failed && finding.repair != nil {
+			finding = repair(ctx, l, finding)
 		}
 		if ctx.Err() != nil {
 			return false
@@ -98,8 +122,13 @@ func (d *Doctor) follow(ctx context.Context, cluster string, links []link) bool 
 		if finding.Status == "" {
 			continue
 		}
-		finding.Link, finding.Cluster, finding.Fixable = l.name, cluster, finding.mend != nil
-		d.Report(finding)
+		finding.Link = l.name
+		finding.Cluster = cluster
+		finding.Fixable = finding.repair != nil
+		d.findings = append(d.findings, finding)
+		if d.Progress != nil {
+			d.Progress(finding)
+		}
 		if finding.Status == Failed {
 			return false
 		}
@@ -107,33 +136,13 @@ func (d *Doctor) follow(ctx context.Context, cluster string, links []link) bool 
 	return true
 }
 
-// mend calls a link fixed only when its check has passed since.
-func mend(ctx context.Context, l link, broken Finding) Finding {
-	if err := broken.mend(ctx); err != nil {
-		broken.Evidence, broken.mend = fmt.Sprintf("%s; mending that failed: %v", broken.Evidence, err), nil
-		return broken
+// repair calls a link fixed only when its check has passed since.
+func repair(ctx context.Context, l link, broken Finding) Finding {
+	if err := broken.repair(ctx); err != nil {
+		return failed("%s; fixing that failed: %v", broken.Evidence, err).remedy(broken.Remedy)
 	}
 	if again := l.check(ctx); again.Status == Failed {
-		again.mend = nil
-		return again
+		return again.fixedBy(nil)
 	}
-	return Finding{Status: Fixed, Evidence: "was broken: " + broken.Evidence}
-}
-
-func ok(format string, args ...any) Finding {
-	return Finding{Status: OK, Evidence: fmt.Sprintf(format, args...)}
-}
-
-func warning(format string, args ...any) Finding {
-	return Finding{Status: Warning, Evidence: fmt.Sprintf(format, args...)}
-}
-
-func failed(format string, args ...any) Finding {
-	return Finding{Status: Failed, Evidence: fmt.Sprintf(format, args...)}
-}
-
-// remedy returns f with what the user can do, and what Fix does, if anything.
-func (f Finding) remedy(text string, mend func(context.Context) error) Finding {
-	f.Remedy, f.mend = text, mend
-	return f
+	return Finding{Status: Fixed, Evidence: fmt.Sprint("was broken: ", broken.Evidence)}
 }

@@ -2,36 +2,11 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"strings"
 
+	"github.com/kreg-dev/kreg/containerd"
 	"github.com/kreg-dev/kreg/internal/cluster"
 )
-
-func (d *Doctor) findClusters(ctx context.Context, found *[]cluster.Cluster) Finding {
-	if d.Clusters.Engine == nil {
-		return Finding{}
-	}
-	if d.Cluster != "" {
-		c, err := d.Clusters.Get(ctx, d.Cluster)
-		if err != nil {
-			return failed("%v", err).remedy("kreg cluster create --name "+d.Cluster, nil)
-		}
-		*found = append(*found, c)
-		return ok("%s", c.Name)
-	}
-	all, listErr := d.Clusters.List(ctx)
-	attached, err := d.Clusters.Attached(ctx)
-	switch *found = attached; {
-	case err != nil || listErr != nil:
-		return failed("%v", errors.Join(err, listErr)).remedy("docker ps", nil)
-	case len(attached) > 0:
-		return ok("%s", strings.Join(cluster.Names(attached), ", "))
-	case len(all) > 0:
-		return warning("none of %s is attached to this registry", strings.Join(cluster.Names(all), ", ")).remedy("kreg cluster attach --name "+all[0].Name, nil)
-	}
-	return warning("there is no kind cluster").remedy("kreg cluster create", nil)
-}
 
 // visit is the doctor at one cluster.
 type visit struct {
@@ -42,88 +17,108 @@ type visit struct {
 	probes   probes
 }
 
-func (d *Doctor) followCluster(ctx context.Context, c cluster.Cluster) bool {
-	v := &visit{Doctor: d, cluster: c}
-	defer v.removeProbes(context.WithoutCancel(ctx))
-	return d.follow(ctx, c.Name, []link{
-		{"nodes", v.checkNodes},
-		{"containerd", v.checkContainerd},
-		{"hosts.toml", v.checkHosts},
-		{"route", v.checkRoute},
-		{"pull", v.checkPull},
-		{"fetch", v.checkFetch},
-		{"configmap", v.checkConfigMap},
-	})
+// fixedByAttach returns f with the remedy for all that wiring sets up.
+func (v *visit) fixedByAttach(f Finding) Finding {
+	return f.remedy("kreg cluster attach --name " + v.cluster.Name).fixedBy(v.attach)
 }
 
-// attachable returns f with the remedy for all that wiring sets up.
-func (v *visit) attachable(f Finding) Finding {
-	return f.remedy("kreg cluster attach --name "+v.cluster.Name, func(ctx context.Context) error {
-		_, err := v.Clusters.Attach(ctx, v.cluster.Name)
-		return err
-	})
-}
-
-func (v *visit) checkNodes(ctx context.Context) Finding {
-	c, err := v.Clusters.Get(ctx, v.cluster.Name)
+// attach wires the cluster again. One that has a project keeps it.
+func (v *visit) attach(ctx context.Context) error {
+	c, isAttached, err := v.lookUp(ctx, v.cluster.Name)
 	if err != nil {
-		return failed("%v", err).remedy("kreg cluster create --name "+v.cluster.Name, nil)
+		return err
 	}
-	v.cluster.Nodes = c.Nodes
-	for _, node := range c.Nodes {
+	if isAttached {
+		forOwner := *v.Clusters
+		forOwner.Project = c.Project
+		_, err = forOwner.Attach(ctx, c.Name)
+	} else {
+		err = v.Project.Attach(ctx, c.Name)
+	}
+	if err != nil {
+		return err
+	}
+	c, _, err = v.lookUp(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	v.cluster = c
+	// The cluster may have been given another address.
+	plan, err := v.Clusters.Check(ctx, c.Nodes[0], c.Project)
+	v.endpoint = plan.Endpoint
+	return err
+}
+
+func (v *visit) checkNodes(context.Context) Finding {
+	for _, node := range v.cluster.Nodes {
 		if !node.Running {
-			return failed("%s is not running", node.Name).remedy("docker start "+node.Name, nil)
+			return failed("%s is not running", node.Name).remedy(v.engineCommand("start %s", node.Name))
 		}
 	}
-	return ok("%d running", len(c.Nodes))
+	return ok("%d running", len(v.cluster.Nodes))
 }
 
-// eachPlan returns the first finding that judge makes of a node.
-func (v *visit) eachPlan(ctx context.Context, judge func(cluster.Node, cluster.Plan) Finding, otherwise Finding) Finding {
+// judgement returns the zero Finding for a node that it finds nothing wrong with.
+type judgement func(cluster.Node, cluster.Plan) Finding
+
+// judgeNodes compares each node with the wiring that it should have. It returns
+// judge's first failure, else its last warning, else allWell.
+func (v *visit) judgeNodes(ctx context.Context, judge judgement, allWell Finding) Finding {
+	result := allWell
 	for _, node := range v.cluster.Nodes {
 		plan, err := v.Clusters.Check(ctx, node, v.cluster.Project)
 		if err != nil {
-			return failed("%s: %v", node.Name, err).remedy("docker exec "+node.Name+" cat /etc/containerd/config.toml", nil)
+			look := v.engineCommand("exec %s cat /etc/containerd/config.toml", node.Name)
+			return failed("%s: %v", node.Name, err).remedy(look)
 		}
 		v.endpoint = plan.Endpoint
-		if finding := judge(node, plan); finding.Status == Failed {
-			return v.attachable(finding)
-		} else if finding.Status == Warning {
-			otherwise = finding
+		finding := judge(node, plan)
+		if finding.Status == Failed {
+			return v.fixedByAttach(finding)
+		}
+		if finding.Status == Warning {
+			result = finding
 		}
 	}
-	return otherwise
+	return result
 }
 
 func (v *visit) checkContainerd(ctx context.Context) Finding {
-	return v.eachPlan(ctx, func(node cluster.Node, plan cluster.Plan) Finding {
-		switch {
-		case plan.Config():
-			return failed("config.toml on %s does not set config_path to /etc/containerd/certs.d alone, or has registry.mirrors", node.Name)
-		case plan.Proxy():
-			return failed("containerd on %s would ask its proxy for %s, which is not in its NO_PROXY", node.Name, plan.Endpoint)
-		}
-		return Finding{}
-	}, ok("every node reads /etc/containerd/certs.d"))
+	return v.judgeNodes(ctx, judgeContainerd, ok("every node reads %s", containerd.HostsDir))
+}
+
+func judgeContainerd(node cluster.Node, plan cluster.Plan) Finding {
+	if plan.Config() {
+		return failed("config.toml on %s does not set config_path to %s alone, or has registry.mirrors",
+			node.Name, containerd.HostsDir)
+	}
+	if plan.Proxy() {
+		return failed("containerd on %s would ask its proxy for %s, which is not in its NO_PROXY",
+			node.Name, plan.Endpoint)
+	}
+	return Finding{}
 }
 
 func (v *visit) checkHosts(ctx context.Context) Finding {
-	return v.eachPlan(ctx, func(node cluster.Node, plan cluster.Plan) Finding {
-		if paths := plan.Hosts(); len(paths) > 0 {
-			return failed("on %s these are missing or out of date: %s", node.Name, strings.Join(paths, ", "))
-		}
-		if len(plan.Foreign) > 0 {
-			return warning("%s has its own hosts.toml for %s, which bypass kreg", node.Name, strings.Join(plan.Foreign, ", ")).
-				remedy("remove those files, or list the hosts under direct: in kreg.yaml", nil)
-		}
-		return Finding{}
-	}, ok("every node sends its pulls to the registry"))
+	return v.judgeNodes(ctx, judgeHosts, ok("every node sends its pulls to the registry"))
+}
+
+func judgeHosts(node cluster.Node, plan cluster.Plan) Finding {
+	if paths := plan.Hosts(); len(paths) > 0 {
+		return failed("on %s these are missing or out of date: %s", node.Name, strings.Join(paths, ", "))
+	}
+	if len(plan.Foreign) > 0 {
+		hosts := strings.Join(plan.Foreign, ", ")
+		return warning("%s has its own hosts.toml for %s, which bypass kreg", node.Name, hosts).
+			remedy("remove those files, or list the hosts under direct: in kreg.yaml")
+	}
+	return Finding{}
 }
 
 func (v *visit) checkRoute(ctx context.Context) Finding {
 	for _, node := range v.cluster.Nodes {
 		if err := v.Clusters.Reach(ctx, node, v.endpoint); err != nil {
-			return v.attachable(failed("%s: %v", node.Name, err))
+			return v.fixedByAttach(failed("%s: %v", node.Name, err))
 		}
 	}
 	return ok("every node reaches the registry at %s", v.endpoint)
@@ -131,11 +126,14 @@ func (v *visit) checkRoute(ctx context.Context) Finding {
 
 func (v *visit) checkConfigMap(ctx context.Context) Finding {
 	have, err := v.Clusters.PublishedHosting(ctx, v.cluster)
+	if err != nil {
+		return v.fixedByAttach(failed("%v", err))
+	}
 	want := v.Clusters.Hosting(v.endpoint)
-	if have.Help = want.Help; err != nil {
-		return v.attachable(failed("%v", err))
-	} else if have != want {
-		return v.attachable(failed("local-registry-hosting names %q and %q, and not %s and %s", have.Host, have.HostFromClusterNetwork, want.Host, want.HostFromClusterNetwork))
+	have.Help = want.Help // No tool depends on it.
+	if have != want {
+		return v.fixedByAttach(failed("local-registry-hosting names %q and %q, and not %s and %s",
+			have.Host, have.HostFromClusterNetwork, want.Host, want.HostFromClusterNetwork))
 	}
 	return ok("local-registry-hosting names %s", want.Host)
 }

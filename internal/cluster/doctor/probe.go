@@ -39,22 +39,24 @@ type probes struct {
 
 func (v *visit) checkPull(ctx context.Context) Finding {
 	if err := v.runProbes(ctx); err != nil {
-		return failed("cannot run a probe pod: %v", err).remedy("kubectl --context "+v.cluster.Context()+" get nodes,pods --all-namespaces", nil)
+		return failed("cannot run a probe pod: %v", err).
+			remedy("kubectl --context " + v.cluster.Context() + " get nodes,pods --all-namespaces")
 	}
 	for _, pod := range v.probes.pods {
 		if message := pullFailure(pod); message != "" {
-			return failed("%s: %s", pod.Spec.NodeName, message).
-				remedy("docker exec "+pod.Spec.NodeName+" systemctl restart containerd", v.restartFailed)
+			restart := v.engineCommand("exec %s systemctl restart containerd", pod.Spec.NodeName)
+			return failed("%s: %s", pod.Spec.NodeName, message).remedy(restart).fixedBy(v.restartFailed)
 		}
 	}
 	return ok("every node pulled %s through CRI", v.Clusters.Registry.Home().Format(v.probes.image))
 }
 
-// restartFailed mends a containerd that runs with an older config than its file.
+// restartFailed repairs a containerd that runs with an older config than its file.
 func (v *visit) restartFailed(ctx context.Context) error {
 	var errs []error
 	for _, node := range v.cluster.Nodes {
-		if slices.ContainsFunc(v.probes.pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node.Name && pullFailure(pod) != "" }) {
+		failedHere := func(pod corev1.Pod) bool { return pod.Spec.NodeName == node.Name && pullFailure(pod) != "" }
+		if slices.ContainsFunc(v.probes.pods, failedHere) {
 			errs = append(errs, v.Clusters.RestartContainerd(ctx, node))
 		}
 	}
@@ -63,11 +65,14 @@ func (v *visit) restartFailed(ctx context.Context) error {
 
 func (v *visit) checkFetch(context.Context) Finding {
 	for _, pod := range v.probes.pods {
-		if ended := state(pod).Terminated; ended.ExitCode != 0 {
-			first, _, _ := strings.Cut(strings.TrimPrefix(ended.Message, "kreg: "), "\n")
-			return failed("in a pod on %s, %s", pod.Spec.NodeName, first).
-				remedy("pods find the registry through cluster DNS: see `kubectl --context "+v.cluster.Context()+" -n kube-system get deployment/coredns networkpolicy`", nil)
+		ended := state(pod).Terminated
+		if ended.ExitCode == 0 {
+			continue
 		}
+		reason, _, _ := strings.Cut(strings.TrimPrefix(ended.Message, "kreg: "), "\n")
+		look := "kubectl --context " + v.cluster.Context() + " -n kube-system get deployment/coredns networkpolicy"
+		return failed("in a pod on %s, %s", pod.Spec.NodeName, reason).
+			remedy("pods find the registry through cluster DNS: see `" + look + "`")
 	}
 	return ok("a pod on every node reached http://%s", v.endpoint)
 }
@@ -80,11 +85,17 @@ func (v *visit) runProbes(ctx context.Context) error {
 	// A cluster that has only just started has no DNS yet. One whose DNS stays
 	// away fails the fetch, which is the finding.
 	_, _ = v.kubectl(ctx, nil, "wait", "--for=condition=Available", "deployment/coredns", "--timeout=40s")
-
-	v.probes.run = cmp.Or(v.probes.run, strings.ToLower(rand.Text()))
-	if _, err := v.kubectl(ctx, nil, "delete", "pods", "--selector", probeLabel+"="+v.probes.run, "--force"); err != nil {
+	if err := v.deletePods(ctx); err != nil {
 		return err
 	}
+	if err := v.createPods(ctx); err != nil {
+		return err
+	}
+	return v.awaitPods(ctx)
+}
+
+func (v *visit) createPods(ctx context.Context) error {
+	v.probes.run = strings.ToLower(rand.Text())
 	var manifests []byte
 	for _, node := range v.cluster.Nodes {
 		text, err := json.Marshal(v.probePod(node.Name))
@@ -93,28 +104,55 @@ func (v *visit) runProbes(ctx context.Context) error {
 		}
 		manifests = append(manifests, text...)
 	}
-	if _, err := v.kubectl(ctx, manifests, "create", "--validate=false", "-f", "-"); err != nil {
-		return err
-	}
-	for deadline := time.Now().Add(probeTimeout); ; time.Sleep(300 * time.Millisecond) {
-		text, err := v.kubectl(ctx, nil, "get", "pods", "--selector", probeLabel+"="+v.probes.run, "-o", "json")
-		var list corev1.PodList
-		if err = cmp.Or(err, json.Unmarshal(text, &list)); err != nil {
+	_, err := v.kubectl(ctx, manifests, "create", "--validate=false", "-f", "-")
+	return err
+}
+
+func (v *visit) awaitPods(ctx context.Context) error {
+	deadline := time.Now().Add(probeTimeout)
+	for {
+		pods, err := v.listPods(ctx)
+		if err != nil {
 			return err
 		}
-		v.probes.pods = list.Items
-		pending := slices.IndexFunc(list.Items, func(pod corev1.Pod) bool { return state(pod).Terminated == nil && pullFailure(pod) == "" })
-		switch {
-		case len(list.Items) != len(v.cluster.Nodes):
+		if len(pods) != len(v.cluster.Nodes) {
 			return errors.New("something deleted it")
-		case pending < 0:
-			return nil
-		case time.Now().After(deadline):
-			pod := list.Items[pending]
-			events, _ := v.kubectl(ctx, nil, "events", "--for", "pod/"+pod.Name, "--types=Warning", "--no-headers")
-			return fmt.Errorf("on %s it is still %s after %s\n%s", pod.Spec.NodeName, pod.Status.Phase, probeTimeout, events)
 		}
+		pending := slices.IndexFunc(pods, isPending)
+		if pending < 0 {
+			v.probes.pods = pods
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return v.stuckError(ctx, pods[pending])
+		}
+		time.Sleep(300 * time.Millisecond)
 	}
+}
+
+func (v *visit) listPods(ctx context.Context) ([]corev1.Pod, error) {
+	text, err := v.kubectl(ctx, nil, "get", "pods", "--selector", probeLabel+"="+v.probes.run, "-o", "json")
+	if err != nil {
+		return nil, err
+	}
+	var list corev1.PodList
+	if err := json.Unmarshal(text, &list); err != nil {
+		return nil, fmt.Errorf("reading the list of pods: %w", err)
+	}
+	return list.Items, nil
+}
+
+func (v *visit) stuckError(ctx context.Context, pod corev1.Pod) error {
+	events, _ := v.kubectl(ctx, nil, "events", "--for", "pod/"+pod.Name, "--types=Warning", "--no-headers")
+	return fmt.Errorf("on %s it is still %s after %s\n%s", pod.Spec.NodeName, pod.Status.Phase, probeTimeout, events)
+}
+
+func (v *visit) deletePods(ctx context.Context) error {
+	if v.probes.run == "" {
+		return nil
+	}
+	_, err := v.kubectl(ctx, nil, "delete", "pods", "--selector", probeLabel+"="+v.probes.run, "--force")
+	return err
 }
 
 func (v *visit) pushProbe(ctx context.Context) error {
@@ -155,18 +193,20 @@ func (v *visit) probePod(node string) corev1.Pod {
 }
 
 func (v *visit) removeProbes(ctx context.Context) {
-	var errs []error
-	if v.probes.run != "" {
-		_, err := v.kubectl(ctx, nil, "delete", "pods", "--selector", probeLabel+"="+v.probes.run, "--force")
-		errs = append(errs, err)
-	}
-	if v.probes.image.Tag != "" {
-		_, err := v.Clusters.Registry.Remove(ctx, api.Removal{Names: []string{v.probes.image.String()}, IgnoreMissing: true})
-		errs = append(errs, err)
-	}
-	if err := errors.Join(errs...); err != nil {
+	podsErr := v.deletePods(ctx)
+	imageErr := v.removeImage(ctx)
+	if err := errors.Join(podsErr, imageErr); err != nil {
 		v.Clusters.Log.Warnf("the probe was not removed: %v", err)
 	}
+}
+
+func (v *visit) removeImage(ctx context.Context) error {
+	if v.probes.image.Tag == "" {
+		return nil
+	}
+	removal := api.Removal{Names: []string{v.probes.image.String()}, IgnoreMissing: true}
+	_, err := v.Clusters.Registry.Remove(ctx, removal)
+	return err
 }
 
 func (v *visit) kubectl(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
@@ -180,6 +220,9 @@ func state(pod corev1.Pod) corev1.ContainerState {
 	return pod.Status.ContainerStatuses[0].State
 }
 
+func isPending(pod corev1.Pod) bool { return state(pod).Terminated == nil && pullFailure(pod) == "" }
+
+// pullFailure returns why a pod's image could not be pulled, or "".
 func pullFailure(pod corev1.Pod) string {
 	if waiting := state(pod).Waiting; waiting != nil && strings.Contains(waiting.Reason, "ImagePull") {
 		return cmp.Or(waiting.Message, waiting.Reason)

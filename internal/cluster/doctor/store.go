@@ -21,65 +21,69 @@ const (
 func (d *Doctor) checkDisk(ctx context.Context) Finding {
 	status, err := d.Clusters.Registry.Status(ctx)
 	if err != nil {
-		return failed("%v", err).remedy("kreg logs", nil)
+		return registryFailed(err)
 	}
 	free := brief.Size(status.FreeBytes)
 	// Fix deletes no image: that is the user's to decide.
-	remedy := "free room with `kreg prune`, `kreg prune --older-than 168h` or `docker system prune`"
+	const remedy = "free room with `kreg prune`, `kreg prune --older-than 168h` or `docker system prune`"
 	switch {
 	case status.FreeBytes < minFree:
-		return failed("the registry's disk has only %s free", free).remedy(remedy, nil)
+		return failed("the registry's disk has only %s free", free).remedy(remedy)
 	case status.FreeBytes < lowFree:
-		return warning("the registry's disk has only %s free", free).remedy(remedy, nil)
+		return warning("the registry's disk has only %s free", free).remedy(remedy)
 	}
 	return ok("%s free", free)
 }
 
 func (d *Doctor) checkLock(ctx context.Context) Finding {
-	pins, inProject, err := d.Pins()
+	locked, err := d.Project.Pins()
 	if err != nil {
-		return failed("%v", err).remedy("correct the file, or restore it with `git checkout kreg.lock`", nil)
+		return failed("%v", err).remedy("correct the file, or restore it with `git checkout kreg.lock`")
 	}
 	served, err := d.Clusters.Registry.Pins(ctx)
+	if err != nil {
+		return registryFailed(err)
+	}
 	switch {
-	case err != nil:
-		return failed("%v", err).remedy("kreg logs", nil)
-	case !inProject && len(served.Images) > 0:
-		return warning("there is no project here, and the registry serves the pins of %s", served.Project).remedy("to serve none, run `kreg up --takeover`", nil)
-	case !inProject:
+	case locked.Project == "" && len(served.Images) > 0:
+		return ok("there is no kreg.lock here, and `docker pull` gets the pins of %s", served.Project)
+	case locked.Project == "":
 		return ok("there is no kreg.lock, and nothing is pinned")
+	case !samePins(locked.Images, served.Images):
+		return failed("the registry serves %d pins that are not the %d of kreg.lock",
+			len(served.Images), len(locked.Images)).remedy("kreg up").fixedBy(d.Project.HandOver)
 	}
-	if err := d.Clusters.CheckPins(ctx, pins); err != nil {
-		return failed("%v", err).remedy("kreg up --takeover", nil)
-	}
-	if !samePins(pins.Images, served.Images) {
-		return failed("the registry serves %d pins that are not the %d of kreg.lock", len(served.Images), len(pins.Images)).
-			remedy("kreg up", func(ctx context.Context) error { return d.Clusters.ServePins(ctx, pins) })
-	}
-	return d.checkLockedImages(ctx, pins)
+	return d.checkLockedImages(ctx, locked.Images)
 }
 
-func (d *Doctor) checkLockedImages(ctx context.Context, pins api.Pins) Finding {
+func (d *Doctor) checkLockedImages(ctx context.Context, pins []api.Pin) Finding {
 	status, err := d.Clusters.Registry.Status(ctx)
 	if err != nil {
-		return failed("%v", err).remedy("kreg logs", nil)
+		return registryFailed(err)
 	}
-	hidden := slices.DeleteFunc(status.StandIns, func(name string) bool {
-		return !slices.ContainsFunc(pins.Images, func(pin api.Pin) bool { return pin.Name == name })
-	})
-	switch missing, err := d.Missing(ctx); {
-	case err != nil:
-		return failed("%v", err).remedy("kreg logs", nil)
+	missing, err := d.Project.Missing(ctx)
+	if err != nil {
+		return registryFailed(err)
+	}
+	var hidden []string
+	for _, pin := range pins {
+		if slices.Contains(status.StandIns, pin.Name) {
+			hidden = append(hidden, pin.Name)
+		}
+	}
+	switch {
 	case len(missing) > 0 && status.Offline:
-		return failed("the registry is offline and lacks %s", strings.Join(missing, ", ")).remedy("kreg pull", nil)
+		return failed("the registry is offline and lacks %s", strings.Join(missing, ", ")).remedy("kreg pull")
 	case len(missing) > 0:
-		return warning("the registry has yet to fetch %s", strings.Join(missing, ", ")).remedy("kreg pull", nil)
+		return warning("the registry has yet to fetch %s", strings.Join(missing, ", ")).remedy("kreg pull")
 	case len(hidden) > 0:
-		return warning("stand-ins hide the pins of %s", strings.Join(hidden, ", ")).remedy("kreg rm "+strings.Join(hidden, " "), nil)
+		return warning("stand-ins hide the pins of %s", strings.Join(hidden, ", ")).
+			remedy("kreg rm " + strings.Join(hidden, " "))
 	}
-	return ok("its %d pins are served, and their images are stored", len(pins.Images))
+	return ok("its %d pins are served, and their images are stored", len(pins))
 }
 
 func samePins(a, b []api.Pin) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(pin api.Pin) bool { return !slices.Contains(b, pin) })
+	notInB := func(pin api.Pin) bool { return !slices.Contains(b, pin) }
+	return len(a) == len(b) && !slices.ContainsFunc(a, notInB)
 }

@@ -29,6 +29,9 @@ func (p processRuntime) claimPath() string   { return p.path("process.json") }
 
 func (p processRuntime) running() bool { return isLocked(lockPath(p.claimPath())) }
 
+// HasProcess reports whether a background process runs, even one that does not answer.
+func (d *Daemon) HasProcess() bool { return d.process().running() }
+
 // outdated reports whether this kreg is newer than the process, or has a proxy
 // that the process lacks. As with a flag, having none changes nothing. A process
 // whose claim is damaged may be either.
