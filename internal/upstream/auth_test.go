@@ -256,7 +256,7 @@ func TestLoginIsNotSentToAnUnencryptedTokenService(t *testing.T) {
 	})
 	_, err := c.Repository("quay.io", "t/app").Manifest(t.Context(), "1")
 	expect.OK(t, err)
-	if got := plain.Requests(); len(got) != 1 || got[0].Method != "GET" || got[0].Header.Get("Authorization") != "" {
+	if got := plain.Requests(); len(got) != 1 || got[0].Method != http.MethodGet || got[0].Header.Get("Authorization") != "" {
 		t.Errorf("the token service got %v, want one anonymous request", got)
 	}
 }

@@ -163,7 +163,8 @@ func (b *Blob) connect() error {
 	if b.offset > 0 {
 		b.request.header.Set("Range", fmt.Sprintf("bytes=%d-", b.offset))
 	}
-	resp, err := b.endpoint.do(b.ctx, b.request, blobTimeoutFactor*b.endpoint.timeout, b.accept)
+	timeout := blobTimeoutFactor * b.endpoint.timeout
+	resp, err := b.endpoint.do(b.ctx, b.request, timeout, b.accept) //nolint:bodyclose // Close and resume do.
 	if err != nil {
 		return err
 	}
