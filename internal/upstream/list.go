@@ -13,6 +13,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/kreg-dev/kreg/internal/image"
 )
 
 // Limits on all the pages of one list.
@@ -84,9 +86,9 @@ func (r *Repository) referrersByTag(ctx context.Context, d digest.Digest) ([]v1.
 	if err != nil {
 		return nil, err
 	}
-	var index v1.IndexManifest
-	if err := json.Unmarshal(m.Body, &index); err != nil {
-		return nil, fmt.Errorf("manifest %s of %s: %w", tag, r, err)
+	index, err := image.ParseAs(m.Body, tag)
+	if err != nil {
+		return nil, err
 	}
 	return index.Manifests, nil
 }

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"mime"
@@ -10,6 +9,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
+
+	"github.com/kreg-dev/kreg/internal/image"
 )
 
 // maxManifest is also containerd's limit.
@@ -105,28 +106,10 @@ func (r *Repository) fetchManifest(ctx context.Context, req request, ref string)
 	return m, nil
 }
 
-// manifestFields are what tells one kind of manifest from another.
-type manifestFields struct {
-	SchemaVersion int
-	MediaType     string
-	Manifests     json.RawMessage
-}
-
-func (f manifestFields) mediaType() string {
-	switch {
-	case f.MediaType != "":
-		return f.MediaType
-	case f.Manifests != nil:
-		return string(types.OCIImageIndex)
-	}
-	return string(types.OCIManifestSchema1)
-}
-
 func readManifest(doc document, ref string) (Manifest, error) {
-	var fields manifestFields
-	parseErr := json.Unmarshal(doc.body, &fields)
+	parsed, parseErr := image.Parse(doc.body, digest.Canonical)
 	// Before the digest, since that of a signed manifest is not of its bytes.
-	if fields.SchemaVersion == 1 {
+	if errors.Is(parseErr, image.ErrSchema1) {
 		return Manifest{}, ErrSchema1
 	}
 	sum, err := verifiedDigest(doc.body, ref)
@@ -134,13 +117,13 @@ func readManifest(doc document, ref string) (Manifest, error) {
 		return Manifest{}, err
 	}
 	mediaType := doc.mediaType()
-	if parseErr != nil || fields.SchemaVersion != 2 {
-		const hint = "a proxy or a login page may be in the way"
-		return Manifest{}, fmt.Errorf("the answer, %d bytes of %q, is not a manifest; %s", len(doc.body), mediaType, hint)
+	if parseErr != nil {
+		return Manifest{}, fmt.Errorf("the answer, %d bytes of %q, is not a manifest (%w); "+
+			"a proxy or a login page may be in the way", len(doc.body), mediaType, parseErr)
 	}
 	// Static file servers and CDNs send some general type.
 	if !isManifestType(mediaType) {
-		mediaType = fields.mediaType()
+		mediaType = string(parsed.MediaType)
 	}
 	descriptor := Descriptor{MediaType: mediaType, Digest: sum, Size: int64(len(doc.body))}
 	return Manifest{Descriptor: descriptor, Body: doc.body}, nil
@@ -148,7 +131,7 @@ func readManifest(doc document, ref string) (Manifest, error) {
 
 // verifiedDigest returns the digest of body, which must be ref unless that is a tag.
 func verifiedDigest(body []byte, ref string) (digest.Digest, error) {
-	if !isDigest(ref) {
+	if !image.IsDigest(ref) {
 		return digest.FromBytes(body), nil
 	}
 	want := digest.Digest(ref)
@@ -162,16 +145,14 @@ func verifiedDigest(body []byte, ref string) (digest.Digest, error) {
 // enough to go by.
 func (d document) descriptor(ref string) (Descriptor, bool) {
 	claimed := d.header.Get("Docker-Content-Digest")
-	if !isManifestType(d.mediaType()) || d.size <= 0 || !isDigest(claimed) {
+	if !isManifestType(d.mediaType()) || d.size <= 0 || !image.IsDigest(claimed) {
 		return Descriptor{}, false
 	}
-	if isDigest(ref) && ref != claimed {
+	if image.IsDigest(ref) && ref != claimed {
 		return Descriptor{}, false
 	}
 	return Descriptor{MediaType: d.mediaType(), Digest: digest.Digest(claimed), Size: d.size}, true
 }
-
-func isDigest(ref string) bool { return digest.Digest(ref).Validate() == nil }
 
 func (d document) mediaType() string {
 	mediaType, _, _ := mime.ParseMediaType(d.header.Get("Content-Type"))

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+
+	"github.com/kreg-dev/kreg/internal/image"
 )
 
 // The grammar of the OCI distribution specification.
@@ -43,7 +45,7 @@ func (r *Repository) request(method, kind, ref string) (request, error) {
 	if r.err != nil {
 		return request{}, r.err
 	}
-	if !tagPattern.MatchString(ref) && !isDigest(ref) {
+	if !tagPattern.MatchString(ref) && !image.IsDigest(ref) {
 		return request{}, fmt.Errorf("%q is neither a tag nor a digest", ref)
 	}
 	base := r.endpoint.base
