@@ -6,10 +6,13 @@ import (
 	"context"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/base/interrupt"
 )
 
 // Run runs the command that args name.
 func Run(ctx context.Context, streams Streams, args []string) error {
+	streams.In = interrupt.Reader(ctx, streams.In)
 	app := newApp(streams)
 	args, err := arrange(app.Commands, args)
 	if err != nil {

@@ -102,6 +102,9 @@ func upstreamFlags(inv *invocation) (map[string]string, error) {
 
 func suggestAfterUp(inv *invocation, status workspace.Status) {
 	push := "docker push " + status.Address + "/app:1"
+	if status.Podman {
+		push = "podman push --tls-verify=false " + status.Address + "/app:1"
+	}
 	inv.log.Infof("Next:\n  %s    store an image", push)
 	if status.Runtime != launcher.Process {
 		inv.log.Infof("  %-*s    make a kind cluster that pulls through it", len(push), "kreg cluster create")

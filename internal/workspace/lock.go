@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/fixture/retag"
 	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
@@ -64,27 +65,25 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 		return nil, err
 	}
 	w.warnOfGaps(usage)
-	handoverErr := w.handOverLock(ctx, c)
+	handoverErr := w.handOverLock(ctx, c, p.Dir)
 	return result, errors.Join(updateErr, handoverErr)
 }
 
 // handOverLock gives the daemon the kreg.lock that was just written from c's record.
-func (w *Workspace) handOverLock(ctx context.Context, c *client.Client) error {
+func (w *Workspace) handOverLock(ctx context.Context, c *client.Client, dir string) error {
+	if borrowed := isFolder(c.Project()) && c.Project() != dir; borrowed {
+		// The file has made a project, which adopts a copy of the record that it came from.
+		pulls, err := c.Pulls(ctx)
+		if err != nil {
+			return err
+		}
+		if err := w.inProject(c, api.NoProject).AddPulls(ctx, pulls); err != nil {
+			return err
+		}
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := w.handOver(ctx, c, activate); err != nil {
-		return err
-	}
-	own := w.session.client
-	if !isFolder(c.Project()) || c.Project() == own.Project() {
-		return nil
-	}
-	// The file has made a project, which starts with a copy of the record that it borrowed.
-	borrowed, err := c.Pulls(ctx)
-	if err != nil {
-		return err
-	}
-	return own.AddPulls(ctx, borrowed)
+	return w.handOver(ctx, c, activate)
 }
 
 // usage gathers what the record and the project's clusters say was used.

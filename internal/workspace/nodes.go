@@ -22,7 +22,14 @@ func (w *Workspace) clusters(ctx context.Context, c *client.Client) *cluster.Man
 	e, _ := w.engine(ctx) // attached tells a missing engine from a broken one.
 	// A user with no home has no mounted hosts either, and locking says what to do.
 	state, _ := w.stateDir()
-	m := &cluster.Manager{Engine: e, Registry: c, State: state, Log: w.log, NodeAddress: w.options.NodeAddress}
+	m := &cluster.Manager{
+		Engine:      e,
+		Kind:        w.options.Kind,
+		Registry:    c,
+		State:       state,
+		Log:         w.log,
+		NodeAddress: w.options.NodeAddress,
+	}
 	if c != nil {
 		m.Project = c.Project()
 	}

@@ -29,6 +29,8 @@ type Status struct {
 	ClusterProjects map[string]string `json:"clusterProjects,omitempty"`
 	// Missing are the images of kreg.lock that an offline daemon lacks. Only Up looks for them.
 	Missing []string `json:"missing,omitempty"`
+	// Podman says that the engine is podman, whose client refuses plain HTTP unless told.
+	Podman bool `json:"-"`
 }
 
 // Status describes the daemon, and never starts it. If it is down, the error
@@ -85,6 +87,9 @@ func (w *Workspace) status(ctx context.Context, c *client.Client, info launcher.
 	settings, err := c.Settings(ctx)
 	if err != nil {
 		return Status{}, err
+	}
+	if e, err := w.engine(ctx); err == nil {
+		status.Podman = e.Podman
 	}
 	status.Running = true
 	status.Info = info

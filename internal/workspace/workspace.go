@@ -17,6 +17,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/base/progress"
+	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/host/statedir"
 	"github.com/kreg-dev/kreg/internal/project"
@@ -39,6 +40,8 @@ type Options struct {
 	State statedir.Dir
 	// Guest leaves a daemon that runs as it is, whichever kreg it runs.
 	Guest bool
+	// Kind replaces kind, for a test.
+	Kind cluster.Kind
 
 	// Stdin is read where a source is named "-".
 	Stdin io.Reader

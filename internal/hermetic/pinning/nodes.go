@@ -30,28 +30,20 @@ func RunningImages(
 	return images, errors.Join(failures...)
 }
 
-// NodeImages returns the images of a cluster's nodes, running or not, less those
-// that were made on this machine. They are in the form that the record keeps.
+// NodeImages returns the images of a cluster's nodes and load balancer, running or
+// not, less those that were made on this machine. They are in the form that the
+// record keeps.
 func NodeImages(ctx context.Context, m *cluster.Manager, c cluster.Cluster, puller *pull.Puller) ([]api.Pull, error) {
-	// engineImage is the name that kind was given, and what that meant to the engine.
-	type engineImage struct{ name, id string }
-
+	inEngine, err := m.Images(ctx, c)
+	if err != nil {
+		return nil, err
+	}
 	provider := nodeimage.Provider{Engine: m.Engine, Puller: puller}
 	var images []api.Pull
-	seen := map[engineImage]bool{} // Identify reads the whole store, and most nodes are alike.
-	for _, node := range c.Nodes {
-		details, err := m.Engine.ContainerInspect(ctx, node.Name)
+	for _, local := range inEngine {
+		refs, err := provider.Identify(ctx, local.Name, local.ID)
 		if err != nil {
-			return nil, fmt.Errorf("reading the image of the node %s: %w", node.Name, err)
-		}
-		local := engineImage{name: details.Config.Image, id: details.Image}
-		if seen[local] {
-			continue
-		}
-		seen[local] = true
-		refs, err := provider.Identify(ctx, local.name, local.id)
-		if err != nil {
-			return nil, fmt.Errorf("reading the image of the node %s: %w", node.Name, err)
+			return nil, fmt.Errorf("identifying the image %s of the cluster %s: %w", local.Name, c.Name, err)
 		}
 		for _, ref := range refs {
 			images = append(images, api.Pull{Name: name(ref), Digest: ref.Digest, Source: api.FromCache, Cluster: c.Name})
