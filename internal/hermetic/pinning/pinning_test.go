@@ -2,6 +2,7 @@ package pinning
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -107,4 +108,20 @@ func TestVetDropsWhatNobodyOffers(t *testing.T) {
 	if diff := cmp.Diff([]imageref.Ref{offered, pinned}, u.Images); diff != "" || len(reasons) != 1 {
 		t.Error(diff, reasons)
 	}
+}
+
+func TestARecordThatLostPullsStopsTidyAndCheck(t *testing.T) {
+	c := inprocess.With(t, api.Settings{Offline: true})
+	record := api.Record{
+		Pulls:   []api.Pull{{Name: "quay.io/t/new:1", Digest: sha("a"), Source: api.FromCache}},
+		Dropped: map[string]int{"kind": 3},
+	}
+	usage := expect.Must(Observe(t.Context(), c, api.Settings{}, record, nil))
+	path := filepath.Join(t.TempDir(), "kreg.lock")
+
+	_, err := Edit{Usage: usage}.Check(path, &lockfile.File{})
+	expect.Error(t, err, "cannot tell", "lost 3 pulls")
+	_, err = Edit{Usage: usage, Tidy: true}.Write(t.Context(), path)
+	expect.Error(t, err, "--tidy could drop", "lost 3 pulls")
+	expect.Equal(t, "the pins that lock still adds", expect.Must(Edit{Usage: usage}.Write(t.Context(), path)).Pins, 1)
 }
