@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -25,6 +27,19 @@ func TestCatalogScripts(t *testing.T) {
 			other.Close()
 		})
 		ts.Setenv(args[0], server.Listener.Addr().String())
+	}
+	// capture VAR PATTERN sets VAR to the first match in the last command's output.
+	params.Cmds["capture"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		match := regexp.MustCompile(args[1]).FindString(ts.ReadFile("stdout"))
+		if match == "" {
+			ts.Fatalf("the output has no match for %s", args[1])
+		}
+		ts.Setenv(args[0], match)
+	}
+	// expand FROM TO copies a file, with the script's variables filled in.
+	params.Cmds["expand"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		content := os.Expand(ts.ReadFile(args[0]), ts.Getenv)
+		ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(content), 0o644))
 	}
 	// bundles-exist FILE checks that the registry holds each bundle of a rendered catalog.
 	params.Cmds["bundles-exist"] = func(ts *testscript.TestScript, _ bool, args []string) {
