@@ -20,7 +20,8 @@ func upgradeTestCommand() *cli.Command {
 		Name:      "test",
 		Usage:     "install each release of an operator, upgrade it, and check that nothing breaks",
 		ArgsUsage: "[PLAN]",
-		Description: "PLAN is " + plan.DefaultFile + " by default. With a PLAN, --from and --to choose among its releases.\n" +
+		Description: "PLAN is " + plan.DefaultFile + " by default. " +
+			"With a PLAN, --from and --to choose among its releases.\n" +
 			"Without one they are sources, written [METHOD:]LOCATION[@VERSION]: " +
 			"a chart, manifests, a kustomization or a\n" +
 			"bundle, with a version or a selector such as latest or previous-minor.\n" +

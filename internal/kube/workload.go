@@ -190,7 +190,10 @@ func (c *Client) Pods(ctx context.Context, ref Ref) ([]*corev1.Pod, error) {
 	}
 	if ref.GroupKind().String() == kindPod {
 		pod, err := As[corev1.Pod](obj)
-		return []*corev1.Pod{pod}, err
+		if err != nil {
+			return nil, err
+		}
+		return []*corev1.Pod{pod}, nil
 	}
 	fields, _, _ := unstructured.NestedMap(obj.Object, "spec", "selector")
 	selector, err := As[metav1.LabelSelector](&unstructured.Unstructured{Object: fields})

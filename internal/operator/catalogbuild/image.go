@@ -111,11 +111,13 @@ func (d *Draft) References(ctx context.Context) ([]string, error) {
 	}
 	for ref := range pushed {
 		m, err := c.Stored(ref.Repository).Manifest(ctx, ref.Identifier())
-		if err == nil {
-			references = append(references, d.byDigest(ref.WithDigest(m.Digest.String())))
-		} else if !errors.Is(err, image.ErrNotFound) {
+		if errors.Is(err, image.ErrNotFound) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		references = append(references, d.byDigest(ref.WithDigest(m.Digest.String())))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(references))), nil
 }

@@ -61,7 +61,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	reply, err := s.route(r)
 	if err != nil {
 		status := err.Status()
-		status.APIVersion, status.Kind = "v1", "Status"
+		status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 		w.WriteHeader(int(status.Code))
 		reply = status
 	}

@@ -86,7 +86,10 @@ func (f Fetcher) pullChart(ctx context.Context, h *plan.Helm, r *Release) (strin
 		return "", err
 	}
 	files, err := os.ReadDir(dir)
-	if err != nil || len(files) == 0 {
+	if err != nil {
+		return "", err
+	}
+	if len(files) == 0 {
 		return "", fmt.Errorf("helm pull left no chart for %s", r.Location)
 	}
 	return filepath.Join(dir, files[0].Name()), nil

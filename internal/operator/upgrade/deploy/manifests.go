@@ -96,10 +96,7 @@ func download(ctx context.Context, url string) ([]kubeyaml.Object, error) {
 }
 
 func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructured.Unstructured, error) {
-	name, verb := "kustomize", "build"
-	if !onPath(name) && onPath("kubectl") {
-		name, verb = "kubectl", "kustomize"
-	}
+	name, verb := kustomizeCommand()
 	out, err := program.Output(ctx, name, verb, "--", location)
 	if err != nil {
 		return nil, err
@@ -112,6 +109,14 @@ func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructure
 		return nil, fmt.Errorf("the kustomization %s holds no objects", location)
 	}
 	return kubeyaml.Unstructured(objs), nil
+}
+
+// kustomizeCommand falls back on the kustomize that is built into kubectl.
+func kustomizeCommand() (name, verb string) {
+	if !onPath("kustomize") && onPath("kubectl") {
+		return "kubectl", "kustomize"
+	}
+	return "kustomize", "build"
 }
 
 func onPath(name string) bool {

@@ -113,7 +113,8 @@ func Resolve(text string, newest func(Range) (string, error)) (string, error) {
 	}
 	switch text {
 	case PreviousMajor:
-		below.Minor, below.Patch = 0, 0
+		below.Minor = 0
+		below.Patch = 0
 	case PreviousMinor:
 		below.Patch = 0
 	}
