@@ -19,6 +19,7 @@ func doctorCommand() *cli.Command {
 			"Exits with 1 when a link is broken.",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "fix", Usage: "repair what is kreg's own; it deletes no cluster and no image"},
+			&cli.BoolFlag{Name: "verify", Usage: "also hash the whole store, and remove the files that are damaged"},
 			&cli.StringFlag{
 				Name: "name", Aliases: []string{"n"},
 				Usage: "check the cluster `NAME`, attached or not", DefaultText: "the project's",
@@ -32,6 +33,7 @@ func doctorCommand() *cli.Command {
 func runDoctor(ctx context.Context, inv *invocation) error {
 	options := doctor.Options{
 		Cluster: inv.flags.String("name"),
+		Verify:  inv.flags.Bool("verify"),
 		Fix:     inv.flags.Bool("fix"),
 	}
 	if inv.flags.String("output") == "text" {

@@ -27,6 +27,8 @@ type Project interface {
 type Options struct {
 	// Cluster, if set, is the one to check, attached or not.
 	Cluster string
+	// Verify hashes everything in the store.
+	Verify bool
 	// Fix repairs what is kreg's own.
 	Fix bool
 	// Progress, if set, receives each finding as it is made.
@@ -77,6 +79,7 @@ func (d *Doctor) followHost(ctx context.Context) bool {
 		{"proxy", d.checkProxy},
 		// A full disk would otherwise show as a probe that cannot be pushed.
 		{"disk", d.checkDisk},
+		{"store", d.checkStore},
 		{"clusters", d.findClusters},
 		{"kind", d.checkKind},
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -344,4 +345,28 @@ func TestLock(t *testing.T) {
 	r.has(r.run(Options{}), "lock", Failed, "offline and lacks quay.io/app:1")
 	r.pinsErr = errors.New("kreg.lock:1: a merge conflict")
 	r.has(r.run(Options{Fix: true}), "lock", Failed, "merge conflict")
+}
+
+func TestVerifyNamesTheImagesThatAreDamaged(t *testing.T) {
+	r := newRig(t)
+	dir := t.TempDir()
+	expect.Must(r.Daemon.Up(t.Context(), launcher.Options{DataDir: dir}))
+	image := expect.Must(random.Image(100, 1))
+	push := func() { expect.OK(t, crane.Push(image, r.Clusters.Registry.Address()+"/app:1")) }
+	push()
+	verify := Options{Verify: true}
+	r.has(r.run(verify), "store", OK, "all 3 files")
+
+	layer := expect.Must(image.Manifest()).Layers[0]
+	expect.OK(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, filepath.Join(layer.Digest.Hex, "data")) {
+			return os.WriteFile(path, make([]byte, layer.Size), 0o644)
+		}
+		return err
+	}))
+	r.has(r.run(verify), "store", Failed, "damaged or lost", "app:1")
+	r.has(r.run(verify), "store", Failed, "app:1", "kreg rm")
+	expect.Must(r.Clusters.Registry.Remove(t.Context(), api.Removal{Names: []string{"app:1"}}))
+	push()
+	r.has(r.run(verify), "store", OK)
 }

@@ -35,6 +35,33 @@ func (d *Doctor) checkDisk(ctx context.Context) Finding {
 	return ok("%s free", free)
 }
 
+// checkStore has the registry hash what it stores, which removes damaged files.
+func (d *Doctor) checkStore(ctx context.Context) Finding {
+	if !d.Verify {
+		return Finding{}
+	}
+	d.Clusters.Log.Info("Hashing everything in the store")
+	result, err := d.Clusters.Registry.Verify(ctx)
+	if err != nil {
+		return registryFailed(err)
+	}
+	if len(result.Broken) > 0 {
+		var broken []string
+		for _, image := range result.Broken {
+			broken = append(broken, image.Name)
+		}
+		// A client such as crane pushes nothing for a tag that is still there.
+		const remedy = "`kreg pull NAME` or `kreg import` repairs an upstream's image; " +
+			"remove any other with `kreg rm NAME`, and load, build or push it again"
+		return failed("these images lack a file that was damaged or lost:\n%s", strings.Join(broken, "\n")).remedy(remedy)
+	}
+	if len(result.Damaged) > 0 {
+		return warning("%d of %d files were damaged and are now removed; no named image needs them",
+			len(result.Damaged), result.Files).remedy("check the disk")
+	}
+	return ok("all %d files (%s) match their digests", result.Files, brief.Size(result.Bytes))
+}
+
 func (d *Doctor) checkLock(ctx context.Context) Finding {
 	locked, err := d.Project.Pins()
 	if err != nil {

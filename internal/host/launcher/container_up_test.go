@@ -100,6 +100,17 @@ func TestContainerWhoseDataWasDeletedWorksAfterUp(t *testing.T) {
 	expect.Equal(t, "holds a new image", r.holds("app:1"), true)
 }
 
+func TestContainerThatRunsButDoesNotAnswerIsReplaced(t *testing.T) {
+	r := newEngineRig(t, fakeengine.Docker)
+	r.up(Options{})
+	r.push("app:1")
+	r.fake.Stop(r.name)
+	r.fake.Edit(r.name, func(c *fakeengine.Container) { c.State = container.StateRunning })
+	r.up(Options{})
+	expect.Contains(t, r.logged(), "runs but does not work")
+	expect.Equal(t, "holds the image", r.holds("app:1"), true)
+}
+
 func TestOnlyANewerKregReplacesTheContainer(t *testing.T) {
 	r := newEngineRig(t, fakeengine.Docker)
 	r.up(Options{})

@@ -31,8 +31,8 @@ func (d *Daemon) answers(ctx context.Context) bool {
 	return Ping(ctx, d.Client()) == nil
 }
 
-// healthy reports whether a registry that runs also works. One whose data has
-// been deleted does not, and needs a restart.
+// healthy reports whether a registry that runs also works. A container whose
+// mounted data directory has been deleted does not, and needs a restart.
 func (d *Daemon) healthy(ctx context.Context) bool {
 	c := d.Client()
 	var pingErr error
