@@ -6,7 +6,7 @@ TESTFLAGS ?=
 CLUSTER ?= kind
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint vet cross e2e e2e-full kind-bootstrap kind-teardown help
+.PHONY: build test lint vet cross released e2e e2e-full kind-bootstrap kind-teardown help
 
 build: ## Build bin/kreg
 	$(GO) build -o bin/ .
@@ -34,6 +34,16 @@ cross: ## Check that kreg compiles for macOS and Windows
 # The node images of the e2e tests. Empty means kind's default. The old one must hold containerd 1.6.
 export KREG_E2E_NODE_IMAGE ?=
 export KREG_E2E_OLD_NODE_IMAGE ?= kindest/node:v1.26.3
+
+# The commit whose formats are version 1. An e2e test upgrades from it.
+FIRST_RELEASE := 0010f92
+export KREG_E2E_RELEASED ?= $(CURDIR)/bin/kreg-$(FIRST_RELEASE)
+
+released: ## Build the first release from git's history, for the e2e test that upgrades from it
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && \
+	git clone --quiet --shared --no-checkout . "$$source" && \
+	git -C "$$source" checkout --quiet $(FIRST_RELEASE) && \
+	$(GO) build -C "$$source" -ldflags='-s -w' -o '$(KREG_E2E_RELEASED)' .
 
 e2e: ## Run the end-to-end tests, which need Docker, kind and kubectl
 	$(GO) test -tags e2e -count=1 -timeout 30m -v $(TESTFLAGS) ./e2e/

@@ -27,8 +27,9 @@ var sharedCluster struct {
 }
 
 // shared returns the wired cluster, of one control plane and one worker, that
-// tests use in turn. Its working directory is a new one. A test must leave the
-// registry online and without pins, and use names of its own.
+// tests use in turn. Its working directory is a new one, and it belongs to no project
+// until the test makes one. A test must leave the registry online, and use names
+// of its own.
 func shared(t *testing.T) *kindCluster {
 	t.Helper()
 	sharedCluster.once.Do(func() {
@@ -42,6 +43,7 @@ func shared(t *testing.T) *kindCluster {
 		t.Fatal("an earlier test failed to make the shared cluster")
 	}
 	c := &kindCluster{rig: sharedCluster.in(t.TempDir()), name: sharedCluster.name}
+	t.Cleanup(func() { c.in(suite.dir).kreg(t, "up", "--takeover") })
 	// Another cluster of this registry may have been the current one.
 	c.run(t, "kubectl", "config", "use-context", c.context())
 	return c

@@ -10,6 +10,7 @@
 //	KREG_E2E_PORT            the first port that tests use; 15001 by default
 //	KREG_E2E_NAME            the prefix of clusters and containers; kreg-e2e-PID by default
 //	KREG_E2E_BINARY          a kreg to test, in place of building one
+//	KREG_E2E_RELEASED        the first release's kreg, as `make released` builds it
 package e2e
 
 import (

@@ -20,14 +20,10 @@ func importCommand() *cli.Command {
 
 func runImport(ctx context.Context, inv *invocation) error {
 	path := inv.args[0]
-	stdin := inv.streams.In
-	if path == "-" {
-		if isTerminal(stdin) {
-			return usageErrorf("standard input is the terminal; pipe the archive in, or name a file")
-		}
-		stdin = interruptible(ctx, stdin)
+	if path == "-" && isTerminal(inv.streams.In) {
+		return usageErrorf("standard input is the terminal; pipe the archive in, or name a file")
 	}
-	images, err := inv.ws.Import(ctx, path, stdin)
+	images, err := inv.ws.Import(ctx, path, inv.streams.In)
 	if err != nil {
 		return err
 	}
