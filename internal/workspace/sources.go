@@ -67,6 +67,13 @@ func (w *Workspace) sourceResolver(ctx context.Context) (*resolver.Resolver, err
 	if err != nil {
 		return nil, err
 	}
+	return w.resolverWith(ctx, c, lock)
+}
+
+// resolverWith returns a resolver with these pins. c is nil while the daemon is down.
+func (w *Workspace) resolverWith(
+	ctx context.Context, c *client.Client, lock *lockfile.File,
+) (*resolver.Resolver, error) {
 	settings, err := w.upstreamSettings(ctx)
 	if err != nil {
 		return nil, err
