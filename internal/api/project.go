@@ -21,6 +21,10 @@ type Handover struct {
 	// Revision identifies what is handed over. Status gives it back.
 	Revision string `json:"revision,omitempty"`
 	Pins     []Pin  `json:"pins,omitempty"`
+	// Items are the pins of all that is not an image.
+	Items []Item `json:"items,omitempty"`
+	// ExpectMissing are the patterns of kreg.yaml; see [ExpectsMissing].
+	ExpectMissing []string `json:"expectMissing,omitempty"`
 	// Settings replace the project's Upstreams, Parent, Direct and CAs, and keep
 	// logins as a PUT of settings does. Nil leaves them as they are.
 	Settings *Settings `json:"settings,omitempty"`

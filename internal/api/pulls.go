@@ -16,12 +16,16 @@ const (
 	Refused Source = "refused"
 	// Failed is a miss that the upstream could not fill.
 	Failed Source = "failed"
+	// Expected is a 404 of a name that expectMissing matches. It is not locked, and fails no check.
+	Expected Source = "expected"
 )
 
 // Pull is what one cluster, or the host, asked for under one name. A name
 // has a row for each digest that it gave, and one if it was refused or failed.
 // Digest is empty when no manifest was served.
 type Pull struct {
+	// Kind is empty for an image. The rows of all other kinds have an Item.
+	Kind Kind `json:"kind,omitempty"`
 	// Name has no tag when the image was asked for by digest.
 	Name    string `json:"name"`
 	Digest  string `json:"digest,omitempty"`
@@ -33,6 +37,8 @@ type Pull struct {
 	// Reason says why a pull was refused or failed.
 	Reason string    `json:"reason,omitempty"`
 	Last   time.Time `json:"last"`
+	// Item has the same Kind, Name and Digest as the row.
+	Item *Item `json:"item,omitempty"`
 }
 
 // ProbeRepository holds the image by which kreg doctor tries a pull. It is left

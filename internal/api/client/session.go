@@ -13,6 +13,8 @@ import (
 type Session struct {
 	// Project is the folder that the requests name, if any.
 	Project string
+	// Run is the ID of the run that the requests belong to, if any.
+	Run string
 	// BeforeMove is called before each write that may change what tags mean. An
 	// error stops the write.
 	BeforeMove func(tags ...imageref.Ref) error
@@ -41,6 +43,9 @@ func (c *Client) beforeMove(tags ...imageref.Ref) error {
 func (c *Client) roundTrip(req *http.Request) (*http.Response, error) {
 	if c.session.Project != "" {
 		req.Header.Set(api.ProjectHeader, api.EncodeProject(c.session.Project))
+	}
+	if c.session.Run != "" {
+		req.Header.Set(api.RunHeader, c.session.Run)
 	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil || c.session.Warn == nil {
