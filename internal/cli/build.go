@@ -17,7 +17,8 @@ func buildCommand() *cli.Command {
 		Name:      "build",
 		Usage:     "build the images of kreg.yaml whose inputs changed",
 		ArgsUsage: "[NAME...]",
-		Description: "NAME may leave off the tag, or be just the last part of the repository. What it depends on is built too.\n" +
+		Description: "NAME may leave off the tag, or be just the last part of the repository. " +
+			"What it depends on is built too.\n" +
 			"An image that was published with the same inputs is fetched instead.",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and store nothing under the images' names"},
