@@ -21,7 +21,7 @@ var (
 	// ErrInvalidManifest is matched by all of its errors.
 	ErrInvalidManifest = errors.New("invalid manifest")
 	// ErrSchema1 is a manifest in Docker's first format.
-	ErrSchema1 = errors.New("Docker schema 1 is obsolete and containerd no longer pulls it; " +
+	ErrSchema1 = errors.New("the format Docker schema 1 is obsolete and containerd no longer pulls it; " +
 		"push the image again with a current tool")
 )
 
