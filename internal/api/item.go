@@ -61,14 +61,19 @@ type Item struct {
 	Repository string `json:"repository,omitempty"`
 	Chart      string `json:"chart,omitempty"`
 	Version    string `json:"version,omitempty"`
+	// Latest says that the chart had no newer version when it was recorded.
+	Latest bool `json:"latest,omitempty"`
 
 	// Ref is a git ref in full, such as HEAD or refs/tags/v1, or a commit that was asked for by its ID.
+	// "refs/*", which has no Commit, stands for branches and tags that are too many to pin.
 	Ref    string `json:"ref,omitempty"`
 	Commit string `json:"commit,omitempty"`
 	// Tag is the ID of an annotated tag's own object, which peels to Commit.
 	Tag string `json:"tag,omitempty"`
 	// Target is the ref that a symbolic one, such as HEAD, points at.
 	Target string `json:"target,omitempty"`
+	// Depth is how many commits of history are needed: 0 for a ref that was only listed, and -1 for all.
+	Depth int `json:"depth,omitempty"`
 }
 
 // Key identifies what was asked for, whatever the answer was: a project has at most one pin for each.
