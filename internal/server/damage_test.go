@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -71,7 +72,7 @@ func TestLargeDamagedBlobIsNeverSentWhole(t *testing.T) {
 	k.flip(d, time.Second)
 	resp := k.open(k.request("GET", path, nil))
 	defer resp.Body.Close()
-	if _, err := io.Copy(io.Discard, resp.Body); err == nil && resp.StatusCode == 200 {
+	if _, err := io.Copy(io.Discard, resp.Body); err == nil && resp.StatusCode == http.StatusOK {
 		t.Fatal("received the whole of a damaged blob")
 	}
 	k.want(404, "GET", path, "")

@@ -27,22 +27,22 @@ type request struct {
 }
 
 // newRequest reads a request whose path below /v2/ is path.
-func (h *Handler) newRequest(r *http.Request, path string) (*request, error) {
+func (h *Handler) newRequest(r *http.Request, path string) (request, error) {
 	found, ok := parseRoute(path)
 	if !ok {
-		return nil, withStatus(http.StatusNotFound, errcode.ErrorCodeUnsupported,
+		return request{}, withStatus(http.StatusNotFound, errcode.ErrorCodeUnsupported,
 			"the OCI distribution API has no such route")
 	}
 	ns := namespace(r.URL)
 	repo, err := repository(r, found.name, ns)
 	if err != nil {
-		return nil, err
+		return request{}, err
 	}
 	project, err := h.projects.Of(r)
 	if err != nil {
-		return nil, withStatus(http.StatusBadRequest, errcode.ErrorCodeUnsupported, "%v", err)
+		return request{}, withStatus(http.StatusBadRequest, errcode.ErrorCodeUnsupported, "%v", err)
 	}
-	return &request{Request: r, route: found, project: project, repo: repo, ns: ns}, nil
+	return request{Request: r, route: found, project: project, repo: repo, ns: ns}, nil
 }
 
 func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }

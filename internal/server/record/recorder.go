@@ -85,11 +85,11 @@ func (r *Recorder) Record(project string) api.Record {
 	}
 }
 
-// Len returns the number of a project's rows since its last reset.
+// Len returns the number of a project's rows, including those that a reset has kept.
 func (r *Recorder) Len(project string) int {
 	found := r.lock(project)
 	defer r.mu.Unlock()
-	return len(found.rows)
+	return len(found.rows) + len(found.earlier) + len(found.nodeImages)
 }
 
 // Add counts pulls that did not pass through the registry.

@@ -41,7 +41,7 @@ func (s *Store) DecodeState(name string, decode func(*json.Decoder) error) error
 	if renameErr := os.Rename(path, path+damagedSuffix); renameErr != nil {
 		return fmt.Errorf("%s is damaged (%w) and cannot be set aside (%w); remove it", path, err, renameErr)
 	}
-	return fmt.Errorf("%s was %w (%v) and is set aside as %s", path, ErrDamagedState, err, name+damagedSuffix)
+	return fmt.Errorf("%s was %w (%w) and is set aside as %s", path, ErrDamagedState, err, name+damagedSuffix)
 }
 
 func decodeFile(path string, decode func(*json.Decoder) error) error {
