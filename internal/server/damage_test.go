@@ -228,18 +228,7 @@ func TestEvictionNeverTurnsAGoodTagIntoAMiss(t *testing.T) {
 			}
 		})
 	}
-	done := make(chan struct{})
-	go func() { clients.Wait(); close(done) }()
-	for evicted := 0; ; evicted += len(k.prune(api.Prune{MaxSize: 1}).Evicted) {
-		select {
-		case <-done:
-			if evicted+len(k.prune(api.Prune{MaxSize: 1}).Evicted) == 0 {
-				t.Fatal("prune evicted nothing")
-			}
-			return
-		default:
-		}
-	}
+	k.pruneDuring(&clients, api.Prune{MaxSize: 1})
 }
 
 func TestTagListIsWholeOrAnError(t *testing.T) {

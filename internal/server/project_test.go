@@ -103,6 +103,10 @@ func TestClusterThatNamesNoProjectStaysWithItsFirst(t *testing.T) {
 
 	k.as("/b").resolve("old")
 	expect.Equal(t, "after it has named another", k.resolve("old"), digestOf(second))
+	k.as(api.NoProject).resolve("old")
+	check(k.HandOver(t.Context(), api.Handover{Project: "/c", Adopt: true}))
+	k.handOver("/a", nil, pinOf("quay.io/t/app:1", first))
+	expect.Equal(t, "after its rows were adopted", k.resolve("old"), digestOf(latest))
 }
 
 func TestManyUnknownProjectsAndClustersLoseNoRow(t *testing.T) {

@@ -206,13 +206,18 @@ func TestPruneBesidePushesAndPulls(t *testing.T) {
 			}
 		})
 	}
+	k.pruneDuring(&clients, api.Prune{})
+}
+
+// pruneDuring prunes again and again until clients are done, and fails if that frees nothing.
+func (k *kreg) pruneDuring(clients *sync.WaitGroup, prune api.Prune) {
 	done := make(chan struct{})
 	go func() { clients.Wait(); close(done) }()
-	for freed := 0; ; freed += k.prune(api.Prune{}).Manifests {
+	for freed := 0; ; freed += k.prune(prune).Manifests {
 		select {
 		case <-done:
-			if freed+k.prune(api.Prune{}).Manifests == 0 {
-				t.Fatal("prune freed nothing")
+			if freed+k.prune(prune).Manifests == 0 {
+				k.t.Fatal("prune freed nothing")
 			}
 			return
 		default:

@@ -120,7 +120,7 @@ func (r *Recorder) Reset(project string, reset api.Reset) error {
 }
 
 // Adopt moves all that is recorded for no project into a project's record.
-// The clusters in it belong to that project from now on, unless they have one.
+// The clusters in it belong to that project from now on.
 func (r *Recorder) Adopt(project string) {
 	var unowned snapshot
 	r.update(api.NoProject, func(found *record) {
@@ -130,9 +130,7 @@ func (r *Recorder) Adopt(project string) {
 	r.update(project, func(found *record) {
 		found.adopt(unowned)
 		for _, row := range unowned.rows {
-			if r.clusters.byName[row.cluster] == nil {
-				r.seeCluster(row.cluster, project)
-			}
+			r.seeCluster(row.cluster, project)
 		}
 	})
 	r.saveOrWarn()
