@@ -46,7 +46,7 @@ func (e Edit) Check(path string, f *lockfile.File) (*Result, error) {
 	if e.Usage.Overflow != nil {
 		return nil, fmt.Errorf("cannot tell whether every image is pinned: %w", e.Usage.Overflow)
 	}
-	mismatches := e.Usage.mismatches(f)
+	mismatches := report.Mismatches(f, e.Usage.pulls)
 	result, err := e.apply(path, f)
 	if err != nil {
 		return nil, err
@@ -69,17 +69,4 @@ func (e Edit) apply(path string, f *lockfile.File) (*Result, error) {
 		changes = append(changes, dropped...)
 	}
 	return &Result{File: path, Pins: len(f.Refs()), Changes: changes, StandIns: e.Usage.LeftOut(f)}, nil
-}
-
-func (u Usage) mismatches(f *lockfile.File) []report.Problem {
-	pins := report.NewPins(f)
-	var problems []report.Problem
-	seen := map[string]bool{}
-	for _, pull := range u.pulls {
-		if message := pins.Mismatch(pull); message != "" && !seen[pull.Name] {
-			seen[pull.Name] = true
-			problems = append(problems, report.Problem{Name: pull.Name, Source: pull.Source, Message: message})
-		}
-	}
-	return problems
 }

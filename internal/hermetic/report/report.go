@@ -68,20 +68,19 @@ func (j Judge) ClustersWithProblems(pulls []api.Pull) []string {
 }
 
 func (j Judge) problems(pulls []api.Pull) []Problem {
-	pins := NewPins(j.Lock)
 	problems := []Problem{}
 	seen := map[Problem]bool{}
 	for _, pull := range pulls {
-		problem := Problem{Name: Requested(pull), Source: pull.Source, Message: j.fault(pull, pins)}
+		problem := Problem{Name: Requested(pull), Source: pull.Source, Message: j.fault(pull)}
 		if problem.Message != "" && !seen[problem] {
 			seen[problem] = true
 			problems = append(problems, problem)
 		}
 	}
-	return problems
+	return append(problems, Mismatches(j.Lock, pulls)...)
 }
 
-func (j Judge) fault(pull api.Pull, pins Pins) string {
+func (j Judge) fault(pull api.Pull) string {
 	name := Requested(pull)
 	hidPin := pull.HiddenPin != "" && pull.HiddenPin != pull.Digest
 	switch {
@@ -94,33 +93,7 @@ func (j Judge) fault(pull api.Pull, pins Pins) string {
 	case hidPin && !j.DeclaresStandIn(pull.Name):
 		return fmt.Sprintf("is a stand-in that hid its pin; run `kreg rm %s`, or list it under standIns in kreg.yaml", name)
 	}
-	return pins.Mismatch(pull)
-}
-
-// Pins are the digests of a kreg.lock, by name and tag.
-type Pins map[string]string
-
-// NewPins returns the pins of lock that have a tag.
-func NewPins(lock *lockfile.File) Pins {
-	pins := Pins{}
-	for _, ref := range lock.Refs() {
-		if ref.Tag != "" {
-			pins[lockfile.Key(ref)] = ref.Digest
-		}
-	}
-	return pins
-}
-
-// Mismatch says how an upstream's image that was served differs from its pin, as
-// when kreg.lock has changed since. It returns "" if it does not.
-func (p Pins) Mismatch(pull api.Pull) string {
-	pin, pinned := p[pull.Name]
-	fromUpstream := pull.Source == api.FromPin || pull.Source == api.FromCache || pull.Source == api.FromNetwork
-	if !pinned || !fromUpstream || pull.Digest == "" || pull.Digest == pin {
-		return ""
-	}
-	return fmt.Sprintf("was served as %s, but kreg.lock now pins %s; run `kreg report --reset`, and the tests again",
-		pull.Digest, pin)
+	return ""
 }
 
 // Requested returns the name as it was asked for: with its tag, or else its digest.
