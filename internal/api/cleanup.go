@@ -38,6 +38,8 @@ type Pruned struct {
 	Manifests  int     `json:"manifests"`
 	Blobs      int     `json:"blobs"`
 	FreedBytes int64   `json:"freedBytes"`
+	// Files are the evicted files, charts, modules and git packs.
+	Files []Item `json:"files,omitempty"`
 	// SparedBytes have no name yet, but belong to a push that may be in progress.
 	SparedBytes    int64 `json:"sparedBytes"`
 	RemainingBytes int64 `json:"remainingBytes"`

@@ -1,6 +1,9 @@
 package api
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -87,6 +90,24 @@ func (i Item) Key() string {
 	}
 	return i.Name
 }
+
+// Check refuses an item that could not have been fetched.
+func (i Item) Check() error {
+	kinds := []Kind{KindFile, KindChart, KindGit, KindModule, KindMissing, KindLive}
+	switch {
+	case i.Name == "" || len(i.Name) > MaxNameLength:
+		return fmt.Errorf("the name %.100q is empty, or longer than the limit of %d bytes", i.Name, MaxNameLength)
+	case !slices.Contains(kinds, i.Kind):
+		return fmt.Errorf("%s cannot be of the kind %.100q", i.Name, i.Kind)
+	case i.Digest != "" && !sha256Digest.MatchString(i.Digest):
+		return fmt.Errorf("%s: %.100q is not a sha256 digest", i.Name, i.Digest)
+	case i.Text != "" && fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(i.Text))) != i.Digest:
+		return fmt.Errorf("the text of %s does not have the digest %s; correct kreg.lock", i.Name, i.Digest)
+	}
+	return nil
+}
+
+var sha256Digest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // Pull returns the row that says where the item came from.
 func (i Item) Pull(source Source) Pull {

@@ -7,6 +7,8 @@ const (
 	RunsPath = "/kreg/v1/runs"
 	// FilesPath takes a PUT of a StoredFile, followed at once by its body, and gives the Item.
 	FilesPath = "/kreg/v1/files"
+	// CAPath gives, for a GET, the gateway's CA certificate in PEM.
+	CAPath = "/kreg/v1/ca"
 )
 
 // RunHeader gives the ID of the run that a request on any route belongs to. The request
@@ -18,6 +20,9 @@ type NewRun struct {
 	Offline bool `json:"offline,omitempty"`
 	// Parent is the ID of the run that this one is nested in. An ID that has ended is ignored.
 	Parent string `json:"parent,omitempty"`
+	// AllowPrivate lets files come from private addresses that the project has not named.
+	// It is for a run in which kreg fetches only what the user has given it.
+	AllowPrivate bool `json:"allowPrivate,omitempty"`
 }
 
 // Run is a command whose requests go through the gateway.

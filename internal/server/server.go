@@ -18,6 +18,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/control"
+	"github.com/kreg-dev/kreg/internal/server/files"
+	"github.com/kreg-dev/kreg/internal/server/gateway"
 	"github.com/kreg-dev/kreg/internal/server/oci"
 	"github.com/kreg-dev/kreg/internal/server/page"
 	"github.com/kreg-dev/kreg/internal/server/projects"
@@ -50,6 +52,7 @@ type Server struct {
 	projects *projects.Set
 	control  *control.Control
 	oci      *oci.Handler
+	gateway  *gateway.Gateway
 	// other serves all but the OCI API.
 	other *http.ServeMux
 
@@ -75,14 +78,6 @@ func New(opts Options) (*Server, error) {
 		closeErr := opened.Close()
 		return nil, errors.Join(err, closeErr)
 	}
-	s.oci = oci.New(oci.Options{
-		Store:      s.store,
-		Cache:      s.cache,
-		Recorder:   s.recorder,
-		Projects:   s.projects,
-		Log:        s.log,
-		UploadIdle: opts.UploadIdle,
-	})
 	s.other = http.NewServeMux()
 	s.other.Handle("/kreg/", s.control.Handler())
 	s.other.Handle("/{$}", page.Handler(s.pageState))
@@ -106,7 +101,32 @@ func (s *Server) loadState(opts Options) (err error) {
 	if err != nil {
 		return err
 	}
+	return s.makeHandlers(opts)
+}
+
+func (s *Server) makeHandlers(opts Options) (err error) {
+	s.oci = oci.New(oci.Options{
+		Store:      s.store,
+		Cache:      s.cache,
+		Recorder:   s.recorder,
+		Projects:   s.projects,
+		Log:        s.log,
+		UploadIdle: opts.UploadIdle,
+	})
+	stored := files.New(s.store, s.cache)
+	s.gateway = gateway.New(gateway.Options{
+		Store:     s.store,
+		Cache:     s.cache,
+		Files:     stored,
+		Recorder:  s.recorder,
+		Projects:  s.projects,
+		OCI:       s.oci,
+		Log:       s.log,
+		Protocols: protocols(),
+	})
 	s.control, err = control.New(control.Options{
+		Files:    stored,
+		Gateway:  s.gateway,
 		Store:    s.store,
 		Cache:    s.cache,
 		Recorder: s.recorder,
@@ -124,6 +144,7 @@ func (s *Server) SetPins(_ context.Context, pins api.Pins) error { return s.proj
 func (s *Server) Close() error { return s.close() }
 
 func (s *Server) closeParts() error {
+	s.gateway.Close()
 	s.cache.Close()
 	s.projects.Close()
 	s.oci.Close()
@@ -133,6 +154,12 @@ func (s *Server) closeParts() error {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A page cannot make a browser send these, and they need a run's credentials.
+	if gateway.IsProxyRequest(r) {
+		s.gateway.ServeHTTP(w, r)
+		return
+	}
+	r = s.gateway.Attribute(r)
 	if err := s.admit(r); err != nil {
 		refuse(w, http.StatusForbidden, errcode.ErrorCodeDenied, err)
 		return

@@ -64,14 +64,20 @@ func (r Ref) String() string {
 // Repository returns the repository in kreg that holds path of the upstream
 // host.
 func Repository(host, path string) string {
-	host = strings.ToLower(host)
-	if host == "index.docker.io" || host == "registry-1.docker.io" {
-		host = DockerHub
-	}
+	host = CanonicalHost(host)
 	if host == DockerHub && !strings.Contains(path, "/") {
 		path = "library/" + path
 	}
 	return strings.Replace(host, ":", portSeparator, 1) + "/" + path
+}
+
+// CanonicalHost returns a registry's host as images' names have it.
+func CanonicalHost(host string) string {
+	host = strings.ToLower(host)
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		return DockerHub
+	}
+	return host
 }
 
 // SplitRepository is the inverse of [Repository]. It reports false when the

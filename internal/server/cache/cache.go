@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/sirupsen/logrus"
 
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
@@ -61,6 +62,10 @@ func (q Query) network() (*Network, error) {
 	}
 	if q.Network == nil {
 		return nil, ErrOffline
+	}
+	// Only a parent has files, and none that is private.
+	if artifact.IsReserved(q.Repo) && (q.Repo != artifact.Shared || q.Network.client.Options().Parent.URL == "") {
+		return nil, store.ErrNotFound
 	}
 	return q.Network, nil
 }

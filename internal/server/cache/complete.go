@@ -108,14 +108,15 @@ func (c *Cache) complete(ctx context.Context, q Query, m *store.Manifest) error 
 		m = child.Manifest
 	}
 	for _, d := range c.missingBlobs(q.Repo, m) {
-		if err := c.fetchWhole(ctx, q, d); err != nil {
+		if err := c.FetchWhole(ctx, q, d); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Cache) fetchWhole(ctx context.Context, q Query, d digest.Digest) error {
+// FetchWhole returns once a blob is stored.
+func (c *Cache) FetchWhole(ctx context.Context, q Query, d digest.Digest) error {
 	stream, err := c.Fetch(ctx, q, d)
 	if errors.Is(err, ErrStored) {
 		return nil

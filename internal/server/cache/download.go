@@ -8,6 +8,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
@@ -137,7 +138,7 @@ func (c *Cache) transfer(n *Network, d *download) error {
 		blob.LeaveUnchecked() // the store checks it, on another core
 	}
 	err = d.receive(blob)
-	if fromParent && IsUpstreamError(err) {
+	if fromParent && IsUpstreamError(err) && !artifact.IsReserved(d.ref.Repo) {
 		n.parentFailed(d.ref.String(), err)
 		err = d.resumeFrom(ctx, n.origin(d.ref.Repo))
 	}

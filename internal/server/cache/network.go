@@ -9,9 +9,11 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
+	"github.com/kreg-dev/kreg/internal/upstream/fetch"
 )
 
 const (
@@ -31,6 +33,7 @@ type Network struct {
 	// request's, since other requests share them.
 	ctx       context.Context
 	client    *upstream.Client
+	fetcher   *fetch.Client
 	log       logrus.FieldLogger
 	fillSlots chan struct{}
 
@@ -52,9 +55,14 @@ func (c *Cache) NewNetwork(id string, opts upstream.Options) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
+	fetcher, err := fetch.New(opts)
+	if err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return &Network{
+		fetcher:   fetcher,
 		id:        id,
 		ctx:       c.online,
 		client:    client,
@@ -68,10 +76,13 @@ func (c *Cache) NewNetwork(id string, opts upstream.Options) (*Network, error) {
 }
 
 // Close drops the idle connections. Downloads in progress go on.
-func (n *Network) Close() { n.client.Close() }
+func (n *Network) Close() {
+	n.client.Close()
+	n.fetcher.Close()
+}
 
-// whileOnline returns a context that also ends when the cache goes offline.
-func (n *Network) whileOnline(ctx context.Context) (context.Context, context.CancelFunc) {
+// WhileOnline returns a context that also ends when the cache goes offline.
+func (n *Network) WhileOnline(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(n.ctx, cancel)
 	return ctx, func() {
@@ -93,6 +104,9 @@ type fetcher func(context.Context, *upstream.Repository) error
 func (n *Network) ask(ctx context.Context, repo string, fetch fetcher) (fromParent bool, err error) {
 	if n.askParent(ctx, repo, fetch) {
 		return true, nil
+	}
+	if artifact.IsReserved(repo) {
+		return false, UpstreamError{fmt.Errorf("%w in the parent", upstream.ErrNotFound)}
 	}
 	if err := fetch(ctx, n.origin(repo)); err != nil {
 		if isOutage(err) {

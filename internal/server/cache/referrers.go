@@ -7,6 +7,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -22,7 +23,7 @@ func (c *Cache) Referrers(ctx context.Context, q Query, d digest.Digest) ([]ocis
 		return nil, err
 	}
 	n, err := q.network()
-	if err != nil {
+	if err != nil || artifact.IsReserved(q.Repo) {
 		return stored, nil
 	}
 
@@ -30,7 +31,7 @@ func (c *Cache) Referrers(ctx context.Context, q Query, d digest.Digest) ([]ocis
 	if hasSome && n.isDown(hostOf(q.Repo)) {
 		return stored, nil
 	}
-	ctx, cancel := n.whileOnline(ctx)
+	ctx, cancel := n.WhileOnline(ctx)
 	defer cancel()
 	if hasSome {
 		timer := time.AfterFunc(referrersTimeout, cancel)

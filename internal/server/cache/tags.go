@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
@@ -14,7 +15,7 @@ import (
 // upstream. The list is whole, or there is an error. The parent is left out, since
 // it lists only what was published to it.
 func (c *Cache) Tags(ctx context.Context, q Query) ([]string, error) {
-	if !imageref.IsUpstream(q.Repo) {
+	if !imageref.IsUpstream(q.Repo) || artifact.IsReserved(q.Repo) {
 		return c.store.Tags(ctx, q.Repo)
 	}
 	standIns, copies, err := c.localTags(ctx, q)
@@ -71,7 +72,7 @@ func upstreamTags(ctx context.Context, q Query) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := n.whileOnline(ctx)
+	ctx, cancel := n.WhileOnline(ctx)
 	defer cancel()
 	tags, err := n.origin(q.Repo).Tags(ctx)
 	if err != nil {

@@ -66,7 +66,12 @@ func (m Mirrors) Of(repo string) []string {
 	if len(m.ByHost) == 0 {
 		return m.Default
 	}
-	if mirrors, ok := m.ByHost[hostOf(repo)]; ok {
+	return m.OfHost(hostOf(repo))
+}
+
+// OfHost returns the mirrors of a registry or a file host.
+func (m Mirrors) OfHost(host string) []string {
+	if mirrors, ok := m.ByHost[host]; ok {
 		return mirrors
 	}
 	return m.Default

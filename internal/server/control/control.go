@@ -12,6 +12,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/base/version"
 	"github.com/kreg-dev/kreg/internal/server/cache"
+	"github.com/kreg-dev/kreg/internal/server/files"
+	"github.com/kreg-dev/kreg/internal/server/gateway"
 	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
@@ -25,6 +27,8 @@ type Options struct {
 	Cache    *cache.Cache
 	Recorder *record.Recorder
 	Projects *projects.Set
+	Files    *files.Files
+	Gateway  *gateway.Gateway
 	Log      logrus.FieldLogger
 }
 
@@ -34,6 +38,8 @@ type Control struct {
 	cache    *cache.Cache
 	recorder *record.Recorder
 	projects *projects.Set
+	files    *files.Files
+	gateway  *gateway.Gateway
 	log      logrus.FieldLogger
 	id       string
 }
@@ -45,6 +51,8 @@ func New(opts Options) (*Control, error) {
 		cache:    opts.Cache,
 		recorder: opts.Recorder,
 		projects: opts.Projects,
+		files:    opts.Files,
+		gateway:  opts.Gateway,
 		log:      opts.Log,
 	}
 	if err := c.loadID(); err != nil {
@@ -91,7 +99,7 @@ func (c *Control) Status(ctx context.Context, call *Call) (api.Status, error) {
 	status := api.Status{
 		Version:   version.String(),
 		ID:        c.id,
-		Offline:   c.projects.Offline(),
+		Offline:   call.Project.Network == nil,
 		Project:   call.Project.Folder(),
 		Pins:      len(call.Project.Pins.Names()),
 		StandIns:  make([]string, len(standIns)),

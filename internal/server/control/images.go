@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/store"
@@ -20,7 +21,8 @@ func (c *Control) Images(ctx context.Context, call *Call) ([]api.Image, error) {
 		return nil, err
 	}
 	stored = slices.DeleteFunc(stored, func(image store.Image) bool {
-		return image.Origin == store.Cached && project.Pins.Digest(image.Repo, image.Tag) == image.Digest
+		isPinnedToo := image.Origin == store.Cached && project.Pins.Digest(image.Repo, image.Tag) == image.Digest
+		return isPinnedToo || isFile(image)
 	})
 	slices.SortFunc(stored, func(a, b store.Image) int {
 		return cmp.Or(cmp.Compare(rank(project, a.Name), rank(project, b.Name)), cmp.Compare(a.Digest, b.Digest))
@@ -29,6 +31,8 @@ func (c *Control) Images(ctx context.Context, call *Call) ([]api.Image, error) {
 	slices.SortStableFunc(images, func(a, b api.Image) int { return cmp.Compare(a.Name, b.Name) })
 	return images, nil
 }
+
+func isFile(image store.Image) bool { return artifact.IsReserved(image.Repo) }
 
 // rank is lower for the digest that a tag resolves to first.
 func rank(project projects.Project, name store.Name) int {

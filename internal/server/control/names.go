@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/store"
@@ -43,6 +44,12 @@ func parseName(project projects.Project, sent api.Name) (store.Name, error) {
 	name, err := store.ParseNameAndDigest(sent.Name, sent.Digest)
 	if err != nil {
 		return store.Name{}, invalidf("%w", err)
+	}
+	if artifact.IsPrivate(name.Repo) {
+		return store.Name{}, invalidf("a project names its private files as %s", artifact.Private)
+	}
+	if name.Repo == artifact.Private {
+		name.Repo = artifact.PrivateTo(project.Dir)
 	}
 	switch {
 	case name.Digest == "":

@@ -2,8 +2,10 @@ package control
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -13,14 +15,29 @@ func (c *Control) prune(ctx context.Context, call *Call, prune api.Prune) (api.P
 		return api.Pruned{}, invalidf("olderThan and maxSize cannot be negative")
 	}
 	var kept []string
+	var evictedFiles []api.Item
 	pruned, err := c.store.Prune(ctx, store.PruneOptions{
 		DryRun:    prune.DryRun,
 		OlderThan: prune.OlderThan,
 		MaxSize:   prune.MaxSize,
 		Pins: func() []store.Name {
 			pins, dirs := c.projects.PinsExcept(prune.Forget)
-			kept = dirs
+			for dir, items := range c.projects.ItemsExcept(prune.Forget) {
+				pins = append(pins, c.files.Pinned(dir, items)...)
+				dirs = append(dirs, dir)
+			}
+			slices.Sort(dirs)
+			kept = slices.Compact(dirs)
 			return pins
+		},
+		Evicting: func(name store.Name) {
+			if !artifact.IsReserved(name.Repo) {
+				return
+			}
+			if item, ok := c.files.Describe(name); ok {
+				item.Text = ""
+				evictedFiles = append(evictedFiles, item)
+			}
 		},
 	})
 	if err != nil {
@@ -35,7 +52,8 @@ func (c *Control) prune(ctx context.Context, call *Call, prune api.Prune) (api.P
 	}
 	return api.Pruned{
 		DryRun:         prune.DryRun,
-		Evicted:        describeImages(call.Project, pruned.Evicted),
+		Evicted:        describeImages(call.Project, slices.DeleteFunc(pruned.Evicted, isFile)),
+		Files:          evictedFiles,
 		Manifests:      pruned.Manifests,
 		Blobs:          pruned.Blobs,
 		FreedBytes:     pruned.Freed,

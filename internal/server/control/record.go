@@ -13,14 +13,14 @@ func (c *Control) record(_ context.Context, call *Call) (api.Record, error) {
 }
 
 func (c *Control) pulls(_ context.Context, call *Call) ([]api.Pull, error) {
-	return c.recorder.Record(call.Project.Dir).Pulls, nil
+	return api.ImagePulls(c.recorder.Record(call.Project.Dir).Pulls), nil
 }
 
 func (c *Control) addPulls(_ context.Context, call *Call, pulls []api.Pull) error {
 	if err := checkPulls(pulls); err != nil {
 		return err
 	}
-	return c.recorder.Add(call.Project.Dir, pulls)
+	return c.recorder.Add(call.Project.Dir, call.Project.Tallies, pulls)
 }
 
 func (c *Control) reset(_ context.Context, call *Call, reset api.Reset) error {
@@ -36,15 +36,23 @@ func (c *Control) deletePulls(r *http.Request, call *Call) (any, error) {
 
 func checkPulls(pulls []api.Pull) error {
 	for _, pull := range pulls {
-		name, err := store.ParseNameAndDigest(pull.Name, pull.Digest)
-		if err != nil {
+		if err := checkName(pull); err != nil {
 			return invalidf("%w", err)
 		}
 		switch pull.Source {
-		case api.FromPush, api.FromStandIn, api.FromPin, api.FromCache, api.FromNetwork, api.Refused, api.Failed:
+		case api.FromPush, api.FromStandIn, api.FromPin, api.FromCache, api.FromNetwork:
+		case api.Refused, api.Failed, api.Expected:
 		default:
-			return invalidf("the pull of %s cannot have the source %q", name, pull.Source)
+			return invalidf("the pull of %s cannot have the source %q", pull.Name, pull.Source)
 		}
 	}
 	return nil
+}
+
+func checkName(pull api.Pull) error {
+	if pull.Item != nil {
+		return pull.Item.Check()
+	}
+	_, err := store.ParseNameAndDigest(pull.Name, pull.Digest)
+	return err
 }

@@ -21,27 +21,36 @@ type operation func(*http.Request, *Call) (any, error)
 // Handler serves /kreg/v1.
 func (c *Control) Handler() http.Handler {
 	operations := map[string]operation{
-		"GET " + api.StatusPath:    read(c.Status),
-		"GET " + api.SettingsPath:  read(c.settings),
-		"PUT " + api.SettingsPath:  write(c.setSettings),
-		"GET " + api.PinsPath:      read(c.pins),
-		"PUT " + api.PinsPath:      write(c.setPins),
-		"PUT " + api.ProjectPath:   write(c.handOver),
-		"GET " + api.ImagesPath:    read(c.Images),
-		"POST " + api.NamesPath:    write(c.setNames),
-		"POST " + api.RemovalsPath: exchange(c.remove),
-		"POST " + api.PrunePath:    exchange(c.prune),
-		"GET " + api.PullsPath:     read(c.pulls),
-		"POST " + api.PullsPath:    write(c.addPulls),
-		"DELETE " + api.PullsPath:  c.deletePulls,
-		"GET " + api.RecordPath:    read(c.record),
-		"POST " + api.ResetsPath:   write(c.reset),
-		"POST " + api.VerifyPath:   read(c.verify),
+		"GET " + api.StatusPath:         read(c.Status),
+		"GET " + api.SettingsPath:       read(c.settings),
+		"PUT " + api.SettingsPath:       write(c.setSettings),
+		"GET " + api.PinsPath:           read(c.pins),
+		"PUT " + api.PinsPath:           write(c.setPins),
+		"PUT " + api.ProjectPath:        write(c.handOver),
+		"GET " + api.ImagesPath:         read(c.Images),
+		"POST " + api.NamesPath:         write(c.setNames),
+		"POST " + api.RemovalsPath:      exchange(c.remove),
+		"POST " + api.PrunePath:         exchange(c.prune),
+		"GET " + api.PullsPath:          read(c.pulls),
+		"POST " + api.PullsPath:         write(c.addPulls),
+		"DELETE " + api.PullsPath:       c.deletePulls,
+		"GET " + api.RecordPath:         read(c.record),
+		"POST " + api.ResetsPath:        write(c.reset),
+		"POST " + api.VerifyPath:        read(c.verify),
+		"GET " + api.RunsPath + "/{id}": c.runRecord,
+	}
+	handlers := map[string]func(http.ResponseWriter, *http.Request) error{
+		"POST " + api.RunsPath: c.startRun,
+		"PUT " + api.FilesPath: c.putFile,
+		"GET " + api.CAPath:    c.certificate,
+	}
+	for pattern, op := range operations {
+		handlers[pattern] = func(w http.ResponseWriter, r *http.Request) error { return c.serve(w, r, op) }
 	}
 	mux := http.NewServeMux()
-	for pattern, op := range operations {
+	for pattern, handle := range handlers {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := c.serve(w, r, op); err != nil {
+			if err := handle(w, r); err != nil {
 				c.fail(w, err)
 			}
 		})

@@ -33,6 +33,10 @@ func codef(code errcode.ErrorCode, format string, args ...any) error {
 	return code.WithMessage(fmt.Sprintf(format, args...))
 }
 
+func errRoute() error {
+	return withStatus(http.StatusNotFound, errcode.ErrorCodeUnsupported, "the OCI distribution API has no such route")
+}
+
 func errMethod(q *request) error {
 	return errcode.ErrorCodeUnsupported.WithMessage("this route does not take " + q.Method)
 }
@@ -81,9 +85,11 @@ func codeOf(err error) errcode.ErrorCode {
 func explainMiss(q *request, unknown errcode.ErrorCode, name string, err error) error {
 	message := fmt.Sprintf("%s: %v", name, err)
 	switch {
+	case errors.Is(err, cache.ErrOffline) && len(q.project.Tallies) > 0:
+		return unknown.WithMessage(message + "; fetch it with `kreg pull`, or run the command once online with `kreg run`")
 	case errors.Is(err, cache.ErrOffline):
 		return unknown.WithMessage(message + "; fetch it with `kreg pull`, or go online with `kreg up --online`")
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, errMissing):
 		return unknown.WithMessage(message)
 	case !cache.IsUpstreamError(err):
 		return err

@@ -73,8 +73,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	path := strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/v2"), "/")
 	switch {
 	case path == "" && isRead(r):
-		w.Header().Set("Docker-Distribution-API-Version", "registry/2.0")
-		return writeJSON(w, "application/json", struct{}{})
+		return ping(w)
 	case path == "_catalog" && isRead(r):
 		return h.getCatalog(w, r)
 	}
@@ -90,6 +89,34 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 		h.store.AbandonPush(q.repo)
 	}
 	return err
+}
+
+func ping(w http.ResponseWriter) error {
+	w.Header().Set("Docker-Distribution-API-Version", "registry/2.0")
+	return writeJSON(w, "application/json", struct{}{})
+}
+
+// ServeAs answers a project's read as the registry at host would.
+func (h *Handler) ServeAs(w http.ResponseWriter, r *http.Request, project projects.Project, host string) {
+	if err := h.serveAs(w, r, project, host); err != nil {
+		h.fail(w, r, err)
+	}
+}
+
+func (h *Handler) serveAs(w http.ResponseWriter, r *http.Request, project projects.Project, host string) error {
+	path := strings.TrimPrefix(r.URL.Path, "/v2/")
+	if path == "" {
+		return ping(w)
+	}
+	found, ok := parseRoute(path)
+	if !ok || found.resource == uploads {
+		return errRoute()
+	}
+	repo, err := upstreamRepository(host, found.name)
+	if err != nil {
+		return err
+	}
+	return h.dispatch(w, &request{Request: r, route: found, project: project, repo: repo, proxied: true})
 }
 
 func (h *Handler) dispatch(w http.ResponseWriter, q *request) error {

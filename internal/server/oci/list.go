@@ -9,6 +9,8 @@ import (
 	"github.com/distribution/distribution/v3/registry/api/errcode"
 	"github.com/opencontainers/image-spec/specs-go"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 )
 
 type catalog struct {
@@ -25,7 +27,7 @@ func (h *Handler) getCatalog(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	repos, err = paginate(w, r, repos)
+	repos, err = paginate(w, r, slices.DeleteFunc(slices.Clone(repos), artifact.IsReserved))
 	if err != nil {
 		return err
 	}

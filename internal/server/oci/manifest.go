@@ -27,16 +27,14 @@ func (h *Handler) getManifest(w http.ResponseWriter, q *request) error {
 		h.store.ClaimManifest(store.Ref{Repo: q.repo, Digest: d})
 	}
 
-	query := q.cacheQuery()
 	pull := q.pull(tag, d)
-	answer, err := h.cache.Resolve(q.Context(), query, tag, d)
+	answer, err := h.resolve(q, pull)
 	if err != nil {
-		h.recordManifestMiss(q, pull, err)
 		return explainMiss(q, errcode.ErrorCodeManifestUnknown, q.describe(tag, d), err)
 	}
 	h.store.Touch(q.repo, answer.Manifest)
 	if q.fromNode() {
-		h.cache.Complete(query, answer)
+		h.cache.Complete(q.cacheQuery(), answer)
 	}
 	if pull.Named {
 		h.noteNamedPull(q, tag, answer)

@@ -9,6 +9,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/projects"
@@ -24,14 +25,15 @@ type request struct {
 	repo    string
 	// ns is the registry that containerd would have asked.
 	ns string
+	// proxied says that the request came through the gateway, which keeps pushes to itself.
+	proxied bool
 }
 
 // newRequest reads a request whose path below /v2/ is path.
 func (h *Handler) newRequest(r *http.Request, path string) (request, error) {
 	found, ok := parseRoute(path)
 	if !ok {
-		return request{}, withStatus(http.StatusNotFound, errcode.ErrorCodeUnsupported,
-			"the OCI distribution API has no such route")
+		return request{}, errRoute()
 	}
 	ns := namespace(r.URL)
 	repo, err := repository(r, found.name, ns)
@@ -41,6 +43,9 @@ func (h *Handler) newRequest(r *http.Request, path string) (request, error) {
 	project, err := h.projects.Of(r)
 	if err != nil {
 		return request{}, withStatus(http.StatusBadRequest, errcode.ErrorCodeUnsupported, "%v", err)
+	}
+	if repo == artifact.Private {
+		repo = artifact.PrivateTo(project.Dir)
 	}
 	return request{Request: r, route: found, project: project, repo: repo, ns: ns}, nil
 }
@@ -95,14 +100,14 @@ func (q *request) location(resource string) string {
 
 // mayBePush reports whether q could be a client asking what it has to upload.
 // Such a client gives up on any answer but yes and no. Nodes only pull.
-func (q *request) mayBePush() bool { return q.Method == http.MethodHead && !q.fromNode() }
+func (q *request) mayBePush() bool { return q.Method == http.MethodHead && !q.fromNode() && !q.proxied }
 
 // fromNode reports whether q comes from a container runtime that uses kreg as a mirror.
 func (q *request) fromNode() bool { return q.ns != "" || q.Header.Get(api.ClusterHeader) != "" }
 
 // isRecorded reports whether q belongs in the record of pulls.
 func (q *request) isRecorded() bool {
-	return q.Header.Get(api.RecordHeader) != "false" && q.repo != api.ProbeRepository
+	return q.Header.Get(api.RecordHeader) != "false" && q.repo != api.ProbeRepository && !artifact.IsReserved(q.repo)
 }
 
 // pull describes q for the record.
@@ -111,6 +116,7 @@ func (q *request) pull(tag string, d digest.Digest) record.Request {
 	isResolving := q.Method == http.MethodHead && q.fromNode()
 	return record.Request{
 		Project: q.project.Dir,
+		Tallies: q.project.Tallies,
 		Cluster: q.Header.Get(api.ClusterHeader),
 		Repo:    q.repo,
 		Tag:     tag,

@@ -10,6 +10,7 @@ import (
 	"github.com/distribution/distribution/v3/registry/api/errcode"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
@@ -78,6 +79,10 @@ func repository(r *http.Request, name, ns string) (string, error) {
 	if ns == "" || isHome(r, ns) {
 		return canonicalRepository(name)
 	}
+	return upstreamRepository(ns, name)
+}
+
+func upstreamRepository(ns, name string) (string, error) {
 	repo := imageref.Repository(ns, name)
 	if _, path, ok := imageref.SplitRepository(repo); !ok || strings.Contains(ns, "/") || path == "" {
 		return "", codef(errcode.ErrorCodeNameInvalid, "ns=%q is not a registry host", ns)
@@ -99,6 +104,9 @@ func canonicalRepository(name string) (string, error) {
 func checkedRepository(repo string) (string, error) {
 	if err := store.CheckRepository(repo); err != nil {
 		return "", errcode.ErrorCodeNameInvalid.WithMessage(err.Error())
+	}
+	if artifact.IsPrivate(repo) {
+		return "", codef(errcode.ErrorCodeDenied, "a project reads its private files as %s", artifact.Private)
 	}
 	return repo, nil
 }

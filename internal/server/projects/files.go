@@ -33,6 +33,7 @@ type pinsFile struct {
 	// Served is the project that was handed over last, or empty.
 	Served    string               `json:"served"`
 	Pins      map[string][]api.Pin `json:"pins"`
+	Items     map[string]itemPins  `json:"items,omitempty"`
 	Revisions map[string]string    `json:"revisions,omitempty"`
 }
 
@@ -52,6 +53,7 @@ func (f *files) load() (state, error) {
 		daemon:    settings.Settings,
 		settings:  settings.Projects,
 		pins:      pins.Pins,
+		items:     pins.Items,
 		revisions: pins.Revisions,
 	}.clone()
 	maps.DeleteFunc(loaded.revisions, func(dir, revision string) bool { return settings.Revisions[dir] != revision })
@@ -128,7 +130,7 @@ func (f *files) eachFile(s state, visit func(name string, content []byte) error)
 	if err != nil {
 		return err
 	}
-	pins, err := json.Marshal(pinsFile{Served: folderOf(s.last), Pins: s.pins, Revisions: s.revisions})
+	pins, err := json.Marshal(pinsFile{Served: folderOf(s.last), Pins: s.pins, Items: s.items, Revisions: s.revisions})
 	if err != nil {
 		return err
 	}

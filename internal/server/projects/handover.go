@@ -14,6 +14,9 @@ func (s *Set) HandOver(handover api.Handover) error {
 		if err := next.handOverPins(dir, handover.Pins); err != nil {
 			return err
 		}
+		if err := next.setItems(dir, itemPins{Items: handover.Items, ExpectMissing: handover.ExpectMissing}); err != nil {
+			return err
+		}
 		if handover.Settings != nil {
 			settings, err := normalize(projectPart(*handover.Settings))
 			if err != nil {
@@ -52,6 +55,7 @@ func (s *Set) Forget(dirs []string) error {
 	err := s.update(updateOptions{despiteFullDisk: len(dirs) == 0}, func(next *state) error {
 		for _, dir := range dirs {
 			delete(next.pins, dir)
+			delete(next.items, dir)
 			delete(next.settings, dir)
 			delete(next.revisions, dir)
 			if next.last == dir {

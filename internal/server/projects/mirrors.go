@@ -2,10 +2,12 @@ package projects
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
@@ -28,7 +30,19 @@ func mirrorsOf(own, inForce, shared api.Settings) cache.Mirrors {
 		outranked := mirrorName(parent, address(host, u))
 		mirrors.ByHost[host] = distinct(asked, parent, store.NoMirror, outranked)
 	}
+	if len(own.Upstreams) > 0 {
+		mirrors.ByHost[artifact.Host] = mirrorsOfFiles(mirrors)
+	}
 	return mirrors
+}
+
+// mirrorsOfFiles returns all of a project's mirrors, since one repository has the files of every host.
+func mirrorsOfFiles(mirrors cache.Mirrors) []string {
+	var own []string
+	for _, host := range slices.Sorted(maps.Keys(mirrors.ByHost)) {
+		own = append(own, without(mirrors.ByHost[host], mirrors.Default)...)
+	}
+	return distinct(append(own, mirrors.Default...)...)
 }
 
 func mirrorName(parent, server string) string { return strings.TrimSpace(parent + " " + server) }

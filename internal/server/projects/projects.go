@@ -3,6 +3,7 @@
 package projects
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -30,6 +31,9 @@ type Project struct {
 	// Named says that the request named the project itself.
 	Named bool
 	*cache.View
+	Policy *Policy
+	// Tallies are those of the runs that the request belongs to.
+	Tallies []*record.Tally
 }
 
 // Folder returns Dir, or "" for no project.
@@ -106,17 +110,26 @@ func (s *Set) Close() {
 }
 
 // Of returns the project of a request: the one that it names, or else the one under
-// which its cluster was seen before, or else the one that was handed over last.
+// which its cluster was seen before, or else its run's, or else the one that was handed over last.
 func (s *Set) Of(r *http.Request) (Project, error) {
+	run, _ := r.Context().Value(runKey{}).(Run)
+	project, err := s.of(r, run.Dir)
+	if err != nil {
+		return Project{}, err
+	}
+	return project.within(run), nil
+}
+
+func (s *Set) of(r *http.Request, runDir string) (Project, error) {
 	current := s.current.Load()
 	cluster := first(r.Header[api.ClusterHeader])
 	named := first(r.Header[api.ProjectHeader])
 	if named == "" {
-		dir := current.last
+		dir := cmp.Or(runDir, current.last)
 		if cluster != "" {
 			dir = s.recorder.ProjectOfCluster(cluster, dir)
 		}
-		return Project{Dir: dir, View: current.view(dir)}, nil
+		return current.project(dir), nil
 	}
 
 	dir, err := decodeDir(named)
@@ -126,13 +139,15 @@ func (s *Set) Of(r *http.Request) (Project, error) {
 	if cluster != "" {
 		s.recorder.SeeCluster(cluster, dir)
 	}
-	return Project{Dir: dir, Named: true, View: current.view(dir)}, nil
+	project := current.project(dir)
+	project.Named = true
+	return project, nil
 }
 
 // Last returns the project that was handed over last.
 func (s *Set) Last() Project {
 	current := s.current.Load()
-	return Project{Dir: current.last, View: current.view(current.last)}
+	return current.project(current.last)
 }
 
 func first(values []string) string {

@@ -20,6 +20,7 @@ type snapshot struct {
 	// shared are the settings in force for a project that has none of its own.
 	shared   api.Settings
 	views    map[string]*cache.View
+	policies map[string]*Policy
 	networks networks
 }
 
@@ -34,17 +35,23 @@ func (s *snapshot) view(dir string) *cache.View {
 	return s.views[api.NoProject]
 }
 
+func (s *snapshot) project(dir string) Project {
+	return Project{Dir: dir, View: s.view(dir), Policy: cmp.Or(s.policies[dir], s.policies[api.NoProject])}
+}
+
 // newSnapshot takes from reusable the networks whose settings have not changed.
 func (s *Set) newSnapshot(stored state, reusable networks) (*snapshot, error) {
 	next := &snapshot{
 		state:    stored,
 		shared:   s.inForce(stored, api.NoProject),
 		views:    map[string]*cache.View{},
+		policies: map[string]*Policy{},
 		networks: networks{},
 	}
 	dirs := []string{api.NoProject}
 	dirs = slices.AppendSeq(dirs, maps.Keys(stored.settings))
 	dirs = slices.AppendSeq(dirs, maps.Keys(stored.pins))
+	dirs = slices.AppendSeq(dirs, maps.Keys(stored.items))
 	for _, dir := range dirs {
 		if next.views[dir] != nil {
 			continue
@@ -63,6 +70,7 @@ func (s *Set) newSnapshot(stored state, reusable networks) (*snapshot, error) {
 			view.Network = network
 		}
 		next.views[dir] = view
+		next.policies[dir] = newPolicy(stored.items[dir], settings.Direct)
 	}
 	return next, nil
 }

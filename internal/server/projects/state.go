@@ -17,6 +17,7 @@ type state struct {
 	// settings have Upstreams, Parent, Direct and CAs.
 	settings  map[string]api.Settings
 	pins      map[string][]api.Pin
+	items     map[string]itemPins
 	revisions map[string]string
 	warnings  []string
 }
@@ -25,6 +26,7 @@ type state struct {
 func (s state) clone() state {
 	s.settings = copyOf(s.settings)
 	s.pins = copyOf(s.pins)
+	s.items = copyOf(s.items)
 	s.revisions = copyOf(s.revisions)
 	return s
 }

@@ -93,12 +93,12 @@ func (r *Recorder) Len(project string) int {
 }
 
 // Add counts pulls that did not pass through the registry.
-func (r *Recorder) Add(project string, pulls []api.Pull) error {
+func (r *Recorder) Add(project string, tallies []*Tally, pulls []api.Pull) error {
 	rows, err := parseRows(pulls)
 	if err != nil {
 		return err
 	}
-	r.update(project, func(found *record) { found.adopt(snapshot{rows: rows}) })
+	r.updateAll(project, tallies, func(found *record) { found.adopt(snapshot{rows: rows}) })
 	return r.Save()
 }
 

@@ -15,6 +15,8 @@ const maxParts = 10000
 // Request is one read through the OCI API. It has a Tag or a Digest.
 type Request struct {
 	Project string
+	// Tallies are those of the runs that the request belongs to.
+	Tallies []*Tally
 	Cluster string
 	Repo    string
 	Tag     string
@@ -46,7 +48,7 @@ func (q Request) partKey(d digest.Digest) partKey {
 
 // Manifest counts a manifest that was served.
 func (r *Recorder) Manifest(q Request, served Served) {
-	r.update(q.Project, func(found *record) {
+	r.updateAll(q.Project, q.Tallies, func(found *record) {
 		row := found.owner(q, q.Digest)
 		if row == nil || q.Named {
 			row = found.countName(q, served)
@@ -58,7 +60,7 @@ func (r *Recorder) Manifest(q Request, served Served) {
 
 // Blob counts bytes of a blob, which came from the store unless source is the network.
 func (r *Recorder) Blob(q Request, source api.Source, bytes int64) {
-	r.update(q.Project, func(found *record) {
+	r.updateAll(q.Project, q.Tallies, func(found *record) {
 		row := cmp.Or(found.owner(q, q.Digest), found.owner(q, ""))
 		if row == nil && source == api.FromNetwork {
 			row = found.count(q.rowKey(""), source)
@@ -71,7 +73,7 @@ func (r *Recorder) Blob(q Request, source api.Source, bytes int64) {
 
 // Miss counts a manifest that was Refused or Failed.
 func (r *Recorder) Miss(q Request, source api.Source, reason string) {
-	r.update(q.Project, func(found *record) {
+	r.updateAll(q.Project, q.Tallies, func(found *record) {
 		key := q.rowKey(q.Digest)
 		if row := found.owner(q, q.Digest); row != nil && !q.Named {
 			key = row.rowKey
@@ -82,7 +84,7 @@ func (r *Recorder) Miss(q Request, source api.Source, reason string) {
 
 // MissBlob counts a blob that was Refused or Failed, under the name of its image.
 func (r *Recorder) MissBlob(q Request, source api.Source, reason string) {
-	r.update(q.Project, func(found *record) {
+	r.updateAll(q.Project, q.Tallies, func(found *record) {
 		key := q.rowKey("")
 		if row := found.owner(q, q.Digest); row != nil {
 			key = row.rowKey
@@ -96,17 +98,27 @@ func (r *Recorder) MissBlob(q Request, source api.Source, reason string) {
 func (r *Recorder) Pushed(q Request, previous digest.Digest) {
 	found := r.lock(q.Project)
 	defer r.mu.Unlock()
+	for _, tally := range q.Tallies {
+		tally.record.takeBack(q, previous)
+	}
+	if found.takeBack(q, previous) {
+		found.unsaved = true
+		r.scheduleSave()
+	}
+}
+
+func (r *record) takeBack(q Request, previous digest.Digest) (changed bool) {
 	classes := []api.Source{api.Refused, api.Failed, api.FromCache, api.FromPush, api.FromStandIn}
 	for _, key := range []rowKey{q.rowKey(q.Digest), q.rowKey(previous)} {
 		for _, class := range classes {
 			key.class = class
-			if row := found.rows[key]; row != nil && row.bytes == 0 {
-				delete(found.rows, key)
-				found.unsaved = true
-				r.scheduleSave()
+			if row := r.rows[key]; row != nil && row.bytes == 0 {
+				delete(r.rows, key)
+				changed = true
 			}
 		}
 	}
+	return changed
 }
 
 // countName counts a pull of the name in q.

@@ -17,6 +17,7 @@ const maxText = 1000
 
 // rowKey separates what a report must not lose when a name is pulled again.
 type rowKey struct {
+	kind               api.Kind
 	cluster, repo, tag string
 	digest             digest.Digest
 	// class is the source, with pins, the cache and the network taken as one.
@@ -26,6 +27,8 @@ type rowKey struct {
 // row is an [api.Pull] in less memory.
 type row struct {
 	rowKey
+	// item is nil for an image. It is shared, and never changed.
+	item      *api.Item
 	source    api.Source
 	hiddenPin string
 	reason    string
@@ -52,6 +55,9 @@ func classOf(source api.Source) api.Source {
 
 // parseRow reads a pull from a client or from the disk. One with no time happened now.
 func parseRow(pull api.Pull) (*row, error) {
+	if pull.Item != nil {
+		return itemRow(pull), pull.Item.Check()
+	}
 	name, err := store.ParseName(pull.Name)
 	if err != nil {
 		return nil, err
@@ -88,8 +94,14 @@ func parseRows(pulls []api.Pull) ([]row, error) {
 }
 
 func (r *row) pull() api.Pull {
+	name := imageref.Ref{Repository: r.repo, Tag: r.tag}.String()
+	if r.item != nil {
+		name = r.item.Name
+	}
 	return api.Pull{
-		Name:      imageref.Ref{Repository: r.repo, Tag: r.tag}.String(),
+		Kind:      r.kind,
+		Item:      r.item,
+		Name:      name,
 		Digest:    string(r.digest),
 		Source:    r.source,
 		Cluster:   r.cluster,
@@ -119,6 +131,7 @@ func (r *row) absorb(other *row) {
 	}
 	r.hiddenPin = cmp.Or(other.hiddenPin, r.hiddenPin)
 	r.reason = cmp.Or(other.reason, r.reason)
+	r.item = mergeItems(r.item, other.item)
 	r.bytes += other.bytes
 	r.last = max(r.last, other.last)
 }

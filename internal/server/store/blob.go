@@ -30,6 +30,9 @@ func (s *Store) loadBlob(ref Ref) (Blob, error) {
 	if err != nil {
 		return Blob{}, err
 	}
+	if s.isHidden(Ref{ref.Repo, file}) {
+		return Blob{}, ErrNotFound
+	}
 	info, err := os.Stat(s.blobPath(file))
 	if err != nil {
 		return Blob{}, notFound(err)

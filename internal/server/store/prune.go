@@ -17,6 +17,8 @@ type PruneOptions struct {
 	// Pins returns what is kept besides. It is called once writes are held off, so
 	// that it includes the pins which came while the store was being read.
 	Pins func() []Name
+	// Evicting, if not nil, is told of each cached tag that goes, while its manifest can still be read.
+	Evicting func(Name)
 }
 
 // Pruned says what Prune freed, or would free.
@@ -52,6 +54,11 @@ func (s *Store) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 	s.blobClaims.endFailedPushes()
 	s.childClaims.endFailedPushes()
 	evicted := all.mark(opts, s.claimedChildren(all))
+	if opts.Evicting != nil {
+		for _, image := range evicted {
+			opts.Evicting(image.Name)
+		}
+	}
 	return s.sweep(all, evicted, opts.DryRun)
 }
 

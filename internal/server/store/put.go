@@ -12,6 +12,7 @@ import (
 	"github.com/distribution/distribution/v3/registry/storage"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image"
 )
 
@@ -140,7 +141,7 @@ func (s *Store) linkBlobs(name Name, m *Manifest) error {
 		switch {
 		case err == nil:
 			err = s.writeLink(s.layerPath(ref, linkFile), blob.file)
-		case errors.Is(err, ErrNotFound) && name.Origin != Pushed:
+		case errors.Is(err, ErrNotFound) && name.Origin != Pushed && !artifact.IsPrivate(name.Repo):
 			err = s.writeLink(s.layerPath(ref, linkFile), d)
 		}
 		if allowMissing(err) != nil {

@@ -43,8 +43,14 @@ func (s *Store) NewWriter(algo digest.Algorithm) *Writer {
 	return &Writer{store: s, algo: algo, digester: algo.Digester()}
 }
 
+// TempFile returns a new file beside the blobs. If the caller does not remove it, the next start does.
+func (s *Store) TempFile() (*os.File, error) { return createIn(s.tempDir(), privateMode) }
+
 // Size returns the number of bytes written.
 func (w *Writer) Size() int64 { return w.size }
+
+// Digest returns that of the bytes written.
+func (w *Writer) Digest() digest.Digest { return w.digester.Digest() }
 
 // Append copies r to the end of the blob, hashing on a second goroutine.
 // progress, if not nil, is told each new size. After an error the blob is unusable.
@@ -157,6 +163,9 @@ func (w *Writer) Commit(ref Ref, origin Origin) error {
 	s := w.store
 	defer s.change(ref.Repo)()
 	defer s.blobs.forget(ref)
+	if err := s.markPrivacy(ref); err != nil {
+		return err
+	}
 	if err := w.publish(ref.Digest); err != nil {
 		return err
 	}

@@ -12,10 +12,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/internal/upstream/transport"
 )
+
+// stallTimeout is long, since a git server may be silent while it makes a pack.
+const stallTimeout = 2 * time.Minute
 
 // Client fetches from any host. It is safe for concurrent use, and cheap to make.
 type Client struct {
@@ -34,7 +38,7 @@ type namedHost struct {
 
 // New returns a client that reaches hosts as an [upstream.Client] with these options does.
 func New(opts upstream.Options) (*Client, error) {
-	pool, err := transport.New(transport.Options{CAs: opts.CAs, Proxy: opts.Proxy, Dial: opts.Dial})
+	pool, err := transport.New(transport.Options{CAs: opts.CAs, Proxy: opts.Proxy, Dial: opts.Dial, StallTimeout: stallTimeout})
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +62,13 @@ func New(opts upstream.Options) (*Client, error) {
 		c.named[host] = named
 	}
 	return c, nil
+}
+
+// Unguarded returns a client with the same connections that goes to private addresses too.
+func (c *Client) Unguarded() *Client {
+	other := *c
+	other.unnamed = c.pool.Trusted
+	return &other
 }
 
 // Close drops idle connections.

@@ -205,7 +205,16 @@ func discard(resp *http.Response) {
 	_ = resp.Body.Close()
 }
 
-func sameServer(first, target string) bool {
+// HeaderFor returns the header of a request for one address as it may be sent to another.
+func HeaderFor(first, target string, header http.Header) http.Header {
+	if SameServer(first, target) {
+		return header
+	}
+	return withoutCredentials(header)
+}
+
+// SameServer reports whether the credentials for one address may go to another.
+func SameServer(first, target string) bool {
 	firstURL, firstErr := url.Parse(first)
 	targetURL, targetErr := url.Parse(target)
 	return firstErr == nil && targetErr == nil && keepsCredentials(firstURL, targetURL)

@@ -34,11 +34,7 @@ func (c *Client) Lasting(ctx context.Context, pin api.Item, request Request) (*R
 	if pin.From == "" {
 		return c.Do(ctx, request)
 	}
-	lasting := Request{URL: pin.From, Header: request.Header}
-	if !sameServer(request.URL, pin.From) {
-		lasting.Header = withoutCredentials(request.Header)
-	}
-	resp, err := c.Do(ctx, lasting)
+	resp, err := c.Do(ctx, Request{URL: pin.From, Header: HeaderFor(request.URL, pin.From, request.Header)})
 	if err == nil && resp.StatusCode == http.StatusOK {
 		return resp, nil
 	}

@@ -32,6 +32,10 @@ func (w watchdog) RoundTrip(req *http.Request) (*http.Response, error) {
 		cancel(nil)
 		return nil, err
 	}
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		cancel(nil) // The body is a connection of its own by now, and may be silent for good.
+		return resp, nil
+	}
 	resp.Body = &watchedBody{body: resp.Body, cancel: cancel, limit: w.firstByte, stall: w.stall}
 	return resp, nil
 }
