@@ -130,7 +130,7 @@ func (s *suite) wantRows(want ...string) {
 	}
 }
 
-func pinOf(url, body string) api.Item {
+func filePin(url, body string) api.Item {
 	return api.Item{Kind: api.KindFile, Name: url, Digest: digest.FromString(body).String(), Size: int64(len(body))}
 }
 
@@ -141,7 +141,7 @@ func TestFileIsRecordedAndReplayedOffline(t *testing.T) {
 	first := k.online(projectA)
 	first.get(fileURL, binary("1"))
 	first.wantRows("file " + fileURL + " network")
-	if diff := cmp.Diff([]api.Item{pinOf(fileURL, binary("1"))}, first.items()); diff != "" {
+	if diff := cmp.Diff([]api.Item{filePin(fileURL, binary("1"))}, first.items()); diff != "" {
 		t.Error(diff)
 	}
 	if images := k.listing(); len(images) > 0 {

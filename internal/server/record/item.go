@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"strconv"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -45,15 +46,19 @@ func (r *Recorder) Item(project string, tallies []*Tally, pull api.Pull) {
 	})
 }
 
-// itemRow has the item's key in place of a repository, and its commit in place of a tag.
+// itemRow has the item's key in place of a repository, and its commit and depth in place of a tag.
 func itemRow(pull api.Pull) *row {
 	item := pull.Item
+	history := item.Commit
+	if item.Depth != 0 {
+		history += " " + strconv.Itoa(item.Depth)
+	}
 	return &row{
 		rowKey: rowKey{
 			kind:    item.Kind,
 			cluster: clip(pull.Cluster),
 			repo:    item.Key(),
-			tag:     item.Commit,
+			tag:     history,
 			digest:  digest.Digest(item.Digest),
 			class:   classOf(pull.Source),
 		},
@@ -64,6 +69,3 @@ func itemRow(pull api.Pull) *row {
 		last:   cmp.Or(pull.Last, time.Now()).UnixNano(),
 	}
 }
-
-// mergeItems returns what two rows of one key say together. Neither item is changed.
-func mergeItems(older, newer *api.Item) *api.Item { return cmp.Or(newer, older) }

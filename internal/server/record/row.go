@@ -131,7 +131,7 @@ func (r *row) absorb(other *row) {
 	}
 	r.hiddenPin = cmp.Or(other.hiddenPin, r.hiddenPin)
 	r.reason = cmp.Or(other.reason, r.reason)
-	r.item = mergeItems(r.item, other.item)
+	r.item = other.item
 	r.bytes += other.bytes
 	r.last = max(r.last, other.last)
 }
