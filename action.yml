@@ -1,10 +1,10 @@
 name: kreg
-description: Start a local registry with the images of kreg.lock, and optionally a kind cluster that pulls through it.
+description: Start a local registry with all that kreg.lock pins, and optionally a kind cluster that pulls through it.
 branding: {icon: package, color: blue}
 
 inputs:
   command:
-    description: '"setup" before the tests, or "report" after them to write what they pulled to the job summary.'
+    description: '"setup" before the tests, or "report" after them to write what they fetched to the job summary.'
     default: setup
   version:
     description: >-
@@ -21,10 +21,10 @@ inputs:
     description: The registry's port, if not kreg.yaml's or 5001.
     default: ""
   cache:
-    description: Keep the images of kreg.lock in the Actions cache.
+    description: Keep the images, files, charts and git refs of kreg.lock in the Actions cache.
     default: "true"
   offline:
-    description: Once the locked images are stored, refuse every other upstream image.
+    description: Once all that is locked is stored, refuse every other image and, under `kreg run`, every other download.
     default: "false"
   cluster:
     description: The name of a kind cluster to create. Empty creates none.
@@ -44,7 +44,7 @@ outputs:
     description: The HOST:PORT to push to.
     value: ${{ steps.fill.outputs.registry }}
   cache-hit:
-    description: Whether the cache had this kreg.lock's images.
+    description: Whether the cache had what this kreg.lock pins.
     value: ${{ steps.restore.outputs.cache-hit }}
 
 runs:
@@ -76,16 +76,16 @@ runs:
       env:
         INPUT_PROJECT: ${{ inputs.project }}
 
-    # Another lock's entry is no use: its other images would be served offline, and exported again.
+    # Another lock's entry is no use: what else it holds would be served offline, and exported again.
     - name: Restore the cache
       id: restore
       if: steps.key.outputs.key != ''
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
       with:
         path: ${{ steps.key.outputs.archive }}
         key: ${{ steps.key.outputs.key }}
 
-    - name: Start the registry and store the locked images
+    - name: Start the registry and store what is locked
       id: fill
       if: inputs.command == 'setup'
       shell: bash
@@ -98,7 +98,7 @@ runs:
     # Saving now, and not after the job, keeps the cache of a run whose tests fail.
     - name: Save the cache
       if: steps.fill.outputs.exported == 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
       with:
         path: ${{ steps.key.outputs.archive }}
         key: ${{ steps.key.outputs.key }}

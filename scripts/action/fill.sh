@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Starts the registry and stores the images of kreg.lock: from the restored
-# archive, or else from their registries.
+# Starts the registry and stores what kreg.lock pins: from the restored
+# archive, or else from its origins.
 set -euo pipefail
 
 kreg() { command kreg --project="$INPUT_PROJECT" "$@"; }
@@ -11,13 +11,13 @@ echo "registry=$address" >>"$GITHUB_OUTPUT"
 [[ -f $INPUT_PROJECT/kreg.lock ]] || exit 0
 
 if [[ -f $ARCHIVE ]]; then
-  kreg import "$ARCHIVE" || echo '::warning::kreg cannot read the cached images, and pulls them again'
+  kreg import "$ARCHIVE" || echo '::warning::kreg cannot read its cache, and pulls everything again'
 fi
 kreg pull
 if [[ -n $ARCHIVE && $CACHE_HIT != true ]]; then
   if kreg export "$ARCHIVE"; then
     echo exported=true >>"$GITHUB_OUTPUT"
   else
-    echo '::warning::kreg cannot export the locked images, so they are not cached'
+    echo '::warning::kreg cannot export what is locked, so that is not cached'
   fi
 fi

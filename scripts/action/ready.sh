@@ -4,7 +4,7 @@ set -euo pipefail
 
 kreg() { command kreg --project="$INPUT_PROJECT" "$@"; }
 
-# The registry has the images now, and runners have little disk.
+# The registry has it all now, and runners have little disk.
 [[ -z $ARCHIVE ]] || rm -f "$ARCHIVE"
 # The report is about the tests, and not about filling the registry.
 kreg report --reset

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes what the tests pulled to the log and to the job summary.
+# Writes what the tests fetched to the log and to the job summary.
 set -euo pipefail
 
 args=(report --project="$INPUT_PROJECT")
@@ -10,5 +10,5 @@ report=$(kreg "${args[@]}" 2>&1) || status=$?
 # Indented lines are a code block, which no name inside can end.
 indented="    ${report//$'\n'/$'\n'    }"
 printf '%s\n' "$report"
-printf '### Images that this job pulled\n\n%s\n\n' "$indented" >>"$GITHUB_STEP_SUMMARY"
+printf '### Images and downloads that this job fetched\n\n%s\n\n' "$indented" >>"$GITHUB_STEP_SUMMARY"
 exit "$status"
