@@ -1,5 +1,5 @@
-// Package kregtest gives a Go test a registry, or a kind cluster that pulls
-// through one.
+// Package kregtest gives a Go test a registry, a kind cluster that pulls
+// through one, or a run that records and replays its downloads.
 //
 // The New functions tie what they start to a test, and work in parallel tests.
 // The Start functions suit a TestMain that shares one among a package's tests.
@@ -55,7 +55,12 @@ func StartRegistry(options RegistryOptions) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	handler, err := registry.New(registry.Options{Dir: dir, Offline: options.Offline, Upstreams: options.Upstreams, Log: options.Log})
+	handler, err := registry.New(registry.Options{
+		Dir:       dir,
+		Offline:   options.Offline,
+		Upstreams: options.Upstreams,
+		Log:       options.Log,
+	})
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}

@@ -18,8 +18,7 @@ import (
 // openWorkspace returns the project that the test is in, on the registry of
 // options.Port. With no port it is an empty project in dir, with a registry of its own.
 func (c *Cluster) openWorkspace(ctx context.Context, dir string, options ClusterOptions) (*workspace.Workspace, error) {
-	log := logrus.New()
-	log.SetOutput(cmp.Or(options.Log, io.Discard))
+	log := newLogger(options.Log)
 	if options.Port != 0 {
 		if len(options.Upstreams) > 0 {
 			return nil, errors.New("the registry on a given Port is not the test's to change: set its upstreams with `kreg up`")
@@ -44,6 +43,12 @@ func (c *Cluster) openWorkspace(ctx context.Context, dir string, options Cluster
 		return nil, err
 	}
 	return ws, nil
+}
+
+func newLogger(out io.Writer) *logrus.Logger {
+	log := logrus.New()
+	log.SetOutput(cmp.Or(out, io.Discard))
+	return log
 }
 
 func freePort() (int, error) {

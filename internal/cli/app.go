@@ -8,10 +8,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/base/interrupt"
+	"github.com/kreg-dev/kreg/internal/hermetic/run"
 )
 
 // Run runs the command that args name.
 func Run(ctx context.Context, streams Streams, args []string) error {
+	if err := run.FindEnclosing().RestoreEnvironment(); err != nil {
+		return err
+	}
 	streams.In = interrupt.Reader(ctx, streams.In)
 	app := newApp(streams)
 	args, err := arrange(app.Commands, args)

@@ -35,6 +35,9 @@ func arrange(commands []*cli.Command, args []string) ([]string, error) {
 				return nil, unknownCommand(path, commands, arg)
 			}
 			path, known, commands = append(path, arg), commands[at].Flags, commands[at].Subcommands
+		case slices.Equal(path, []string{runCommandName}):
+			operands = args[i:]
+			i = len(args)
 		default:
 			operands = append(operands, arg)
 		}

@@ -28,6 +28,7 @@ func allCommands() []*cli.Command {
 			rmCommand(),
 			pruneCommand()),
 		category("Hermetic runs",
+			runCommand(),
 			reportCommand(),
 			lockCommand(),
 			pullCommand(),

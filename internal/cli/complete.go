@@ -45,6 +45,8 @@ func candidates(app *cli.App, words []string, word string) []string {
 			}
 		} else if sub := command.Command(words[i]); sub != nil {
 			command = sub
+		} else if command.Name == runCommandName {
+			return nil // The rest is another program's.
 		}
 	}
 

@@ -8,20 +8,36 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/hermetic/run"
 	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
 // Exit prints the outcome of [Run] and returns the exit code: 0 for success, 1
-// for a failure or a check that found problems, and 2 for wrong usage.
+// for a failure or a check that found problems, and 2 for wrong usage. The
+// command of `kreg run` passes its own on.
 func Exit(streams Streams, err error) int {
 	if err == nil {
 		return 0
+	}
+	if exit, failed := errors.AsType[*run.ExitError](err); failed {
+		return passOn(streams, exit)
 	}
 	fmt.Fprintln(streams.Err, "kreg:", err)
 	if errors.As(err, new(workspace.UsageError)) {
 		return 2
 	}
 	return 1
+}
+
+// passOn ends kreg as the command of a run ended.
+func passOn(streams Streams, exit *run.ExitError) int {
+	if exit.Cause != nil {
+		fmt.Fprintln(streams.Err, "kreg:", exit.Cause)
+	}
+	if exit.Interrupted {
+		run.Interrupt()
+	}
+	return exit.Code
 }
 
 // usageErrorf returns an error that blames the command line.

@@ -7,9 +7,10 @@ import (
 )
 
 // CheckCRDs reports what each upgrade in a chain of releases can break. It supplies
-// the options' OpenBundle, Stdin and Log.
+// the options' OpenBundle, Gateway, Stdin and Log.
 func (w *Workspace) CheckCRDs(ctx context.Context, options crdcheck.Options) (*crdcheck.Result, error) {
 	options.OpenBundle = w.sources(ctx).Bundle
+	options.Gateway = w.gateway
 	options.Stdin = w.options.Stdin
 	options.Log = w.log
 	return crdcheck.Run(ctx, options)

@@ -163,7 +163,7 @@ func (w *Workspace) bareClient() (*client.Client, error) {
 // inProject returns a client whose requests name the project in dir. Every tag
 // that it writes goes into the journal first.
 func (w *Workspace) inProject(c *client.Client, dir string) *client.Client {
-	return c.With(client.Session{Project: dir, BeforeMove: w.noteMove, Warn: w.warnOnce})
+	return c.With(client.Session{Project: dir, Run: w.enclosing.ID, BeforeMove: w.noteMove, Warn: w.warnOnce})
 }
 
 func (w *Workspace) warnOnce(message string) {

@@ -29,5 +29,5 @@ func (w *Workspace) retagger(ctx context.Context) (*retag.Retagger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &retag.Retagger{Resolver: images, Dir: p.Dir}, nil
+	return &retag.Retagger{Resolver: images, Dir: p.Dir, Gateway: w.gateway}, nil
 }

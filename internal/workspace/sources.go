@@ -82,6 +82,7 @@ func (w *Workspace) resolverWith(
 	if err != nil {
 		return nil, err
 	}
+	settings.Offline = settings.Offline || w.enclosing.Offline
 	return &resolver.Resolver{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: w.log}, nil
 }
 

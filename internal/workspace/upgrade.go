@@ -12,11 +12,14 @@ import (
 
 // TestUpgrade runs each path of a plan: in the cluster whose context options name,
 // or else in a new one that belongs to the project. It supplies the options'
-// Store, Clusters and Log. A path that fails is in the report, and is not an error.
+// Store, Gateway, Env, Clusters and Log. A path that fails is in the report, and is
+// not an error.
 func (w *Workspace) TestUpgrade(
 	ctx context.Context, options upgrade.Options, clusters pathcluster.Options,
 ) (*outcome.Report, error) {
 	options.Store = upgrade.Store{Opener: w.pinnedSources(ctx)}
+	options.Gateway = w.gateway
+	options.Env = w.enclosing.Environ()
 	options.Kube = w.withDiagnosis(options.Kube)
 	options.Log = w.log
 	if options.Kube.Context != "" {

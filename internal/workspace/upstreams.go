@@ -55,7 +55,8 @@ func (w *Workspace) upstreamsWith(settings api.Settings) (*upstream.Client, erro
 	if err != nil {
 		return nil, err
 	}
-	return upstream.New(egress.Options(settings, egress.Logins{Project: p, Log: w.log}, home))
+	options := egress.Options(settings, egress.Logins{Project: p, Log: w.log}, home)
+	return upstream.New(w.enclosing.Confine(options))
 }
 
 // resolver returns where the project's images come from.
@@ -72,6 +73,7 @@ func (w *Workspace) resolver(ctx context.Context, c *client.Client) (*resolver.R
 	if err != nil {
 		return nil, err
 	}
+	settings.Offline = settings.Offline || w.enclosing.Offline
 	return &resolver.Resolver{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: w.log}, nil
 }
 

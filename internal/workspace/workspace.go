@@ -8,6 +8,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/base/progress"
 	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/hermetic/run"
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/host/statedir"
 	"github.com/kreg-dev/kreg/internal/project"
@@ -57,6 +59,9 @@ type Workspace struct {
 	options Options
 	log     *logrus.Logger
 
+	// enclosing is the `kreg run` that this process is part of, if any.
+	enclosing run.Enclosing
+
 	project func() (*project.Project, error)
 	journal *journal.Journal
 	// warned holds the daemon's warnings so far, as it repeats them for each tag.
@@ -65,6 +70,11 @@ type Workspace struct {
 	engineOnce sync.Once
 	engineConn *engine.Engine
 	engineErr  error
+
+	// downloads is the run of what kreg itself fetches.
+	downloads     *run.Session
+	downloadsOnce sync.Once
+	downloadsErr  error
 
 	// mu guards session, and is held while the daemon is started or handed a project.
 	mu sync.Mutex
@@ -82,7 +92,7 @@ type session struct {
 
 // Open returns a workspace, which the caller closes.
 func Open(options Options) *Workspace {
-	w := &Workspace{options: options, log: options.Log}
+	w := &Workspace{options: options, log: options.Log, enclosing: run.FindEnclosing()}
 	if w.log == nil {
 		w.log = logrus.New()
 		w.log.SetOutput(io.Discard)
@@ -95,6 +105,7 @@ func Open(options Options) *Workspace {
 // Close finishes what the methods began, whether or not they failed: it tells the
 // nodes of every tag that moved. If it cannot, the next workspace does.
 func (w *Workspace) Close(ctx context.Context) error {
+	downloadsErr := w.endDownloads(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var err error
@@ -105,7 +116,7 @@ func (w *Workspace) Close(ctx context.Context) error {
 	if w.engineConn != nil {
 		w.engineConn.Close()
 	}
-	return err
+	return errors.Join(downloadsErr, err)
 }
 
 // Project returns the project. Outside any, it is an empty one in the working directory.
@@ -115,7 +126,15 @@ func (w *Workspace) loadProject() (*project.Project, error) {
 	if w.options.Dir != "" {
 		return project.Load(w.options.Dir, os.LookupEnv)
 	}
-	return project.Find(".", os.LookupEnv)
+	p, err := project.Find(".", os.LookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	// A suite may well run kreg from a temporary folder.
+	if !p.Found && w.enclosing.Project != "" {
+		return project.Load(w.enclosing.Project, os.LookupEnv)
+	}
+	return p, nil
 }
 
 // lockFile reads the project's kreg.lock, which is empty if there is none.

@@ -59,3 +59,15 @@ type fileReader struct {
 }
 
 func (f fileReader) Fd() uintptr { return f.file.Fd() }
+
+// Source undoes [Reader], for handing a stream to another program.
+func Source(r io.Reader) io.Reader {
+	switch wrapped := r.(type) {
+	case fileReader:
+		return wrapped.file
+	case *reader:
+		return wrapped.source
+	default:
+		return r
+	}
+}

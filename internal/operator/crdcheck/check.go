@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/operator/bundle"
 	"github.com/kreg-dev/kreg/operator/crd"
@@ -28,8 +29,10 @@ type Options struct {
 	Cluster             kube.Options
 	// OpenBundle reads a bundle image or archive. Calls do not overlap.
 	OpenBundle func(ctx context.Context, source string) (*bundle.Bundle, error)
-	Stdin      io.Reader
-	Log        logrus.FieldLogger
+	// Gateway is what charts are downloaded through.
+	Gateway program.Gateway
+	Stdin   io.Reader
+	Log     logrus.FieldLogger
 }
 
 // Result is the outcome of a check.

@@ -26,7 +26,7 @@ func (in *reader) renderChart(ctx context.Context, name string) (source, error) 
 		args = append(args, "--set="+value)
 	}
 	args = append(args, "--", "release", chart)
-	out, err := program.Output(ctx, "helm", args...)
+	out, err := in.Gateway.Output(ctx, chart, "helm", args...)
 	if err != nil {
 		return source{}, fmt.Errorf("rendering the chart %s: %w", name, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,7 +64,7 @@ func (r *pathRun) environment(hop int) []string {
 	}
 	// kubectl trusts its list of kinds for hours, and each hop changes them.
 	cache := filepath.Join(r.dir, fmt.Sprint("cache-", r.index, "-", r.deployed))
-	return append(program.Environ(),
+	return append(slices.Concat(program.Environ(), r.Env),
 		"KUBECONFIG="+r.kubeconfig,
 		"KUBECACHEDIR="+cache,
 		"KREG_UPGRADE_NAMESPACE="+r.Plan.Namespace,

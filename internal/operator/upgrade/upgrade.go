@@ -14,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/crdcheck"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/deploy"
@@ -33,6 +34,10 @@ type Clusters interface {
 type Options struct {
 	Plan  *plan.Plan
 	Store deploy.Store
+	// Gateway is what charts, manifests and git's tags are downloaded through.
+	Gateway program.Gateway
+	// Env is added to the variables of the plan's commands.
+	Env []string
 	// Clusters is nil to run every path in the cluster whose context Kube names.
 	Clusters Clusters
 	Kube     kube.Options
@@ -112,7 +117,7 @@ func (s *suite) fetch(ctx context.Context) ([]outcome.Release, error) {
 	sources := len(s.Plan.Releases) + len(s.Plan.Setup)
 	ctx, cancel := context.WithTimeout(ctx, s.Plan.Timeout*time.Duration(sources))
 	defer cancel()
-	fetcher := deploy.Fetcher{Plan: s.Plan, Store: s.Store, Dir: s.dir}
+	fetcher := deploy.Fetcher{Plan: s.Plan, Store: s.Store, Gateway: s.Gateway, Dir: s.dir}
 	acceptErr := s.readAccept()
 	setupErr := s.fetchSetup(ctx, fetcher)
 	releases, releasesErr := s.fetchReleases(ctx, fetcher)

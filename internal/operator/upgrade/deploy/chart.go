@@ -33,7 +33,7 @@ func (f Fetcher) fetchChart(ctx context.Context, s plan.Source, r *Release) erro
 	if err != nil {
 		return err
 	}
-	metadata, err := showChart(ctx, path)
+	metadata, err := f.showChart(ctx, path, path)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (f Fetcher) pullChart(ctx context.Context, h *plan.Helm, r *Release) (strin
 	args := []string{"pull", "--destination=" + dir, "--version=" + r.Version}
 	args = append(args, remoteFlags(h)...)
 	args = append(args, "--", r.Location)
-	if _, err := program.Output(ctx, "helm", args...); err != nil {
+	if _, err := f.Gateway.Output(ctx, cmp.Or(h.Repo, r.Location), "helm", args...); err != nil {
 		return "", err
 	}
 	files, err := os.ReadDir(dir)
@@ -102,9 +102,10 @@ func remoteFlags(h *plan.Helm) []string {
 	return program.HelmTransport(h.Chart)
 }
 
-func showChart(ctx context.Context, location string, flags ...string) (chartMetadata, error) {
+// showChart reads the chart at location, which helm gets from origin.
+func (f Fetcher) showChart(ctx context.Context, origin, location string, flags ...string) (chartMetadata, error) {
 	args := slices.Concat([]string{"show", "chart"}, flags, []string{"--", location})
-	out, err := program.Output(ctx, "helm", args...)
+	out, err := f.Gateway.Output(ctx, origin, "helm", args...)
 	if err != nil {
 		return chartMetadata{}, err
 	}

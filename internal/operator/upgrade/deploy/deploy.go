@@ -10,6 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/crdv1"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
@@ -30,8 +31,9 @@ type Store interface {
 
 // Fetcher gets releases ready, which needs no cluster.
 type Fetcher struct {
-	Plan  *plan.Plan
-	Store Store
+	Plan    *plan.Plan
+	Store   Store
+	Gateway program.Gateway
 	// Dir takes downloads and keys. The caller removes it.
 	Dir string
 }

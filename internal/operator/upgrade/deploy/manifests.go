@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -10,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
@@ -74,17 +74,21 @@ func isKustomization(obj kubeyaml.Object) bool {
 
 func (f Fetcher) read(ctx context.Context, location string) ([]kubeyaml.Object, error) {
 	if strings.Contains(location, "://") {
-		return download(ctx, location)
+		return f.download(ctx, location)
 	}
 	return kubeyaml.ReadPath(f.Plan.Path(location))
 }
 
-func download(ctx context.Context, url string) ([]kubeyaml.Object, error) {
+func (f Fetcher) download(ctx context.Context, url string) ([]kubeyaml.Object, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := http.DefaultClient.Do(request)
+	route, err := f.Gateway.To(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	response, err := cmp.Or(route.Client, http.DefaultClient).Do(request)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +101,7 @@ func download(ctx context.Context, url string) ([]kubeyaml.Object, error) {
 
 func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructured.Unstructured, error) {
 	name, verb := kustomizeCommand()
-	out, err := program.Output(ctx, name, verb, "--", location)
+	out, err := f.Gateway.Output(ctx, remoteBase(location, map[string]bool{}), name, verb, "--", location)
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,12 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
 	"sync"
 
-	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 )
@@ -15,7 +15,8 @@ func (f Fetcher) resolve(ctx context.Context, s plan.Source) (string, error) {
 	if s.Helm != nil && s.VersionsFrom == "" && !strings.Contains(s.Helm.Chart, plan.Placeholder) {
 		// Helm knows the user's repositories and logins, and can choose by range.
 		return selector.Resolve(s.Version, func(r selector.Range) (string, error) {
-			metadata, err := showChart(ctx, s.Helm.Chart, append(remoteFlags(s.Helm), "--version="+r.String())...)
+			flags := append(remoteFlags(s.Helm), "--version="+r.String())
+			metadata, err := f.showChart(ctx, cmp.Or(s.Helm.Repo, s.Helm.Chart), s.Helm.Chart, flags...)
 			return metadata.Version, err
 		})
 	}
@@ -74,7 +75,7 @@ func between(names []string, pattern string) []string {
 }
 
 func (f Fetcher) gitVersions(ctx context.Context, repository string) ([]string, error) {
-	out, err := program.Output(ctx, "git", "ls-remote", "--tags", "--refs", "--", repository)
+	out, err := f.Gateway.Output(ctx, repository, "git", "ls-remote", "--tags", "--refs", "--", repository)
 	if err != nil {
 		return nil, err
 	}

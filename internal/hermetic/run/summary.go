@@ -1,0 +1,196 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/kreg-dev/kreg/internal/api"
+)
+
+// mostNamed bounds the refusals that an error lists.
+const mostNamed = 50
+
+// Summary is what a run asked for. A thing counts once, however often it was asked for.
+type Summary struct {
+	// Fetched counts what was served, by kind.
+	Fetched map[api.Kind]int
+	// Unlocked counts those that `kreg lock` would add or change.
+	Unlocked int
+	// Failed counts what an upstream did not give.
+	Failed int
+	// Refused names what was not served because the run was offline.
+	Refused []string
+	// Incomplete says that the run asked for more than the daemon keeps a record of.
+	Incomplete bool
+
+	// otherPlatform says that something was refused whose like is locked for another platform.
+	otherPlatform bool
+}
+
+// thing identifies what one or more rows are about.
+type thing struct {
+	kind api.Kind
+	key  string
+}
+
+func thingOf(row api.Pull) thing {
+	switch {
+	case row.Item != nil:
+		return thing{row.Kind, row.Item.Key()}
+	case hasTag(row.Name) || row.Digest == "":
+		return thing{row.Kind, row.Name}
+	default:
+		return thing{row.Kind, row.Name + "@" + row.Digest}
+	}
+}
+
+func hasTag(image string) bool { return strings.LastIndex(image, ":") > strings.LastIndex(image, "/") }
+
+func summarize(record api.Record, pins api.Handover) Summary {
+	served := map[thing]api.Pull{}
+	failed := map[string]bool{}
+	refused := map[string]bool{}
+	for _, row := range record.Pulls {
+		switch row.Source {
+		case api.Refused:
+			refused[thingOf(row).key] = true
+		case api.Failed:
+			failed[thingOf(row).key] = true
+		case api.Expected:
+		default:
+			served[thingOf(row)] = row
+		}
+	}
+
+	s := Summary{Fetched: map[api.Kind]int{}, Incomplete: len(record.Dropped) > 0}
+	locked := contentByKey(pins)
+	for t, row := range served {
+		s.Fetched[t.kind]++
+		// A retry may have succeeded, and an image's 404 has a row of each sort.
+		delete(failed, t.key)
+		content, found := locked[t.key]
+		if needsPin(row) && (!found || content != contentOf(row)) {
+			s.Unlocked++
+		}
+	}
+	s.Failed = len(failed)
+	s.Refused = slices.Sorted(maps.Keys(refused))
+	s.otherPlatform = lockedForOtherPlatform(s.Refused, pins.Items)
+	return s
+}
+
+func needsPin(row api.Pull) bool {
+	ownImage := row.Source == api.FromPush || row.Source == api.FromStandIn
+	return !ownImage && row.Kind != api.KindModule && row.Kind != api.KindLive
+}
+
+// contentOf returns what a pin fixes: a digest, a commit, or nothing for a 404.
+func contentOf(row api.Pull) string {
+	if row.Kind == api.KindGit {
+		return row.Item.Commit
+	}
+	return row.Digest
+}
+
+func contentByKey(pins api.Handover) map[string]string {
+	content := map[string]string{}
+	for _, pin := range pins.Pins {
+		content[pin.Name] = pin.Digest
+		// A pin of a tag also covers a pull of its digest.
+		repository := pin.Name
+		if hasTag(repository) {
+			repository = repository[:strings.LastIndex(repository, ":")]
+		}
+		content[repository+"@"+pin.Digest] = pin.Digest
+	}
+	for _, item := range pins.Items {
+		content[item.Key()] = contentOf(item.Pull(api.FromPin))
+	}
+	return content
+}
+
+// lockedForOtherPlatform reports whether one of the addresses differs from a
+// pin's only in the system or the architecture that it names.
+func lockedForOtherPlatform(addresses []string, pins []api.Item) bool {
+	neutral := strings.NewReplacer(
+		"amd64", "*", "x86_64", "*", "x64", "*", "arm64", "*", "aarch64", "*",
+		"linux", "*", "darwin", "*", "macos", "*", "osx", "*", "windows", "*")
+	lockedAs := map[string]string{}
+	for _, pin := range pins {
+		lockedAs[neutral.Replace(strings.ToLower(pin.Key()))] = pin.Key()
+	}
+	return slices.ContainsFunc(addresses, func(address string) bool {
+		pinned, found := lockedAs[neutral.Replace(strings.ToLower(address))]
+		return found && pinned != address
+	})
+}
+
+// String returns the line that ends a run.
+func (s Summary) String() string {
+	nouns := []struct {
+		kind api.Kind
+		name string
+	}{
+		{api.KindImage, "image"},
+		{api.KindFile, "file"},
+		{api.KindChart, "chart"},
+		{api.KindGit, "git ref"},
+		{api.KindModule, "Go module file"},
+		{api.KindMissing, "missing name"},
+	}
+	var fetched []string
+	for _, noun := range nouns {
+		if n := s.Fetched[noun.kind]; n == 1 {
+			fetched = append(fetched, "1 "+noun.name)
+		} else if n > 1 {
+			fetched = append(fetched, fmt.Sprintf("%d %ss", n, noun.name))
+		}
+	}
+	parts := []string{"fetched nothing"}
+	if len(fetched) > 0 {
+		parts = []string{"fetched " + strings.Join(fetched, ", "), s.lockState()}
+	}
+	add := func(n int, what string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, what))
+		}
+	}
+	add(s.Fetched[api.KindLive], "live")
+	add(s.Failed, "failed")
+	add(len(s.Refused), "refused")
+	if s.Incomplete {
+		parts = append(parts, "and more than the record holds")
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (s Summary) lockState() string {
+	if s.Unlocked == 0 {
+		return "all locked"
+	}
+	return fmt.Sprintf("%d not locked (run `kreg lock`)", s.Unlocked)
+}
+
+// Refusal returns an error that names what was refused, or nil if nothing was.
+func (s Summary) Refusal() error {
+	if len(s.Refused) == 0 {
+		return nil
+	}
+	lines := []string{"refused offline:"}
+	for _, name := range s.Refused[:min(len(s.Refused), mostNamed)] {
+		lines = append(lines, "  "+name)
+	}
+	if more := len(s.Refused) - mostNamed; more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more, which `kreg report` lists", more))
+	}
+	if s.otherPlatform {
+		lines = append(lines, fmt.Sprintf("kreg.lock has such a file for another architecture or system than %s/%s. "+
+			"Record on this one too: `kreg lock` adds to the file.", runtime.GOOS, runtime.GOARCH))
+	}
+	lines = append(lines, "If kreg.lock has them, run `kreg pull`. If not, run the command online and then `kreg lock`.")
+	return errors.New(strings.Join(lines, "\n"))
+}
