@@ -103,9 +103,6 @@ func (r *Request) send(w http.ResponseWriter, file *File) error {
 	defer file.Close()
 	setHeaders(w.Header(), file.Item)
 	w.Header().Set("Etag", `"`+file.Item.Digest+`"`)
-	if file.Item.Encoding != "" && r.Header.Get("Range") == "" && r.Header.Get("If-None-Match") == "" {
-		w.Header().Set("Content-Length", strconv.FormatInt(file.Item.Size, 10)) // ServeContent would leave it out
-	}
 	http.ServeContent(&sender{ResponseWriter: w, gateway: r.gateway, check: file.check}, r.Request, "", time.Time{}, file)
 	return nil
 }
