@@ -20,6 +20,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/internal/testing/mockhost"
+	"github.com/kreg-dev/kreg/internal/upstream/git"
 )
 
 func TestUnpinnedFileFollowsItsHost(t *testing.T) {
@@ -357,7 +358,7 @@ func TestPruneEvictsOnlyFilesWithNoPin(t *testing.T) {
 	k.offline(projectA).get(fileURL, binary("1"))
 	k.offline(projectA).want(403, "offline", "GET", other)
 
-	expect.Equal(t, "bytes left", k.prune(api.Prune{Forget: []string{projectA}}).RemainingBytes, 0)
+	expect.Equal(t, "bytes left", k.prune(api.Prune{Forget: []string{projectA}, MaxSize: 1}).RemainingBytes, 0)
 }
 
 func TestParentHasPinnedFilesThatTheirHostHasLost(t *testing.T) {
@@ -383,7 +384,7 @@ func TestParentHasPinnedFilesThatTheirHostHasLost(t *testing.T) {
 	k.offline(projectA).get(fileURL, binary("1"))
 }
 
-func TestOneProjectsMirrorDoesNotAnswerForAnother(t *testing.T) {
+func TestOneProjectsFileMirrorDoesNotAnswerForAnother(t *testing.T) {
 	t.Parallel()
 	k := start(t, server.Options{})
 	host := mockhost.Start(t)
@@ -395,4 +396,15 @@ func TestOneProjectsMirrorDoesNotAnswerForAnother(t *testing.T) {
 	entry := "/v2/" + artifact.Shared + "/manifests/" + artifact.Tag(fileURL)
 	k.want(200, "GET", entry, "", api.ProjectHeader, projectA)
 	k.want(404, "GET", entry, "", api.ProjectHeader, projectB)
+}
+
+func TestPruneKeepsTheObjectsOfAPinnedRef(t *testing.T) {
+	t.Parallel()
+	k := start(t, server.Options{})
+	pin := api.Item{Kind: api.KindGit, Name: "https://example.com/repo", Ref: "HEAD", Commit: strings.Repeat("a", 40), Depth: 1}
+	expect.Must(k.PutFile(t.Context(), api.StoredFile{Key: git.Key(pin), Item: pin}, strings.NewReader("objects")))
+	k.lock(projectA, pin)
+	expect.Equal(t, "blobs freed", k.prune(api.Prune{MaxSize: 1}).Blobs, 0)
+	k.lock(projectA)
+	expect.Equal(t, "bytes left", k.prune(api.Prune{MaxSize: 1}).RemainingBytes, 0)
 }

@@ -2,10 +2,10 @@ package control
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
-	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -21,20 +21,12 @@ func (c *Control) prune(ctx context.Context, call *Call, prune api.Prune) (api.P
 		OlderThan: prune.OlderThan,
 		MaxSize:   prune.MaxSize,
 		Pins: func() []store.Name {
-			pins, dirs := c.projects.PinsExcept(prune.Forget)
-			for dir, items := range c.projects.ItemsExcept(prune.Forget) {
-				pins = append(pins, c.files.Pinned(dir, items)...)
-				dirs = append(dirs, dir)
-			}
-			slices.Sort(dirs)
-			kept = slices.Compact(dirs)
-			return pins
+			pinned := c.pinsExcept(prune.Forget)
+			kept = pinned.dirs
+			return pinned.names
 		},
 		Evicting: func(name store.Name) {
-			if !artifact.IsReserved(name.Repo) {
-				return
-			}
-			if item, ok := c.files.Describe(name); ok {
+			if item, ok := c.files.Describe(store.Ref{Repo: name.Repo, Digest: name.Digest}); ok {
 				item.Text = ""
 				evictedFiles = append(evictedFiles, item)
 			}
@@ -61,4 +53,28 @@ func (c *Control) prune(ctx context.Context, call *Call, prune api.Prune) (api.P
 		RemainingBytes: pruned.Remaining,
 		Projects:       append([]string{}, kept...),
 	}, nil
+}
+
+// allPins are the pins of several projects, of images and of all else.
+type allPins struct {
+	names []store.Name
+	// items say what the names that are not images stand for.
+	items map[store.Ref]api.Item
+	// dirs are the folders of the projects, sorted.
+	dirs []string
+}
+
+func (c *Control) pinsExcept(except []string) allPins {
+	all := allPins{items: map[store.Ref]api.Item{}}
+	all.names, all.dirs = c.projects.PinsExcept(except)
+	for dir, items := range c.projects.ItemsExcept(except) {
+		maps.Copy(all.items, c.files.Pinned(dir, items))
+		all.dirs = append(all.dirs, dir)
+	}
+	for ref := range all.items {
+		all.names = append(all.names, store.Name{Repo: ref.Repo, Digest: ref.Digest, Origin: store.Pinned})
+	}
+	slices.Sort(all.dirs)
+	all.dirs = slices.Compact(all.dirs)
+	return all
 }

@@ -118,28 +118,3 @@ func (f *Files) EntryFromParent(ctx context.Context, project projects.Project, k
 	entry.Item, err = f.BodyFromParent(ctx, project, entry.Item)
 	return entry, err
 }
-
-// Describe returns the item of an entry that is stored under name.
-func (f *Files) Describe(name store.Name) (api.Item, bool) {
-	m, err := f.store.Manifest(store.Ref{Repo: name.Repo, Digest: name.Digest})
-	if err != nil {
-		return api.Item{}, false
-	}
-	entry, err := artifact.ParseEntry(m.Body)
-	return entry.Item, err == nil
-}
-
-// Pinned returns the names that keep a project's pins from being pruned.
-func (f *Files) Pinned(dir string, pins []api.Item) []store.Name {
-	var names []store.Name
-	for _, pin := range pins {
-		if pin.Digest == "" {
-			continue
-		}
-		body := digest.Digest(artifact.BodyRef(pin).Digest)
-		for _, repo := range []string{artifact.Shared, artifact.PrivateTo(dir)} {
-			names = append(names, store.Name{Repo: repo, Digest: body, Origin: store.Pinned})
-		}
-	}
-	return names
-}

@@ -117,3 +117,22 @@ func TestFailures(t *testing.T) {
 		t.Errorf("got %d %s", w.Code, w.Body)
 	}
 }
+
+func TestFilesAreListedAsText(t *testing.T) {
+	live := api.Item{Kind: api.KindLive, Name: "https://api.example.com/x"}.Pull(api.FromNetwork)
+	live.Reason = "it is a POST"
+	state := State{Records: []Record{{Project: "/src/widgets", Record: api.Record{Pulls: []api.Pull{
+		api.Item{Kind: api.KindFile, Name: "https://example.com/" + markup, Size: 52_400_000, Private: true}.Pull(api.FromPin),
+		api.Item{Kind: api.KindGit, Name: "https://example.com/repo", Ref: "refs/tags/v1"}.Pull(api.FromCache),
+		live,
+	}}}}}
+	body := get(serving(state), "GET", "").Body.String()
+	for _, want := range []string{`<td class="name">example.com</td>`, "&lt;script&gt;", "private", "52.4", "refs/tags/v1", "it is a POST", "</html>"} {
+		if !strings.Contains(body, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+	if strings.Contains(body, "<script>") {
+		t.Error("an address became markup")
+	}
+}

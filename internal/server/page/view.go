@@ -30,7 +30,9 @@ type run struct {
 	Project   string
 	Unserved  table[api.Pull]
 	Upstreams []*upstream
-	Dropped   int
+	// Items are what was served that is not an image.
+	Items   table[api.Pull]
+	Dropped int
 }
 
 // A table is the first rows of a list, and the number of the rest.
@@ -51,7 +53,7 @@ type image struct {
 	host   string
 }
 
-// An upstream sums up the pulls of one registry's images.
+// An upstream sums up the pulls from one registry or file host.
 type upstream struct {
 	Host string
 	// Network, Local and Unserved count pulls.
@@ -89,15 +91,17 @@ func matchingImages(all []api.Image, host, query string) []image {
 }
 
 func newRun(record Record) run {
-	var unserved []api.Pull
+	var unserved, items []api.Pull
 	for _, pull := range record.Pulls {
 		if pull.Source == api.Refused || pull.Source == api.Failed {
 			unserved = append(unserved, pull)
+		} else if !pull.IsImage() {
+			items = append(items, pull)
 		}
 	}
 	slices.SortStableFunc(unserved, func(a, b api.Pull) int { return b.Last.Compare(a.Last) })
 
-	summary := run{Unserved: newTable(unserved), Upstreams: upstreamsOf(record.Pulls)}
+	summary := run{Unserved: newTable(unserved), Upstreams: upstreamsOf(record.Pulls), Items: newTable(items)}
 	if record.Project != api.NoProject {
 		summary.Project = record.Project
 	}
@@ -110,10 +114,10 @@ func newRun(record Record) run {
 func upstreamsOf(pulls []api.Pull) []*upstream {
 	byHost := map[string]*upstream{}
 	for _, pull := range pulls {
-		if !imageref.HasHost(pull.Name) {
+		host := hostOf(pull)
+		if host == "" {
 			continue
 		}
-		host, _, _ := strings.Cut(pull.Name, "/")
 		u := cmp.Or(byHost[host], &upstream{Host: host})
 		byHost[host] = u
 		u.Bytes += pull.Bytes
@@ -127,6 +131,16 @@ func upstreamsOf(pulls []api.Pull) []*upstream {
 		}
 	}
 	return slices.SortedFunc(maps.Values(byHost), func(a, b *upstream) int { return cmp.Compare(a.Host, b.Host) })
+}
+
+// hostOf returns "" for one of kreg's own images.
+func hostOf(pull api.Pull) string {
+	if pull.IsImage() && !imageref.HasHost(pull.Name) {
+		return ""
+	}
+	name := strings.TrimPrefix(strings.TrimPrefix(pull.Name, "https://"), "http://")
+	host, _, _ := strings.Cut(name, "/")
+	return host
 }
 
 func hasTag(name string) bool { return imageref.WithoutTag(name) != name }

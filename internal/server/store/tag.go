@@ -57,6 +57,15 @@ func (t Tag) Cached(mirrors ...string) digest.Digest {
 	return ""
 }
 
+// AllCached returns the digests of all mirrors.
+func (t Tag) AllCached() []digest.Digest {
+	digests := make([]digest.Digest, len(t.cached))
+	for i, entry := range t.cached {
+		digests[i] = entry.Digest
+	}
+	return digests
+}
+
 // Exists reports whether the tag has any digest.
 func (t Tag) Exists() bool { return t.Pushed != "" || len(t.cached) > 0 }
 
