@@ -6,7 +6,7 @@ TESTFLAGS ?=
 CLUSTER ?= kind
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint vet cross released e2e e2e-full kind-bootstrap kind-teardown help
+.PHONY: build test lint vet cross released e2e e2e-full e2e-binaries e2e-short kind-bootstrap kind-teardown help
 
 build: ## Build bin/kreg
 	$(GO) build -o bin/ .
@@ -45,11 +45,22 @@ released: ## Build the first release from git's history, for the e2e test that u
 	git -C "$$source" checkout --quiet $(FIRST_RELEASE) && \
 	$(GO) build -C "$$source" -ldflags='-s -w' -o '$(KREG_E2E_RELEASED)' .
 
-e2e: ## Run the end-to-end tests, which need Docker, kind and kubectl
+e2e: ## Run the end-to-end tests, which need Docker or podman, kind and kubectl
 	$(GO) test -tags e2e -count=1 -timeout 30m -v $(TESTFLAGS) ./e2e/
 
 e2e-full: ## Run them together with the slowest cases
 	KREG_E2E_FULL=1 $(GO) test -tags e2e -count=1 -timeout 90m -v $(TESTFLAGS) ./e2e/
+
+# e2e-short compiles nothing, so that another user, or a machine without Go, can run it.
+E2E_BIN ?= bin/e2e
+
+e2e-binaries: ## Build kreg and the end-to-end tests into E2E_BIN, for e2e-short
+	$(GO) build -ldflags='-s -w' -o '$(E2E_BIN)/' . ./e2e/testprog
+	$(GO) test -c -tags e2e -o '$(E2E_BIN)/' ./e2e/
+
+e2e-short: ## Run the main job, load and build on one cluster, from what e2e-binaries built
+	cd '$(E2E_BIN)' && KREG_E2E_BINARY="$$PWD/kreg" KREG_E2E_TESTPROG="$$PWD/testprog" KREG_E2E_OLD_NODE_IMAGE= \
+	./e2e.test -test.v -test.short -test.timeout 20m -test.run '^Test(MainJob|Load.*|Build.*)$$'
 
 kind-bootstrap: build ## Start the registry and a wired kind cluster
 	bin/kreg cluster create --name '$(CLUSTER)'

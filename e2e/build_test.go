@@ -23,11 +23,10 @@ func TestBuildDockerfile(t *testing.T) {
 	c.write(t, "kreg.yaml", "images: [{name: '"+name+"', context: app, target: final, args: {TAG: '1'}}]")
 	c.write(t, "app/Dockerfile", "ARG TAG\r\nFROM quay.io/fixtures/base:$TAG AS final\r\nCOPY message /\r\nFROM unused.invalid/stage\r\n")
 
-	for _, buildKit := range []string{"0", "1"} {
-		builder := c.with("DOCKER_BUILDKIT="+buildKit, "PATH="+c.buildKitClient(t)+string(os.PathListSeparator)+os.Getenv("PATH"))
-		c.write(t, "app/message", "BuildKit "+buildKit)
+	for message, builder := range c.builders(t) {
+		c.write(t, "app/message", message)
 		built := builder.kreg(t, "build")
-		c.says(t, pod{image: name}, "BuildKit "+buildKit)
+		c.says(t, pod{image: name}, message)
 		again := builder.try(t, "build")
 		expect.Contains(t, again.stderr+again.stdout, "is up to date", built)
 	}
@@ -37,6 +36,16 @@ func TestBuildDockerfile(t *testing.T) {
 	if expect.Contains(t, lock, "quay.io/fixtures/base:1@"+digestOf(t, base)); strings.Count(lock, "fixtures/base") != 1 {
 		t.Errorf("the base is pinned more than once:\n%s", lock)
 	}
+}
+
+// builders returns a rig for each builder that the engine has, by its name.
+func (r *rig) builders(t *testing.T) map[string]*rig {
+	t.Helper()
+	if onPodman() {
+		return map[string]*rig{"buildah": r}
+	}
+	r = r.with("PATH=" + r.buildKitClient(t) + string(os.PathListSeparator) + os.Getenv("PATH"))
+	return map[string]*rig{"classic": r.with("DOCKER_BUILDKIT=0"), "BuildKit": r.with("DOCKER_BUILDKIT=1")}
 }
 
 // buildKitClient returns the first folder on PATH whose docker can use BuildKit.
@@ -56,9 +65,9 @@ func (r *rig) buildKitClient(t *testing.T) string {
 // removeBuilds removes what kreg build left in the engine for this registry.
 func (r *rig) removeBuilds(t *testing.T) {
 	t.Helper()
-	for _, image := range strings.Fields(r.run(t, "docker", "images", "--format", "{{.Repository}}:{{.Tag}}")) {
+	for _, image := range strings.Fields(r.run(t, suite.engine, "images", "--format", "{{.Repository}}:{{.Tag}}")) {
 		if strings.HasPrefix(image, "localhost/kreg-build-"+strings.TrimPrefix(r.host, "localhost:")+":") {
-			r.attempt(t, "docker", "rmi", image)
+			r.attempt(t, suite.engine, "rmi", image)
 		}
 	}
 }

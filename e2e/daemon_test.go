@@ -27,7 +27,7 @@ func (r *rig) holds(t *testing.T, name, digest string) {
 
 func (r *rig) inspect(t *testing.T, format string) string {
 	t.Helper()
-	return r.run(t, "docker", "inspect", "--format", format, r.container)
+	return r.run(t, suite.engine, "inspect", "--format", format, r.container)
 }
 
 func TestContainerLifecycle(t *testing.T) {
@@ -44,7 +44,7 @@ func TestContainerLifecycle(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if got, want := r.run(t, "docker", "port", r.container), fmt.Sprintf("%d/tcp -> 127.0.0.1:%[1]d", r.port); got != want {
+	if got, want := r.run(t, suite.engine, "port", r.container), fmt.Sprintf("%d/tcp -> 127.0.0.1:%[1]d", r.port); got != want {
 		t.Errorf("published %q, want %q", got, want)
 	}
 	expect.Contains(t, r.inspect(t, "{{.HostConfig.RestartPolicy.Name}}"), "always")
@@ -57,7 +57,7 @@ func TestContainerLifecycle(t *testing.T) {
 	// Any command that needs the registry starts it.
 	expect.Contains(t, r.kreg(t, "images"), "app:1", "app:2")
 	r.kreg(t, "down", "--purge")
-	if volumes := r.run(t, "docker", "volume", "ls", "-q", "--filter", "name="+r.container); volumes != "" {
+	if volumes := r.run(t, suite.engine, "volume", "ls", "-q", "--filter", "name="+r.container); volumes != "" {
 		t.Errorf("purge left %s", volumes)
 	}
 }
@@ -73,7 +73,7 @@ func TestBusyPort(t *testing.T) {
 	}()
 	expect.Contains(t, r.fails(t, "up"), fmt.Sprint("port ", r.port), "--port")
 	expect.Contains(t, r.fails(t, "doctor"), `"port" is broken`)
-	if left := r.run(t, "docker", "ps", "-aq", "--filter", "name="+r.container) + r.run(t, "docker", "volume", "ls", "-q", "--filter", "name="+r.container); left != "" {
+	if left := r.run(t, suite.engine, "ps", "-aq", "--filter", "name="+r.container) + r.run(t, suite.engine, "volume", "ls", "-q", "--filter", "name="+r.container); left != "" {
 		t.Errorf("left behind: %s", left)
 	}
 	other := newRig(t)
@@ -147,7 +147,7 @@ func TestOnlyANewerKregReplacesTheContainer(t *testing.T) {
 	id, newImage := r.inspect(t, "{{.Id}}"), r.inspect(t, "{{.Config.Image}}")
 	t.Cleanup(func() {
 		r.kreg(t, "down")
-		r.run(t, "docker", "rmi", newImage)
+		r.run(t, suite.engine, "rmi", newImage)
 	})
 	expect.Contains(t, r.run(t, older, "up", "-o", "json"), "v1.10.0")
 	if r.inspect(t, "{{.Id}}") != id {
@@ -156,7 +156,7 @@ func TestOnlyANewerKregReplacesTheContainer(t *testing.T) {
 	// Even a change that needs a new container keeps the newer kreg in it.
 	expect.Contains(t, r.with("HTTPS_PROXY=http://proxy.test:3128").run(t, older, "up", "-o", "json"), "v1.10.0")
 	r.holds(t, "app:1", digestOf(t, image))
-	if strings.Contains(r.run(t, "docker", "images", "--format", "{{.Repository}}:{{.Tag}}"), oldImage) {
+	if strings.Contains(r.run(t, suite.engine, "images", "--format", "{{.Repository}}:{{.Tag}}"), oldImage) {
 		t.Errorf("%s was left in the engine", oldImage)
 	}
 }

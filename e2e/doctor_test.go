@@ -45,11 +45,11 @@ func TestDoctorOnTheHost(t *testing.T) {
 
 	r.stopsAt(t, "container", "no container")
 	r.mends(t, "container")
-	r.run(t, "docker", "pause", r.container)
+	r.run(t, suite.engine, "pause", r.container)
 	r.stopsAt(t, "container", "paused")
 	r.mends(t, "container")
 
-	r.run(t, "docker", "network", "disconnect", "kind", r.container)
+	r.run(t, suite.engine, "network", "disconnect", "kind", r.container)
 	r.stopsAt(t, "network", "not on the kind network")
 	r.mends(t, "network")
 
@@ -72,21 +72,21 @@ func TestDoctorOnTheHost(t *testing.T) {
 func TestDoctorOnMTUAndDisk(t *testing.T) {
 	network := unique()
 	shell := newRig(t)
-	shell.run(t, "docker", "network", "create", "-o", "com.docker.network.driver.mtu=9000", network)
-	t.Cleanup(func() { shell.quietly("docker", "network", "rm", network) })
+	shell.run(t, suite.engine, "network", "create", "-o", "com.docker.network.driver.mtu=9000", network)
+	t.Cleanup(func() { shell.quietly(suite.engine, "network", "rm", network) })
 	jumbo := newRig(t).with("KIND_EXPERIMENTAL_DOCKER_NETWORK=" + network)
 	expect.Contains(t, jumbo.try(t, "up").stderr, "MTU 9000")
 	jumbo.stopsAt(t, "mtu", "MTU 9000")
 
 	small := newRig(t)
-	small.run(t, "docker", "volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=16m", small.container+"-data")
+	small.run(t, suite.engine, "volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=16m", small.container+"-data")
 	small.kreg(t, "up")
 	small.stopsAt(t, "disk", "MB free")
 }
 
 func TestDoctorOnNodes(t *testing.T) {
 	c := shared(t)
-	onWorker := func(script string) { c.run(t, "docker", "exec", c.worker(), "sh", "-ec", script) }
+	onWorker := func(script string) { c.run(t, suite.engine, "exec", c.worker(), "sh", "-ec", script) }
 
 	onWorker("rm -r /etc/containerd/certs.d/_default")
 	c.stopsAt(t, "hosts.toml", "_default/hosts.toml")
@@ -104,7 +104,7 @@ func TestDoctorOnPods(t *testing.T) {
 	c := shared(t)
 
 	// The file is right again, but containerd runs with the wrong one.
-	c.run(t, "docker", "exec", c.worker(), "sh", "-ec", `cd /etc/containerd; cp config.toml good
+	c.run(t, suite.engine, "exec", c.worker(), "sh", "-ec", `cd /etc/containerd; cp config.toml good
 		sed -i 's#/etc/containerd/certs.d#/nowhere#' config.toml; systemctl restart containerd; mv good config.toml`)
 	c.stopsAt(t, "pull", c.worker())
 	c.mends(t, "pull")

@@ -21,7 +21,7 @@ func TestNodesForgetATagThatMoves(t *testing.T) {
 		for _, command := range commands {
 			c.kreg(t, strings.Fields(command)...)
 		}
-		return !slices.Contains(strings.Fields(c.run(t, "docker", "exec", c.worker(), "ctr", "--namespace=k8s.io", "images", "ls", "-q")), name)
+		return !slices.Contains(strings.Fields(c.run(t, suite.engine, "exec", c.worker(), "ctr", "--namespace=k8s.io", "images", "ls", "-q")), name)
 	}
 	mustForget := func(commands ...string) {
 		t.Helper()

@@ -107,7 +107,7 @@ func TestPullFromAContainerWhileOffline(t *testing.T) {
 	r.kreg(t, "lock")
 	r.kreg(t, "export", "images.tar")
 	for what, text := range map[string]string{
-		"docker inspect": r.run(t, "docker", "inspect", r.container),
+		"docker inspect": r.run(t, suite.engine, "inspect", r.container),
 		"the log":        r.kreg(t, "logs"),
 		"the export":     string(must(os.ReadFile(filepath.Join(r.dir, "images.tar")))(t)),
 	} {
@@ -123,7 +123,7 @@ func TestNodeImageThroughKreg(t *testing.T) {
 	upstream, r := newRig(t), newRig(t)
 	_, digest, _ := strings.Cut(upstream.kreg(t, "load", suite.nodeImage, "--tag", upstream.host+"/t/node:1"), "@")
 	image, loaded := "ghcr.io/t/node:1@"+digest, "ghcr.io/t/node:kreg-"+digest[len("sha256:"):][:32]
-	t.Cleanup(func() { r.attempt(t, "docker", "rmi", loaded) })
+	t.Cleanup(func() { r.attempt(t, suite.engine, "rmi", loaded) })
 
 	r.kreg(t, "up", "--offline", "--upstream", fmt.Sprintf("ghcr.io=http://%s:%d", upstream.container, upstream.port))
 	c := r.reserveCluster(t.Cleanup)
@@ -133,7 +133,7 @@ func TestNodeImageThroughKreg(t *testing.T) {
 	r.kreg(t, "report", "--reset")
 
 	r.kreg(t, "cluster", "create", "--name", c.name, "--image", image)
-	expect.Contains(t, r.run(t, "docker", "inspect", "--format", "{{.Config.Image}}", c.controlPlane()), loaded)
+	expect.Contains(t, r.run(t, suite.engine, "inspect", "--format", "{{.Config.Image}}", c.controlPlane()), loaded)
 	r.kreg(t, "report", "--check")
 
 	// With no record, the nodes say which image they run.

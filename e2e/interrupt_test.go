@@ -29,7 +29,7 @@ func TestInterruptedCreateLeavesNothing(t *testing.T) {
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(last, "interrupted") {
 		t.Errorf("create ended with %v and %q", err, last)
 	}
-	if left := r.run(t, "docker", "ps", "-aq", "--filter", "label=io.x-k8s.kind.cluster="+c.name); left != "" {
+	if left := r.run(t, suite.engine, "ps", "-aq", "--filter", "label=io.x-k8s.kind.cluster="+c.name); left != "" {
 		t.Errorf("containers are left: %s", left)
 	}
 }

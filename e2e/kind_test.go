@@ -59,7 +59,7 @@ func (r *rig) reserveCluster(cleanup func(func())) *kindCluster {
 // discard deletes the cluster, if it is there, after a test.
 func (c *kindCluster) discard() {
 	c.quiesce()
-	c.quietly("kind", "delete", "cluster", "--name", c.name)
+	c.withKindProvider().quietly("kind", "delete", "cluster", "--name", c.name)
 }
 
 // quiesceScript holds the kubelet still, and waits for half a second without runc.
@@ -74,10 +74,10 @@ done`
 // runc freezes each new container for a moment, and a node that is killed just
 // then can never be removed.
 func (c *kindCluster) quiesce() {
-	r := c.in(suite.dir)
+	r := c.in(suite.dir).withKindProvider()
 	nodes, _ := r.command(context.Background(), "kind", "get", "nodes", "--name", c.name).Output() // It may be gone.
 	for _, node := range strings.Fields(string(nodes)) {
-		r.quietly("docker", "exec", node, "timeout", "20", "sh", "-c", quiesceScript)
+		r.quietly(suite.engine, "exec", node, "timeout", "20", "sh", "-c", quiesceScript)
 	}
 }
 
@@ -101,7 +101,7 @@ func (r *rig) createCluster(t *testing.T, args ...string) *kindCluster {
 func (r *rig) plainCluster(t *testing.T, image string, args ...string) *kindCluster {
 	t.Helper()
 	c := r.reserveCluster(t.Cleanup)
-	r.run(t, "kind", append([]string{"create", "cluster", "--name", c.name, "--image", image}, args...)...)
+	r.withKindProvider().run(t, "kind", append([]string{"create", "cluster", "--name", c.name, "--image", image}, args...)...)
 	c.awaitReady(t)
 	return c
 }
@@ -131,7 +131,7 @@ func (c *kindCluster) apply(t *testing.T, manifests string) {
 // pullOnWorker has the worker's containerd pull an image, which is quicker than a pod.
 func (c *kindCluster) pullOnWorker(t *testing.T, image string) {
 	t.Helper()
-	c.run(t, "docker", "exec", c.worker(), "ctr", "--namespace=k8s.io", "images", "pull", "--hosts-dir=/etc/containerd/certs.d", "--local", image)
+	c.run(t, suite.engine, "exec", c.worker(), "ctr", "--namespace=k8s.io", "images", "pull", "--hosts-dir=/etc/containerd/certs.d", "--local", image)
 }
 
 // pod is a pod of one container that runs once.

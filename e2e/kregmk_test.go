@@ -43,9 +43,9 @@ include kreg.mk
 `, image, c.name))
 
 	for _, build := range []string{"first build", "second build"} {
-		c.attempt(t, "docker", "rmi", image)
+		c.attempt(t, suite.engine, "rmi", image)
 		c.toEngine(t, image, workload(t, build))
-		c.run(t, "make", "kreg-deploy")
+		c.withDocker(t).run(t, "make", "kreg-deploy")
 		c.kubectl(t, "rollout", "status", "deployment/"+name, "--timeout=4m")
 		expect.Eventually(t, 30*time.Second, "the "+build+" to run", func() bool {
 			return strings.TrimSpace(c.attempt(t, "kubectl", "logs", "deployment/"+name).stdout) == build

@@ -37,7 +37,7 @@ func TestKregtestClustersInParallel(t *testing.T) {
 	if t.Failed() {
 		return
 	}
-	left := shell.run(t, "docker", "ps", "-a", "--format", "{{.Names}}") + shell.run(t, "docker", "volume", "ls", "-q")
+	left := shell.run(t, suite.engine, "ps", "-a", "--format", "{{.Names}}") + shell.run(t, suite.engine, "volume", "ls", "-q")
 	for _, name := range []string{made[0].Name, made[1].Name, strings.Replace(made[0].Registry, "localhost:", "kreg-", 1)} {
 		if strings.Contains(left, name) {
 			t.Errorf("%s is left among:\n%s", name, left)

@@ -19,7 +19,7 @@ func TestLoad(t *testing.T) {
 	c.says(t, pod{image: c.host + "/" + name, policy: corev1.PullAlways}, "first")
 
 	// The node has the tag, and would not ask again if it had not been told.
-	c.run(t, "docker", "rmi", name)
+	c.run(t, suite.engine, "rmi", name)
 	must(0, must(connectEngine())(t).LoadImage(t.Context(), name, workload(t, "rebuilt")))(t)
 	rebuilt := c.try(t, "load", name, "--verbose")
 	t.Log(rebuilt.stderr)
@@ -27,7 +27,7 @@ func TestLoad(t *testing.T) {
 	c.says(t, pod{image: byDigest, node: c.controlPlane()}, "first")
 
 	// An empty registry gets the same digest whichever way the image is read.
-	c.run(t, "docker", "save", "-o", "saved.tar", name)
+	c.run(t, suite.engine, "save", "-o", "saved.tar", name)
 	for _, source := range []string{name, "saved.tar"} {
 		fresh := newRig(t).in(c.dir).with("KREG_ALWAYS_SAVE=1")
 		if got := fresh.kreg(t, "load", source); got != strings.TrimSpace(rebuilt.stdout) {

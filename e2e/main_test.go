@@ -1,8 +1,10 @@
 //go:build e2e
 
 // Package e2e runs the real kreg binary against a real engine and real kind
-// clusters. It needs docker, kind and kubectl on PATH, and the node images in the
-// engine. It needs no network: every upstream is a mock on the kind network.
+// clusters. It needs docker or podman, kind and kubectl on PATH, and the node
+// images in the engine.
+//
+// It needs no network: every upstream is a mock on the kind network.
 //
 //	KREG_E2E_NODE_IMAGE      the node image; empty for kind's default
 //	KREG_E2E_OLD_NODE_IMAGE  a node image with containerd 1.6
@@ -10,6 +12,7 @@
 //	KREG_E2E_PORT            the first port that tests use; 15001 by default
 //	KREG_E2E_NAME            the prefix of clusters and containers; kreg-e2e-PID by default
 //	KREG_E2E_BINARY          a kreg to test, in place of building one
+//	KREG_E2E_TESTPROG        a build of ./testprog for Linux, likewise
 //	KREG_E2E_RELEASED        the first release's kreg, as `make released` builds it
 package e2e
 
@@ -32,6 +35,7 @@ var suite struct {
 	dir                     string
 	kreg                    string // the binary under test
 	testprog                string
+	engine                  string // its command line: docker or podman
 	nodeImage, oldNodeImage string
 	serial                  atomic.Int32
 	cleanups                []func()
@@ -46,7 +50,12 @@ func TestMain(m *testing.M) {
 }
 
 func runSuite(m *testing.M) (code int, err error) {
-	for _, tool := range []string{"docker", "kind", "kubectl"} {
+	e, err := connectEngine()
+	if err != nil {
+		return 0, err
+	}
+	suite.engine = e.Program()
+	for _, tool := range []string{suite.engine, "kind", "kubectl"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			return 0, fmt.Errorf("the e2e tests need %s: %w", tool, err)
 		}
@@ -68,34 +77,40 @@ func runSuite(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	suite.cleanups = append(suite.cleanups, func() { os.RemoveAll(suite.dir) })
-	bin := filepath.Join(suite.dir, "bin")
-	suite.kreg = cmp.Or(os.Getenv("KREG_E2E_BINARY"), filepath.Join(bin, "kreg"))
-	suite.testprog = filepath.Join(bin, "testprog")
-	if os.Getenv("KREG_E2E_BINARY") == "" {
-		if err := goBuild(suite.kreg, ".."); err != nil {
-			return 0, err
-		}
+	if suite.kreg, err = program("KREG_E2E_BINARY", "kreg", ".."); err != nil {
+		return 0, err
 	}
-	if err := goBuild(suite.testprog, "./testprog", "GOOS=linux"); err != nil {
+	if suite.testprog, err = program("KREG_E2E_TESTPROG", "testprog", "./testprog", "GOOS=linux"); err != nil {
 		return 0, err
 	}
 	return m.Run(), nil
 }
 
-// adoptNodeImage gives an image of the engine a name that no registry has. kreg
-// takes that for a local build, and so never asks Docker Hub about it.
+// adoptNodeImage gives an image of the engine a name that no registry has, so
+// that kreg takes it for a local build.
 func adoptNodeImage(image string) (string, error) {
-	name := "kreg-e2e/node:" + unique()
-	if output, err := exec.Command("docker", "tag", image, name).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("the e2e tests pull nothing, so run `docker pull %s` first: %s", image, output)
+	name := "docker.io/kreg-e2e/node:" + unique()
+	if output, err := exec.Command(suite.engine, "tag", image, name).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("the e2e tests pull nothing, so run `%s pull %s` first: %s", suite.engine, image, output)
 	}
 	suite.cleanups = append(suite.cleanups, func() {
-		if output, err := exec.Command("docker", "rmi", "--no-prune", name).CombinedOutput(); err != nil {
+		if output, err := exec.Command(suite.engine, "rmi", "--no-prune", name).CombinedOutput(); err != nil {
 			log.Printf("%s is left: %s", name, output)
 		}
 	})
 	return name, nil
 }
+
+// program returns the path that a variable gives, or else builds pkg.
+func program(variable, name, pkg string, env ...string) (string, error) {
+	if path := os.Getenv(variable); path != "" {
+		return path, nil
+	}
+	path := filepath.Join(suite.dir, "bin", name)
+	return path, goBuild(path, pkg, env...)
+}
+
+func onPodman() bool { return suite.engine == "podman" }
 
 func goBuild(out, pkg string, env ...string) error {
 	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", out, pkg)

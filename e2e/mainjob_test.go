@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
@@ -16,16 +17,24 @@ func TestMainJob(t *testing.T) {
 	t.Run("current containerd", func(t *testing.T) {
 		c := shared(t)
 		pushAndRun(t, c)
-		surviveOutage(t, c, func() *kindCluster { return c.createCluster(t) })
+		surviveOutage(t, c, func() *kindCluster {
+			if testing.Short() {
+				return c
+			}
+			return c.createCluster(t)
+		})
 	})
 	t.Run("containerd 1.6", func(t *testing.T) {
+		if testing.Short() {
+			t.Skip("needs clusters of its own")
+		}
 		image := suite.oldNodeImage
 		if image == "" {
 			t.Fatal("KREG_E2E_OLD_NODE_IMAGE is not set")
 		}
 		r := newRig(t)
 		c := r.createCluster(t, "--workers", "1", "--image", image)
-		expect.Contains(t, r.run(t, "docker", "exec", c.worker(), "containerd", "--version"), "1.6.")
+		expect.Contains(t, r.run(t, suite.engine, "exec", c.worker(), "containerd", "--version"), "1.6.")
 		pushAndRun(t, c)
 		surviveOutage(t, c, func() *kindCluster {
 			c.delete(t)
@@ -38,12 +47,16 @@ func TestMainJob(t *testing.T) {
 	})
 }
 
-// pushAndRun pushes with docker, and runs the image by each name that it has.
+// pushAndRun pushes with the engine, and runs the image by each name that it has.
 func pushAndRun(t *testing.T, c *kindCluster) {
 	name := c.host + "/app:1"
 	c.toEngine(t, name, workload(t, "pushed"))
-	_, after, _ := strings.Cut(c.run(t, "docker", "push", name), "digest: ")
-	digest, _, _ := strings.Cut(after, " ")
+	if onPodman() {
+		c.run(t, "podman", "push", "--tls-verify=false", name)
+	} else {
+		c.run(t, "docker", "push", name)
+	}
+	digest := must(client.Local(c.port).Stored("app").Resolve(t.Context(), "1"))(t)
 
 	c.says(t, pod{image: name}, "pushed")
 	expect.Contains(t, c.says(t, pod{image: c.host + "/app@" + digest, node: c.controlPlane()}, "pushed").imageID, digest)

@@ -17,7 +17,7 @@ func TestAnotherProjectLeavesAClustersPins(t *testing.T) {
 	first.write(t, "kreg.lock", "version: 1\nimages:\n  - quay.io/t/pinned:1@sha256:"+strings.Repeat("a", 64)+"\n")
 	second.write(t, "kreg.yaml", "version: 1\n")
 	fallsBack := func() bool {
-		return !strings.Contains(c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/certs.d/_default/hosts.toml"), "server =")
+		return !strings.Contains(c.run(t, suite.engine, "exec", c.worker(), "cat", "/etc/containerd/certs.d/_default/hosts.toml"), "server =")
 	}
 
 	first.kreg(t, "up")

@@ -28,18 +28,21 @@ func TestReadmeReachesARunningPod(t *testing.T) {
 	bin := t.TempDir()
 	r := newRig(t)
 	c := r.reserveCluster(t.Cleanup)
-	t.Cleanup(func() { r.quietly("docker", "rmi", "hello:dev") })
+	t.Cleanup(func() { r.quietly(suite.engine, "rmi", "hello:dev") })
 	// The only kreg on PATH is the one that the README installs.
 	shell := r.in(repoPath(t)).with("KIND_CLUSTER_NAME="+c.name, "GOBIN="+bin, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
-	expect.Contains(t, shell.run(t, "sh", "-ec", r.shellBlocks(t, repoPath(t, "README.md"))[0]), "hello from a pod")
+	expect.Contains(t, shell.withDocker(t).run(t, "sh", "-ec", r.shellBlocks(t, repoPath(t, "README.md"))[0]), "hello from a pod")
 }
 
 func TestQuickstartRunsAsWritten(t *testing.T) {
 	c := shared(t)
 	dir := repoPath(t, "examples", "quickstart")
-	t.Cleanup(func() { c.quietly("docker", "rmi", "hello:dev", c.host+"/hello:dev") })
+	t.Cleanup(func() { c.quietly(suite.engine, "rmi", "hello:dev", c.host+"/hello:dev") })
 	script := strings.Join(c.shellBlocks(t, filepath.Join(dir, "README.md")), "")
-	output := c.in(dir).with("KIND_CLUSTER_NAME="+c.name).run(t, "sh", "-ec", script)
+	if onPodman() {
+		script = strings.ReplaceAll(script, "docker push", "docker push --tls-verify=false")
+	}
+	output := c.in(dir).with("KIND_CLUSTER_NAME="+c.name).withDocker(t).run(t, "sh", "-ec", script)
 	if strings.Count(output, "hello from a pod") < 3 {
 		t.Errorf("want three greetings in:\n%s", output)
 	}

@@ -66,7 +66,7 @@ func freePort(t *testing.T) int {
 		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 			listener.Close()
 			// A stopped registry of the user's holds no port, and the clean-up would purge it.
-			if exec.Command("docker", "volume", "inspect", fmt.Sprintf("kreg-%d-data", port)).Run() != nil {
+			if exec.Command(suite.engine, "volume", "inspect", fmt.Sprintf("kreg-%d-data", port)).Run() != nil {
 				return port
 			}
 		}
@@ -83,6 +83,24 @@ func (r rig) in(dir string) *rig {
 func (r rig) with(env ...string) *rig {
 	r.env = slices.Concat(r.env, env)
 	return &r
+}
+
+// withKindProvider returns the rig in which plain kind uses the engine under test.
+// kreg itself must find that engine unaided.
+func (r *rig) withKindProvider() *rig {
+	return r.with("KIND_EXPERIMENTAL_PROVIDER=" + suite.engine)
+}
+
+// withDocker returns the rig for a script that calls docker. On podman that is a
+// link to podman, as the podman-docker package makes it.
+func (r *rig) withDocker(t *testing.T) *rig {
+	t.Helper()
+	if !onPodman() {
+		return r
+	}
+	dir := t.TempDir()
+	must(0, os.Symlink(must(exec.LookPath("podman"))(t), filepath.Join(dir, "docker")))(t)
+	return r.with("PATH=" + dir + string(os.PathListSeparator) + r.run(t, "printenv", "PATH"))
 }
 
 // input returns the rig with text as each command's standard input.

@@ -20,24 +20,24 @@ func startService(t *testing.T, r *rig, binary, base string, flags ...string) *r
 	r.run(t, "cp", repoPath(t, "Dockerfile"), repoPath(t, ".dockerignore"), repoPath(t, "LICENSE"), ".")
 	r.run(t, "mkdir", "-p", "bin/linux")
 	r.run(t, "cp", binary, "bin/linux/kreg")
-	r.run(t, "docker", "build", "--build-arg", "BASE="+base, "--tag", image, ".")
-	t.Cleanup(func() { r.quietly("docker", "rmi", image) })
+	r.run(t, suite.engine, "build", "--build-arg", "BASE="+base, "--tag", image, ".")
+	t.Cleanup(func() { r.quietly(suite.engine, "rmi", image) })
 
-	t.Cleanup(func() { r.quietly("docker", "rm", "--force", "--volumes", name) })
+	t.Cleanup(func() { r.quietly(suite.engine, "rm", "--force", "--volumes", name) })
 	args := []string{"run", "-d", "--name", name, "--health-interval=1s", "-e", "KREG_ADDR=:8080", "-p", fmt.Sprintf("127.0.0.1:%d:8080", r.port)}
-	r.run(t, "docker", append(append(args, flags...), image)...)
+	r.run(t, suite.engine, append(append(args, flags...), image)...)
 	eventually(t, func() error {
-		switch state := r.run(t, "docker", "inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name); state {
+		switch state := r.run(t, suite.engine, "inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name); state {
 		case "running healthy":
 			return nil
 		case "running starting":
 			return fmt.Errorf("the service is %s", state)
 		default:
-			t.Fatalf("the service is %s: %+v", state, r.attempt(t, "docker", "logs", name))
+			t.Fatalf("the service is %s: %+v", state, r.attempt(t, suite.engine, "logs", name))
 			return nil
 		}
 	})
-	if got := r.attempt(t, "docker", "exec", "-e", "KREG_ADDR=:8081", name, "/kreg", "__health"); got.code != 1 {
+	if got := r.attempt(t, suite.engine, "exec", "-e", "KREG_ADDR=:8081", name, "/kreg", "__health"); got.code != 1 {
 		t.Errorf("with nothing listening, the health check gave %+v", got)
 	}
 	return r.with("KREG_REGISTRY=" + r.host)

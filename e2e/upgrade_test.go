@@ -89,7 +89,7 @@ func TestUpgradeExampleByHelmInItsOwnCluster(t *testing.T) {
 	out := r.run(t, "make", "test", "FLAGS=--cluster-prefix "+prefix)
 	t.Log(out)
 	expect.Contains(t, out, "0.1.0 (previous-minor)", "0.2.0 (latest)", "1 passed, 0 failed")
-	if clusters := r.run(t, "kind", "get", "clusters"); strings.Contains(clusters, prefix+"-") {
+	if clusters := r.withKindProvider().run(t, "kind", "get", "clusters"); strings.Contains(clusters, prefix+"-") {
 		t.Errorf("the path's cluster is among: %s", clusters)
 	}
 }

@@ -32,7 +32,7 @@ func TestPodsAndContainersReachTheRegistry(t *testing.T) {
 
 	push(t, c.host+"/from-host:1", workload(t, "one store"))
 	c.toEngine(t, "localhost/pusher:1", workload(t, "pusher"))
-	c.run(t, "docker", "run", "--rm", "--network", "kind", "localhost/pusher:1", "copy", inside+"/from-host:1", inside+"/from-container:1")
+	c.run(t, suite.engine, "run", "--rm", "--network", "kind", "localhost/pusher:1", "copy", inside+"/from-host:1", inside+"/from-container:1")
 	c.says(t, pod{image: c.host + "/from-container:1"}, "one store")
 
 	c.kubectl(t, "wait", "-n", "kube-system", "--for=condition=Available", "deployment/coredns", "--timeout=5m")
@@ -46,26 +46,26 @@ func TestWiringAgainChangesNothing(t *testing.T) {
 	c := shared(t)
 	push(t, c.host+"/survivor:1", workload(t, "survived"))
 	containerd := func() string {
-		return c.run(t, "docker", "exec", c.worker(), "systemctl", "show", "--property=MainPID", "containerd")
+		return c.run(t, suite.engine, "exec", c.worker(), "systemctl", "show", "--property=MainPID", "containerd")
 	}
 	before := containerd()
 
 	// A load balancer has kind's labels and no shell.
 	balancer := c.name + "-external-load-balancer"
 	c.toEngine(t, "localhost/balancer:1", workload(t, "balancer"))
-	t.Cleanup(func() { c.attempt(t, "docker", "rm", "-f", balancer) })
-	c.run(t, "docker", "run", "-d", "--name", balancer, "--label", "io.x-k8s.kind.cluster="+c.name, "--label", "io.x-k8s.kind.role=external-load-balancer", "localhost/balancer:1", "sleep")
+	t.Cleanup(func() { c.attempt(t, suite.engine, "rm", "-f", balancer) })
+	c.run(t, suite.engine, "run", "-d", "--name", balancer, "--label", "io.x-k8s.kind.cluster="+c.name, "--label", "io.x-k8s.kind.role=external-load-balancer", "localhost/balancer:1", "sleep")
 	c.kreg(t, "cluster", "attach", "--name", c.name)
-	c.run(t, "docker", "rm", "-f", balancer)
+	c.run(t, suite.engine, "rm", "-f", balancer)
 
 	c.kreg(t, "up")
 	c.kreg(t, "cluster", "create", "--name", c.name, "--workers", "1")
 	t.Cleanup(func() { c.kreg(t, "up") })
-	c.run(t, "docker", "stop", c.container)
+	c.run(t, suite.engine, "stop", c.container)
 	c.kreg(t, "cluster", "create", "--name", c.name)
 	expect.Contains(t, c.fails(t, "cluster", "create", "--name", c.name, "--workers", "3"), "exists with 2 of the 4 nodes")
 
-	if names := c.run(t, "docker", "ps", "-a", "--filter", "name="+c.container, "--format", "{{.Names}} {{.Networks}}"); names != c.container+" kind" {
+	if names := c.run(t, suite.engine, "ps", "-a", "--filter", "name="+c.container, "--format", "{{.Names}} {{.Networks}}"); names != c.container+" kind" {
 		t.Errorf("containers and networks: %q", names)
 	}
 	if after := containerd(); after != before {
@@ -78,18 +78,18 @@ func TestAttachMendsAPathOfTwoDirectories(t *testing.T) {
 	c := shared(t)
 	c.mapUpstream(t, "quay.io")
 	t.Cleanup(func() {
-		c.run(t, "docker", "exec", c.worker(), "rm", "-rf", "/etc/containerd/certs.d/mine.example", "/etc/docker/certs.d/mine.example")
+		c.run(t, suite.engine, "exec", c.worker(), "rm", "-rf", "/etc/containerd/certs.d/mine.example", "/etc/docker/certs.d/mine.example")
 		c.kreg(t, "cluster", "attach", "--name", c.name)
 	})
-	c.run(t, "docker", "exec", c.worker(), "sh", "-ec", `
+	c.run(t, suite.engine, "exec", c.worker(), "sh", "-ec", `
 		mkdir -p /etc/docker/certs.d/mine.example && echo '[host]' > /etc/docker/certs.d/mine.example/hosts.toml
 		sed -i 's#/etc/containerd/certs.d#&:/etc/docker/certs.d#' /etc/containerd/config.toml && systemctl restart containerd`)
 
 	c.kreg(t, "cluster", "attach", "--name", c.name)
-	if config := c.run(t, "docker", "exec", c.worker(), "cat", "/etc/containerd/config.toml"); strings.Contains(config, "/etc/docker") {
+	if config := c.run(t, suite.engine, "exec", c.worker(), "cat", "/etc/containerd/config.toml"); strings.Contains(config, "/etc/docker") {
 		t.Errorf("config.toml:\n%s", config)
 	}
-	c.run(t, "docker", "exec", c.worker(), "test", "-f", "/etc/containerd/certs.d/mine.example/hosts.toml")
+	c.run(t, suite.engine, "exec", c.worker(), "test", "-f", "/etc/containerd/certs.d/mine.example/hosts.toml")
 	push(t, c.host+"/quay.io/t/colon:1", workload(t, "stand-in"))
 	t.Cleanup(func() { c.kreg(t, "rm", "quay.io/t/colon:1") })
 	c.says(t, pod{image: "quay.io/t/colon:1", node: c.worker()}, "stand-in")
@@ -115,7 +115,7 @@ containerdConfigPatches:
 	push(t, r.host+"/app:1", workload(t, "not proxied"))
 	c.says(t, pod{image: r.host + "/app:1"}, "not proxied")
 	c.says(t, pod{image: "legacy.test/mirrored:1"}, "from the mirror")
-	if log := r.run(t, "docker", "logs", proxy.name); strings.Contains(log, "/v2/") {
+	if log := r.run(t, suite.engine, "logs", proxy.name); strings.Contains(log, "/v2/") {
 		t.Errorf("the proxy saw:\n%s", log)
 	}
 }

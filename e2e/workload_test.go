@@ -69,7 +69,7 @@ func (r *rig) toEngine(t *testing.T, tag string, image v1.Image) {
 	if err := must(connectEngine())(t).LoadImage(t.Context(), tag, image); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { r.attempt(t, "docker", "rmi", tag) })
+	t.Cleanup(func() { r.attempt(t, suite.engine, "rmi", tag) })
 }
 
 // awaitFills waits until the registry has completed the images that nodes pulled.
@@ -98,8 +98,8 @@ func (r *rig) startSidecar(t *testing.T, args ...string) *sidecar {
 	}
 	image := "localhost/" + s.name + ":1"
 	r.toEngine(t, image, workload(t, s.name))
-	t.Cleanup(func() { r.quietly("docker", "rm", "-f", s.name) })
-	r.run(t, "docker", append([]string{"run", "-d", "--name", s.name, "--network", "kind", "-p", s.host + ":5000", image}, args...)...)
+	t.Cleanup(func() { r.quietly(suite.engine, "rm", "-f", s.name) })
+	r.run(t, suite.engine, append([]string{"run", "-d", "--name", s.name, "--network", "kind", "-p", s.host + ":5000", image}, args...)...)
 	eventually(t, func() error {
 		resp, err := http.Get("http://" + s.host + "/mock/requests")
 		if err == nil {
@@ -112,7 +112,7 @@ func (r *rig) startSidecar(t *testing.T, args ...string) *sidecar {
 
 func (s *sidecar) stop(t *testing.T) {
 	t.Helper()
-	s.rig.run(t, "docker", "kill", s.name)
+	s.rig.run(t, suite.engine, "kill", s.name)
 }
 
 // mockUpstream is a registry to give to `kreg up --upstream HOST=url`.
