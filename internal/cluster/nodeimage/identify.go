@@ -30,8 +30,10 @@ func (p Provider) Identify(ctx context.Context, name, id string) ([]imageref.Ref
 	if err != nil {
 		return nil, err
 	}
-	pin, _ := p.Puller.Lock.Lookup(ref)
-	ref.Digest = digestIn(details.RepoDigests, ref, pin)
+	ref.Digest, err = p.registryDigest(ctx, ref, details.RepoDigests)
+	if err != nil {
+		return nil, err
+	}
 	if ref.Digest == "" {
 		return nil, nil
 	}

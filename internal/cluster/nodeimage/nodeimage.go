@@ -25,6 +25,8 @@ import (
 type Engine interface {
 	ImageInspect(ctx context.Context, name string, opts ...docker.ImageInspectOption) (dockerimage.InspectResponse, error)
 	LoadImage(ctx context.Context, tag string, image v1.Image) error
+	PullImage(ctx context.Context, name string) error
+	DigestsLocalImages(ctx context.Context) (bool, error)
 }
 
 // Provider supplies the node images of one cluster.
@@ -86,7 +88,13 @@ func (p Provider) provide(ctx context.Context, name string, ref imageref.Ref) (s
 	if err != nil {
 		return "", api.Pull{}, err
 	}
-	have := digestIn(digests, ref, pin)
+	var have string
+	if ref.Digest == "" {
+		have, err = p.registryDigest(ctx, ref, digests)
+		if err != nil {
+			return "", api.Pull{}, err
+		}
+	}
 	row := api.Pull{Digest: cmp.Or(ref.Digest, pin, have), Source: api.FromCache}
 	if pinned {
 		row.Source = api.FromPin
@@ -99,6 +107,9 @@ func (p Provider) provide(ctx context.Context, name string, ref imageref.Ref) (s
 	}
 
 	row, err = p.obtain(ctx, ref, row, pin)
+	if err != nil && p.engineMayHelp(ctx, ref, err) {
+		return p.pullByEngine(ctx, ref, err)
+	}
 	if err != nil {
 		return "", api.Pull{}, err
 	}
@@ -165,21 +176,6 @@ func (p Provider) inspect(ctx context.Context, name string) (_ dockerimage.Inspe
 		return details, false, nil
 	}
 	return details, err == nil, err
-}
-
-// digestIn picks ref's digest from an image's, and prefers the pin.
-func digestIn(repoDigests []string, ref imageref.Ref, pin string) string {
-	var digest string
-	for _, name := range repoDigests {
-		have, err := imageref.Home{}.ParseUntagged(name)
-		if err != nil || have.Repository != ref.Repository {
-			continue
-		}
-		if digest == "" || have.Digest == pin {
-			digest = have.Digest
-		}
-	}
-	return digest
 }
 
 // pushed describes ref if it is kreg's own or a stand-in, and otherwise returns nothing.

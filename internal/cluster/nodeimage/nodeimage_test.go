@@ -50,6 +50,10 @@ func (e fakeEngine) LoadImage(_ context.Context, tag string, image v1.Image) err
 	return validate.Image(image)
 }
 
+func (fakeEngine) PullImage(context.Context, string) error { return errors.New("it has no network") }
+
+func (fakeEngine) DigestsLocalImages(context.Context) (bool, error) { return false, nil }
+
 func TestEnsure(t *testing.T) {
 	hub := mockregistry.Start(t, mockregistry.Options{})
 	hash, _ := hub.Index("kindest/node:v1", "linux/amd64", "linux/arm64").Digest()
