@@ -44,8 +44,22 @@ func (r *rig) builders(t *testing.T) map[string]*rig {
 	if onPodman() {
 		return map[string]*rig{"buildah": r}
 	}
-	r = r.with("PATH=" + r.buildKitClient(t) + string(os.PathListSeparator) + os.Getenv("PATH"))
-	return map[string]*rig{"classic": r.with("DOCKER_BUILDKIT=0"), "BuildKit": r.with("DOCKER_BUILDKIT=1")}
+	r = r.with("PATH=" + r.builderPath(t))
+	return map[string]*rig{
+		"classic":  r.with("DOCKER_BUILDKIT=0"),
+		"BuildKit": r.with("DOCKER_BUILDKIT=1"),
+		// kreg leaves alone any builder but the engine's own, so this one need not exist.
+		"another builder": r.with("DOCKER_BUILDKIT=1", "BUILDX_BUILDER=elsewhere"),
+	}
+}
+
+// builderPath returns a PATH on which the engine's command line has all its builders.
+func (r *rig) builderPath(t *testing.T) string {
+	t.Helper()
+	if onPodman() {
+		return os.Getenv("PATH")
+	}
+	return r.buildKitClient(t) + string(os.PathListSeparator) + os.Getenv("PATH")
 }
 
 // buildKitClient returns the first folder on PATH whose docker can use BuildKit.

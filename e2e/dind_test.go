@@ -138,4 +138,9 @@ func TestDockerInDocker(t *testing.T) {
 	expect.Contains(t, output, "no login")
 	expect.Contains(t, job.sh(t, "kubectl logs locked; kubectl logs built"), "locked\nbuilt")
 	job.sh(t, "kreg import kreg-images.tar; kreg doctor")
+
+	// The engine finds a base on its own loopback, not at the job's docker:PORT.
+	t.Cleanup(func() { r.removeBuilds(t) })
+	job.sh(t, `mkdir app; printf 'FROM quay.io/t/locked:1\nLABEL built=1\n' >app/Dockerfile
+printf '\nimages: [{name: app, context: app}]\n' >>kreg.yaml; kreg build`)
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 func TestLoad(t *testing.T) {
@@ -23,6 +25,9 @@ func TestLoad(t *testing.T) {
 	must(0, must(connectEngine())(t).LoadImage(t.Context(), name, workload(t, "rebuilt")))(t)
 	rebuilt := c.try(t, "load", name, "--verbose")
 	t.Log(rebuilt.stderr)
+	if strings.Contains(rebuilt.stderr, "changes from") {
+		t.Error("an image that no registry has seen has no digest to change")
+	}
 	c.says(t, pod{image: name}, "rebuilt")
 	c.says(t, pod{image: byDigest, node: c.controlPlane()}, "first")
 
@@ -34,4 +39,27 @@ func TestLoad(t *testing.T) {
 			t.Errorf("loading %s gave %s, want %s", source, got, rebuilt.stdout)
 		}
 	}
+}
+
+func TestLoadSaysWhichPlatformsAreAmiss(t *testing.T) {
+	r := newRig(t)
+	r.write(t, "Dockerfile", "FROM scratch\nCOPY Dockerfile /\n")
+	build := func(platform string) string {
+		name := "localhost/" + unique() + ":1"
+		t.Cleanup(func() { r.quietly(suite.engine, "rmi", name) })
+		r.with("PATH="+r.builderPath(t), "DOCKER_BUILDKIT=1").run(t, suite.engine, "build", "--platform", platform, "--tag", name, ".")
+		return name
+	}
+	foreign := build("linux/s390x")
+	expect.Contains(t, r.try(t, "load", foreign).stderr, "is for linux/s390x, and the nodes run")
+	if !onPodman() {
+		return
+	}
+
+	native := must(connectEngine())(t).Platform.String()
+	images := []string{"containers-storage:" + build(native), "containers-storage:" + foreign}
+	list := "localhost/" + unique() + ":1"
+	r.run(t, "podman", append([]string{"manifest", "create", list}, images...)...)
+	t.Cleanup(func() { r.quietly("podman", "manifest", "rm", list) })
+	expect.Contains(t, r.try(t, "load", list).stderr, "only "+native, "to load linux/s390x too")
 }

@@ -87,9 +87,9 @@ func runSuite(m *testing.M) (code int, err error) {
 }
 
 // adoptNodeImage gives an image of the engine a name that no registry has, so
-// that kreg takes it for a local build.
+// that kreg takes it for a local build and asks no upstream about it.
 func adoptNodeImage(image string) (string, error) {
-	name := "docker.io/kreg-e2e/node:" + unique()
+	name := "localhost/kreg-e2e/node:" + unique()
 	if output, err := exec.Command(suite.engine, "tag", image, name).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("the e2e tests pull nothing, so run `%s pull %s` first: %s", suite.engine, image, output)
 	}

@@ -43,6 +43,7 @@ func (w *Workspace) Build(ctx context.Context, options BuildOptions) ([]build.Re
 	builder := build.Builder{
 		Client:      retagger.Kreg,
 		Project:     p,
+		Engine:      w.engine,
 		Loader:      w.loader(retagger.Kreg),
 		Retagger:    retagger,
 		PublishedTo: prefix,

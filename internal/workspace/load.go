@@ -20,11 +20,12 @@ func (w *Workspace) Load(ctx context.Context, sources, tags []string) ([]load.Re
 
 func (w *Workspace) loader(c *client.Client) *load.Loader {
 	return &load.Loader{
-		Client:     c,
-		Engine:     func(ctx context.Context) (load.Engine, error) { return w.engine(ctx) },
-		AlwaysSave: os.Getenv("KREG_ALWAYS_SAVE") != "",
-		Stdin:      w.options.Stdin,
-		Log:        w.log,
-		Progress:   w.progress,
+		Client:        c,
+		Engine:        func(ctx context.Context) (load.Engine, error) { return w.engine(ctx) },
+		NodePlatforms: w.nodePlatform,
+		AlwaysSave:    os.Getenv("KREG_ALWAYS_SAVE") != "",
+		Stdin:         w.options.Stdin,
+		Log:           w.log,
+		Progress:      w.progress,
 	}
 }

@@ -107,8 +107,10 @@ func (a *Archive) readLayout(ctx context.Context) ([]Image, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	manifest = bytes.TrimSpace(manifest)
 	switch {
-	case bytes.HasPrefix(bytes.TrimSpace(manifest), []byte("[")):
+	// containerd writes null when it has no image for the engine's platform.
+	case bytes.HasPrefix(manifest, []byte("[")), string(manifest) == "null":
 		return a.dockerImages(ctx, manifest, index)
 	case index != nil:
 		return a.layoutImages(ctx, index, false)

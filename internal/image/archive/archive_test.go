@@ -221,20 +221,26 @@ func TestBadArchives(t *testing.T) {
 	}
 	whole, noLayers := oldDocker().tar(), tree{}
 	noLayers["index.json"] = index(noLayers.image(tree{}.plainLayers()))
+	// The containerd store lists an image whose layers it has only unpacked.
+	unpacked, nullList := maps.Clone(noLayers), maps.Clone(noLayers)
+	unpacked.saved("app:1")
+	nullList["manifest.json"] = "null"
 	for name, tc := range map[string]struct {
 		data []byte
 		want string
 	}{
-		"empty":          {nil, "not an image archive"},
-		"text":           {bytes.Repeat([]byte("text\n"), 1000), "not an image archive"},
-		"docker export":  {tree{"bin/sh": "x"}.tar(), "not an image archive"},
-		"cut":            {whole[:len(whole)-1500], "truncated or corrupt"},
-		"cut gzip":       {[]byte(gzipped(string(whole)))[:200], "truncated or corrupt"},
-		"link out":       {with("1/layer.tar", "-> ../../elsewhere"), "layer 1/layer.tar"},
-		"link loop":      {with("3/layer.tar", "-> ../1/layer.tar"), "layer 1/layer.tar"},
-		"wrong layer":    {with("2/layer.tar", gzipped("other")), "the image wants"},
-		"no images":      {with("manifest.json", "[]"), "lists no image"},
-		"missing layers": {noLayers.tar(), "was not found"},
+		"empty":               {nil, "not an image archive"},
+		"text":                {bytes.Repeat([]byte("text\n"), 1000), "not an image archive"},
+		"docker export":       {tree{"bin/sh": "x"}.tar(), "not an image archive"},
+		"cut":                 {whole[:len(whole)-1500], "truncated or corrupt"},
+		"cut gzip":            {[]byte(gzipped(string(whole)))[:200], "truncated or corrupt"},
+		"link out":            {with("1/layer.tar", "-> ../../elsewhere"), "layer 1/layer.tar"},
+		"link loop":           {with("3/layer.tar", "-> ../1/layer.tar"), "layer 1/layer.tar"},
+		"wrong layer":         {with("2/layer.tar", gzipped("other")), "the image wants"},
+		"no images":           {with("manifest.json", "[]"), "lists no image"},
+		"missing layers":      {noLayers.tar(), "was not found"},
+		"saved in part":       {unpacked.tar(), "saving it again will not help"},
+		"saved with no image": {nullList.tar(), "saving it again will not help"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, err := Read(t.Context(), bytes.NewReader(tc.data))

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -21,6 +23,16 @@ type savedImage struct {
 	Layers   []string
 }
 
+var errNoWholeImage = errors.New("no platform has all its blobs")
+
+// Incomplete returns the error for an image that Docker could save only in part. Its
+// containerd store does not download a layer that it has already unpacked for another
+// image, and then has none to save.
+func Incomplete(cause error) error {
+	return fmt.Errorf("the engine saved only part of the image (%w), and saving it again will not help; "+
+		"get it from its registry with `kreg pull`, or build it with `docker build --no-cache --pull`", cause)
+}
+
 // dockerImages reads the output of docker save. From Docker 25 that is also an
 // OCI layout, whose manifests keep their digests. But some versions leave images
 // out of it or misorder their layers, so manifest.json has the last word.
@@ -33,6 +45,9 @@ func (a *Archive) dockerImages(ctx context.Context, manifestJSON, indexJSON []by
 	if indexJSON != nil {
 		var err error
 		images, err = a.layoutImages(ctx, indexJSON, len(saved) > 0)
+		if errors.Is(err, image.ErrNotFound) {
+			return nil, Incomplete(errNoWholeImage)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -40,6 +55,10 @@ func (a *Archive) dockerImages(ctx context.Context, manifestJSON, indexJSON []by
 	for _, entry := range saved {
 		var err error
 		images, err = a.addSaved(images, entry)
+		// Docker writes both lists after the blobs, so this archive was not cut short.
+		if indexJSON != nil && errors.Is(err, fs.ErrNotExist) {
+			return nil, Incomplete(err)
+		}
 		if err != nil {
 			return nil, damaged(err)
 		}
