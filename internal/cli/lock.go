@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
 	"github.com/kreg-dev/kreg/internal/workspace"
 )
@@ -66,14 +67,22 @@ func printLock(w io.Writer, result *pinning.Result, check bool) {
 		added, dropped = "not pinned", "not used"
 	}
 	for _, change := range result.Changes {
+		subject := change.Name + "@"
+		if change.Kind != api.KindImage {
+			subject = change.Name + " "
+		}
 		switch {
 		case change.Old == "":
-			fmt.Fprintf(w, "%s\t%s@%s\n", added, change.Name, change.New)
+			fmt.Fprintf(w, "%s\t%s%s", added, subject, change.New)
 		case change.New == "":
-			fmt.Fprintf(w, "%s\t%s@%s\n", dropped, change.Name, change.Old)
+			fmt.Fprintf(w, "%s\t%s%s", dropped, subject, change.Old)
 		default:
-			fmt.Fprintf(w, "moved\t%s %s -> %s\n", change.Name, change.Old, change.New)
+			fmt.Fprintf(w, "moved\t%s %s -> %s", change.Name, change.Old, change.New)
 		}
+		if change.Note != "" {
+			fmt.Fprintf(w, " (%s)", change.Note)
+		}
+		fmt.Fprintln(w)
 	}
 	for _, name := range result.StandIns {
 		fmt.Fprintf(w, "left out\t%s, a stand-in\n", name)
@@ -99,7 +108,7 @@ func lockVerdict(inv *invocation, result *pinning.Result) error {
 			fmt.Errorf("kreg.lock is out of date for %s; run `%s` and commit the file", strings.Join(names, ", "), remedy))
 	}
 	if len(failures) == 0 {
-		inv.log.Info("Every image that was pulled is pinned.")
+		inv.log.Info("Everything that was pulled is pinned.")
 	}
 	return errors.Join(failures...)
 }
@@ -112,6 +121,6 @@ func summarizeLock(inv *invocation, result *pinning.Result) {
 	inv.log.Infof("%s %s. Pins: %d.", result.File, state, result.Pins)
 	moved := func(change pinning.Change) bool { return change.Old != "" && change.New != "" }
 	if slices.ContainsFunc(result.Changes, moved) {
-		inv.log.Info("Next: `kreg pull` fetches the new images.")
+		inv.log.Info("Next: `kreg pull` fetches what the pins now name.")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,7 +61,7 @@ func runReport(ctx context.Context, inv *invocation) error {
 	}
 	if len(result.Pulls) == 0 {
 		inv.log.Warn("nothing was pulled, so this check proves nothing; " +
-			"do the tests run in a cluster that `kreg status` lists for this project?")
+			"do the tests run under `kreg run`, or in a cluster that `kreg status` lists for this project?")
 	}
 	return reportVerdict(result)
 }
@@ -96,16 +97,52 @@ func printReport(w io.Writer, r report.Report, home imageref.Home) {
 		return
 	}
 	fmt.Fprintln(w, "NAME\tDIGEST\tSOURCE\tBYTES\tCLUSTER")
-	for _, pull := range r.Pulls {
-		name := workspace.PodName(home, pull.Name)
-		digest := cmp.Or(pull.Digest, "-")
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", name, digest, pull.Source, brief.Size(pull.Bytes), cmp.Or(pull.Cluster, "-"))
+	for _, pull := range withModulesSummed(r.Pulls) {
+		name, content := describePull(pull, home)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", name, content, pull.Source, brief.Size(pull.Bytes), cmp.Or(pull.Cluster, "-"))
 	}
-	fmt.Fprintf(w, "\n%s in all, %s of it for images that needed the network.\n",
-		brief.Size(r.Bytes), brief.Size(r.NetworkBytes))
+	things := "images"
+	if len(api.ImagePulls(r.Pulls)) < len(r.Pulls) {
+		things = "pulls"
+	}
+	fmt.Fprintf(w, "\n%s in all, %s of it for %s that needed the network.\n",
+		brief.Size(r.Bytes), brief.Size(r.NetworkBytes), things)
 	for _, note := range reportNotes(r) {
 		fmt.Fprintln(w, note)
 	}
+}
+
+// describePull returns the first two columns of a row.
+func describePull(pull api.Pull, home imageref.Home) (name, content string) {
+	switch {
+	case pull.IsImage():
+		return workspace.PodName(home, pull.Name), cmp.Or(pull.Digest, "-")
+	case pull.Kind == api.KindLive || pull.Kind == api.KindMissing:
+		return report.Requested(pull), string(pull.Kind)
+	case pull.Item == nil:
+		return pull.Name, "-"
+	}
+	return report.Requested(pull), cmp.Or(pull.Item.Commit, pull.Digest, "-")
+}
+
+// withModulesSummed has one row for each source of Go modules, of which a build fetches thousands.
+func withModulesSummed(pulls []api.Pull) []api.Pull {
+	var rows []api.Pull
+	files := map[api.Source]int{}
+	bytes := map[api.Source]int64{}
+	for _, pull := range pulls {
+		if pull.Kind != api.KindModule || !report.Served(pull) {
+			rows = append(rows, pull)
+			continue
+		}
+		files[pull.Source]++
+		bytes[pull.Source] += pull.Bytes
+	}
+	for _, source := range slices.Sorted(maps.Keys(files)) {
+		name := fmt.Sprintf("Go modules (files: %d)", files[source])
+		rows = append(rows, api.Pull{Kind: api.KindModule, Name: name, Source: source, Bytes: bytes[source]})
+	}
+	return rows
 }
 
 // reportNotes says what the table has no column for.
@@ -114,6 +151,8 @@ func reportNotes(r report.Report) []string {
 	for _, pull := range r.Pulls {
 		name := report.Requested(pull)
 		switch {
+		case pull.Kind == api.KindLive:
+			notes = append(notes, "Live: "+name+": "+pull.Reason)
 		case pull.Source == api.Refused:
 			notes = append(notes, "Refused offline: "+name)
 		case pull.Source == api.Failed:

@@ -14,7 +14,7 @@ type Config struct {
 	Port int `yaml:"port"`
 	// Upstreams says how to reach registries, by the host in image names.
 	Upstreams map[string]Upstream `yaml:"upstreams"`
-	// Direct lists hosts that nodes pull from without kreg.
+	// Direct lists hosts that nodes pull from without kreg, and that a run reaches untouched.
 	Direct []string `yaml:"direct"`
 	// Parent is a shared cache, asked before any upstream.
 	Parent *Upstream `yaml:"parent"`
@@ -22,6 +22,8 @@ type Config struct {
 	CAFiles []string `yaml:"caFiles"`
 	// StandIns are names that are meant to hide a pin. See DeclaresStandIn.
 	StandIns []string `yaml:"standIns"`
+	// ExpectMissing are patterns for the addresses and images whose 404 is not locked and fails no check.
+	ExpectMissing []string `yaml:"expectMissing"`
 	// GoMod is the go.mod whose versions images use. The default is the nearest
 	// one at or above the project.
 	GoMod string `yaml:"goMod"`

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"unicode"
 
 	"github.com/distribution/reference"
 
@@ -38,7 +39,16 @@ func (p *Project) validate(file *yamlfile.File) {
 	for i, name := range p.StandIns {
 		validateName(file, fmt.Sprintf("standIns[%d]", i), name)
 	}
+	for i, pattern := range p.ExpectMissing {
+		validatePattern(file, fmt.Sprintf("expectMissing[%d]", i), pattern)
+	}
 	validateImages(file, p.Images)
+}
+
+func validatePattern(file *yamlfile.File, path, pattern string) {
+	if strings.Trim(pattern, "*") == "" || strings.ContainsFunc(pattern, unicode.IsSpace) {
+		file.Problemf(path, "%q is not a pattern for some names; write one like quay.io/org/no-such-*", pattern)
+	}
 }
 
 func validateHost(file *yamlfile.File, path, host string) {

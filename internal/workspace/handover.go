@@ -101,17 +101,26 @@ func newHandover(p *project.Project) (api.Handover, error) {
 		return api.Handover{}, err
 	}
 	pins := lock.Pins(p.Dir).Images
+	items := lock.SortedItems()
 	content, err := json.Marshal(struct {
-		Pins      []api.Pin
-		Routes    api.Settings
-		Upstreams map[string]project.Upstream
-		Parent    *project.Upstream
-	}{pins, routes, p.Upstreams, p.Parent})
+		Pins          []api.Pin
+		Routes        api.Settings
+		Upstreams     map[string]project.Upstream
+		Parent        *project.Upstream
+		Items         []api.Item `json:",omitempty"`
+		ExpectMissing []string   `json:",omitempty"`
+	}{pins, routes, p.Upstreams, p.Parent, items, p.ExpectMissing})
 	if err != nil {
 		return api.Handover{}, err
 	}
-	revision := fmt.Sprintf("%x", sha256.Sum256(content))
-	return api.Handover{Project: p.Dir, Revision: revision, Pins: pins, Settings: &routes}, nil
+	return api.Handover{
+		Project:       p.Dir,
+		Revision:      fmt.Sprintf("%x", sha256.Sum256(content)),
+		Pins:          pins,
+		Items:         items,
+		ExpectMissing: p.ExpectMissing,
+		Settings:      &routes,
+	}, nil
 }
 
 // handoverStatus asks what the daemon knows of c's project. A daemon from before

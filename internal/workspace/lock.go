@@ -73,11 +73,11 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 func (w *Workspace) handOverLock(ctx context.Context, c *client.Client, dir string) error {
 	if borrowed := isFolder(c.Project()) && c.Project() != dir; borrowed {
 		// The file has made a project, which adopts a copy of the record that it came from.
-		pulls, err := c.Pulls(ctx)
+		record, err := c.Record(ctx)
 		if err != nil {
 			return err
 		}
-		if err := w.inProject(c, api.NoProject).AddPulls(ctx, pulls); err != nil {
+		if err := w.inProject(c, api.NoProject).AddPulls(ctx, record.Pulls); err != nil {
 			return err
 		}
 	}
@@ -124,7 +124,13 @@ func (w *Workspace) warnOfGaps(usage pinning.Usage) {
 		w.log.Warnf("%s was asked for but not served; if the tests need it, run `kreg pull %[1]s` and lock again",
 			lockfile.Key(ref))
 	}
+	for _, item := range usage.UnservedItems {
+		w.log.Warnf("%s was asked for but not served; if the tests need it, run them online and lock again", item.Key())
+	}
+	for _, live := range usage.Live {
+		w.log.Warnf("%s is live, so it cannot be locked: %s", live.Name, live.Reason)
+	}
 	if usage.Overflow != nil {
-		w.log.Warnf("some images may be missing: %v", usage.Overflow)
+		w.log.Warnf("some pins may be missing: %v", usage.Overflow)
 	}
 }

@@ -5,17 +5,22 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 // Change is one pin that is added, moved or dropped.
 type Change struct {
+	// Kind is empty for an image.
+	Kind api.Kind `json:"kind,omitempty"`
 	// Name has no tag if the image is pinned by digest alone.
 	Name string `json:"name"`
 	// Old is empty for a pin that is added, and New for one that is dropped.
 	Old string `json:"old,omitempty"`
 	New string `json:"new,omitempty"`
+	// Note says what a hash does not, such as a chart's version.
+	Note string `json:"note,omitempty"`
 }
 
 func name(ref imageref.Ref) string { return ref.WithDigest("").String() }
@@ -37,7 +42,7 @@ func (u Usage) Add(f *lockfile.File) []Change {
 			changes = append(changes, Change{Name: name(ref), New: ref.Digest})
 		}
 	}
-	return changes
+	return append(changes, u.addItems(f)...)
 }
 
 // Tidy drops the pins that nothing asked for.
@@ -46,7 +51,8 @@ func (u Usage) Tidy(f *lockfile.File) ([]Change, error) {
 		return nil, fmt.Errorf("--tidy could drop a pin that is in use: %w", u.Overflow)
 	}
 	unused := slices.DeleteFunc(f.Refs(), u.asked().covers)
-	if u.idle && len(unused) > 0 {
+	unusedItems := u.unusedItems(f)
+	if u.idle && len(unused)+len(unusedItems) > 0 {
 		return nil, errors.New("nothing has been pulled since the record was reset, " +
 			"so --tidy would drop every pin of the tests; run them first")
 	}
@@ -55,7 +61,11 @@ func (u Usage) Tidy(f *lockfile.File) ([]Change, error) {
 		f.Remove(pin)
 		changes = append(changes, Change{Name: name(pin), Old: pin.Digest})
 	}
-	return changes, nil
+	for _, pin := range unusedItems {
+		changes = append(changes, dropItem(f, pin))
+	}
+	// A repository that has lost its last chart needs a pin of its own.
+	return append(changes, u.addItems(f)...), nil
 }
 
 // LeftOut names the stand-ins that were used and that the lock does not describe.

@@ -13,6 +13,8 @@ type Edit struct {
 	Usage Usage
 	// Latest, if set, has the new digests of the pins that move.
 	Latest *lockfile.File
+	// Moves are the pins of other kinds that were asked for again.
+	Moves []ItemMove
 	// Tidy drops the pins that were not used.
 	Tidy bool
 }
@@ -44,7 +46,7 @@ func (e Edit) Write(ctx context.Context, path string) (*Result, error) {
 // Check edits f, which was read from path, in memory only.
 func (e Edit) Check(path string, f *lockfile.File) (*Result, error) {
 	if e.Usage.Overflow != nil {
-		return nil, fmt.Errorf("cannot tell whether every image is pinned: %w", e.Usage.Overflow)
+		return nil, fmt.Errorf("cannot tell whether everything is pinned: %w", e.Usage.Overflow)
 	}
 	mismatches := report.Mismatches(f, e.Usage.pulls)
 	result, err := e.apply(path, f)
@@ -60,6 +62,7 @@ func (e Edit) apply(path string, f *lockfile.File) (*Result, error) {
 	if e.Latest != nil {
 		changes = append(changes, Move(f, e.Latest)...)
 	}
+	changes = append(changes, moveItems(f, e.Moves)...)
 	changes = append(changes, e.Usage.Add(f)...)
 	if e.Tidy {
 		dropped, err := e.Usage.Tidy(f)
@@ -68,5 +71,5 @@ func (e Edit) apply(path string, f *lockfile.File) (*Result, error) {
 		}
 		changes = append(changes, dropped...)
 	}
-	return &Result{File: path, Pins: len(f.Refs()), Changes: changes, StandIns: e.Usage.LeftOut(f)}, nil
+	return &Result{File: path, Pins: f.Len(), Changes: changes, StandIns: e.Usage.LeftOut(f)}, nil
 }

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/base/parallel"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
+
+// parallelLookups is how many pins are asked for at once.
+const parallelLookups = 8
 
 // Updater asks again what pinned names mean.
 type Updater struct {
@@ -17,6 +21,8 @@ type Updater struct {
 	Tag func(context.Context, imageref.Ref) (string, error)
 	// Branch resolves an alias's branch.
 	Branch func(context.Context, lockfile.Alias) (lockfile.Alias, error)
+	// Item returns what the name of any other pin gives now, or the zero Item for a pin to drop.
+	Item func(context.Context, api.Item) (api.Item, error)
 }
 
 // Select returns the pins that names mean: all with none, and all tags of a
@@ -52,7 +58,7 @@ func Select(f *lockfile.File, names []string) ([]imageref.Ref, error) {
 // Resolve returns the new state of pins, which are f's. Those that fail are left
 // out, and named in the error.
 func (u Updater) Resolve(ctx context.Context, f *lockfile.File, pins []imageref.Ref) (*lockfile.File, error) {
-	digests, failures := parallel.Map(8, pins, func(pin imageref.Ref) (string, error) {
+	digests, failures := parallel.Map(parallelLookups, pins, func(pin imageref.Ref) (string, error) {
 		if _, ok := f.Alias(pin); ok {
 			return "", nil
 		}

@@ -1,5 +1,5 @@
-// Package pinning decides what belongs in kreg.lock: it finds the images that a
-// run used, and adds, checks, moves and drops pins.
+// Package pinning decides what belongs in kreg.lock: it finds the images, files
+// and refs that a run used, and adds, checks, moves and drops pins.
 package pinning
 
 import (
@@ -31,11 +31,20 @@ type Usage struct {
 	// Unserved were asked for, and refused or failed.
 	Unserved []imageref.Ref
 
+	// Items are the files, charts, refs and 404s that can be pinned, as they were last served.
+	Items []api.Item
+	// Live are the rows of what cannot be replayed.
+	Live []api.Pull
+	// UnservedItems were asked for, and refused or failed.
+	UnservedItems []api.Item
+
 	// Overflow is set if the record lost pulls, so that more may have been used.
 	Overflow error
 
 	// idle is set if the nodes' own images are the only sign of a run.
 	idle bool
+	// askedKeys are those of all items that were asked for.
+	askedKeys map[string]bool
 	// pulls are the record's rows.
 	pulls []api.Pull
 }
@@ -54,11 +63,12 @@ func Observe(
 		return Usage{}, err
 	}
 	u := observe(record.Pulls, slices.Concat(asRunning(record.NodeImages), running), stored, settings.Direct)
+	u.observeItems(record.Pulls)
 	u.pulls = record.Pulls
 	u.Overflow = report.Overflow(record)
 
 	pods := slices.DeleteFunc(slices.Clone(running), func(r Running) bool { return r.Node })
-	u.idle = len(observe(record.Pulls, pods, stored, settings.Direct).asked()) == 0
+	u.idle = len(observe(record.Pulls, pods, stored, settings.Direct).asked()) == 0 && len(u.askedKeys) == 0
 
 	asked := u.asked()
 	u.Aliases = slices.DeleteFunc(aliases, func(alias lockfile.Alias) bool { return !asked.covers(alias.Ref()) })
@@ -160,6 +170,8 @@ func observe(pulls []api.Pull, running []Running, stored []api.Image, direct []s
 	return u
 }
 
+func byTime(a, b api.Pull) int { return a.Last.Compare(b.Last) }
+
 // inOrder returns what runs, and then the pulls from the oldest to the newest.
 func inOrder(pulls []api.Pull, running []Running, stored inventory) []use {
 	var uses []use
@@ -168,8 +180,7 @@ func inOrder(pulls []api.Pull, running []Running, stored inventory) []use {
 			uses = append(uses, found)
 		}
 	}
-	byTime := func(a, b api.Pull) int { return a.Last.Compare(b.Last) }
-	for _, pull := range slices.SortedStableFunc(slices.Values(pulls), byTime) {
+	for _, pull := range slices.SortedStableFunc(slices.Values(api.ImagePulls(pulls)), byTime) {
 		if ref, err := imageref.FromString(report.Requested(pull)); err == nil {
 			uses = append(uses, use{ref: ref.WithDigest(cmp.Or(pull.Digest, ref.Digest)), source: pull.Source})
 		}

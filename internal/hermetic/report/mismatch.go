@@ -8,7 +8,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
-// Mismatches names the tags that were served with another digest than lock has, as
+// Mismatches names what was served with other content than lock pins, as
 // when it has changed since. One does not count once its cluster has pulled the pin,
 // or for the host once anyone has: the tests have then been run again.
 func Mismatches(lock *lockfile.File, pulls []api.Pull) []Problem {
@@ -18,20 +18,24 @@ func Mismatches(lock *lockfile.File, pulls []api.Pull) []Problem {
 			pins[lockfile.Key(ref)] = ref.Digest
 		}
 	}
+	for key, item := range lock.Items {
+		pins[key] = lockfile.Content(item)
+	}
 
 	type asker struct{ name, cluster string }
 	gotPin := map[asker]time.Time{}
 	var stale []api.Pull
 	for _, pull := range pulls {
-		pin, pinned := pins[pull.Name]
-		if !pinned || !servedFromUpstream(pull) {
+		name := Requested(pull)
+		pin, pinned := pins[name]
+		if !pinned || servedContent(pull) == "" {
 			continue
 		}
-		if pull.Digest != pin {
+		if servedContent(pull) != pin {
 			stale = append(stale, pull)
 			continue
 		}
-		for _, who := range []asker{{pull.Name, pull.Cluster}, {pull.Name, ""}} {
+		for _, who := range []asker{{name, pull.Cluster}, {name, ""}} {
 			if pull.Last.After(gotPin[who]) {
 				gotPin[who] = pull.Last
 			}
@@ -41,18 +45,30 @@ func Mismatches(lock *lockfile.File, pulls []api.Pull) []Problem {
 	var problems []Problem
 	named := map[string]bool{}
 	for _, pull := range stale {
-		if named[pull.Name] || gotPin[asker{pull.Name, pull.Cluster}].After(pull.Last) {
+		name := Requested(pull)
+		if named[name] || gotPin[asker{name, pull.Cluster}].After(pull.Last) {
 			continue
 		}
-		named[pull.Name] = true
+		named[name] = true
 		message := fmt.Sprintf("was served as %s, but kreg.lock now pins %s; run the tests again",
-			pull.Digest, pins[pull.Name])
-		problems = append(problems, Problem{Name: pull.Name, Source: pull.Source, Message: message})
+			servedContent(pull), pins[name])
+		problems = append(problems, Problem{Kind: pull.Kind, Name: name, Source: pull.Source, Message: message})
 	}
 	return problems
 }
 
-func servedFromUpstream(pull api.Pull) bool {
-	fromUpstream := pull.Source == api.FromPin || pull.Source == api.FromCache || pull.Source == api.FromNetwork
-	return fromUpstream && pull.Digest != ""
+// Served reports whether a row is of an upstream's answer, first hand or stored.
+func Served(pull api.Pull) bool {
+	return pull.Source == api.FromPin || pull.Source == api.FromCache || pull.Source == api.FromNetwork
+}
+
+// servedContent returns what an upstream's answer was, as a pin would say it, or "" if there was none.
+func servedContent(pull api.Pull) string {
+	if !Served(pull) || pull.Kind == api.KindLive {
+		return ""
+	}
+	if pull.Item == nil {
+		return pull.Digest
+	}
+	return lockfile.Content(*pull.Item)
 }

@@ -28,6 +28,8 @@ type Report struct {
 // Problem is one name that keeps a run from being hermetic. It has no Source if it
 // is about the record as a whole.
 type Problem struct {
+	// Kind is empty for an image.
+	Kind    api.Kind   `json:"kind,omitempty"`
 	Name    string     `json:"name"`
 	Source  api.Source `json:"source"`
 	Message string     `json:"message"`
@@ -70,8 +72,22 @@ func (j Judge) ClustersWithProblems(pulls []api.Pull) []string {
 func (j Judge) problems(pulls []api.Pull) []Problem {
 	problems := []Problem{}
 	seen := map[Problem]bool{}
+	notFound := notFoundImages(pulls)
 	for _, pull := range pulls {
-		problem := Problem{Name: Requested(pull), Source: pull.Source, Message: j.fault(pull)}
+		problem := Problem{Kind: pull.Kind, Name: Requested(pull), Source: pull.Source}
+		switch {
+		case !pull.IsImage() && notFound[problem.Name]:
+			continue // The image's own row tells of it.
+		case pull.Kind == api.KindModule && pull.Source == api.FromNetwork:
+			problem.Name = "Go modules"
+			problem.Message = "came from the network; fetch them before the tests, or bring them with `kreg import`"
+		case !pull.IsImage():
+			problem.Message = j.itemFault(pull)
+		case pull.Source == api.Failed && notFound[problem.Name]:
+			problem.Message = j.fault(pull) + "; " + notFoundAdvice
+		default:
+			problem.Message = j.fault(pull)
+		}
 		if problem.Message != "" && !seen[problem] {
 			seen[problem] = true
 			problems = append(problems, problem)
@@ -96,8 +112,12 @@ func (j Judge) fault(pull api.Pull) string {
 	return ""
 }
 
-// Requested returns the name as it was asked for: with its tag, or else its digest.
+// Requested returns the name as it was asked for: an image's with its tag or else its
+// digest, and any other thing's key.
 func Requested(pull api.Pull) string {
+	if pull.Item != nil {
+		return pull.Item.Key()
+	}
 	ref, err := imageref.FromString(pull.Name)
 	if err == nil && ref.Identifier() == "" && pull.Digest != "" {
 		return pull.Name + "@" + pull.Digest

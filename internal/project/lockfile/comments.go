@@ -33,14 +33,24 @@ func copyComments(to, from *yaml.Node) {
 	}
 }
 
-// identity is what stays the same in a key, an image or an alias whose digest moves.
+// identity is what stays the same in a key, or in an entry whose pin moves.
 func identity(node *yaml.Node) string {
-	var alias Alias
-	if node.Kind == yaml.MappingNode && node.Decode(&alias) == nil {
-		return alias.Name
+	if node.Kind == yaml.MappingNode {
+		return entryIdentity(node)
 	}
 	if ref, err := (imageref.Home{}).ParseUntagged(node.Value); err == nil {
 		return Key(ref)
 	}
 	return node.Value
+}
+
+func entryIdentity(entry *yaml.Node) string {
+	fields := map[string]string{}
+	for i := 0; i < len(entry.Content); i += 2 {
+		fields[entry.Content[i].Value] = entry.Content[i+1].Value
+	}
+	if fields["latest"] == "true" { // Its address moves with its version.
+		return fields["repository"] + " " + fields["chart"]
+	}
+	return cmp.Or(fields["name"], fields["url"]) + " " + fields["ref"] + " " + fields["accept"]
 }

@@ -1,4 +1,5 @@
-// Package lockfile owns kreg.lock, the file that pins image names to digests.
+// Package lockfile owns kreg.lock, the file that pins what a project's tests fetch: images,
+// files, charts, git refs and names that are missing.
 package lockfile
 
 import (
@@ -9,14 +10,20 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-// Version is the newest version of kreg.lock that this kreg reads.
-const Version = 1
+const (
+	// Version is the newest version of kreg.lock that this kreg reads.
+	Version = 2
+	// imagesVersion is that of a file with only images and aliases.
+	imagesVersion = 1
+)
 
 // File is the content of a kreg.lock. The zero value is an empty one.
 type File struct {
 	// Images each have a digest. One that was asked for by digest has no tag.
 	Images  []imageref.Ref
 	Aliases []Alias
+	// Items are the pins of all other kinds, by [api.Item.Key].
+	Items map[string]api.Item
 }
 
 // Alias is a name that stands for the image built from the head of a branch.
@@ -57,7 +64,7 @@ func Key(ref imageref.Ref) string {
 	return ref.String()
 }
 
-// Refs returns all that is pinned, aliases included, in order.
+// Refs returns the images that are pinned, aliases included, in order.
 func (f *File) Refs() []imageref.Ref {
 	refs := slices.Clone(f.Images)
 	for _, alias := range f.Aliases {

@@ -89,7 +89,7 @@ func TestEditedFileKeepsItsComments(t *testing.T) {
 	update(t, path, func(f *File) { f.Set(ref("busybox:1@%a")) })
 	wantContent(t, path, text)
 	update(t, path, func(f *File) { f.Set(ref("quay.io/t/z:1@%b")) })
-	wantContent(t, path, "# Ours.\nversion: 1\nimages:\n  - docker.io/library/busybox:1@%a\n  # Held back.\n  - quay.io/t/z:1@%b # See the changelog.\n")
+	wantContent(t, path, "# Ours.\r\nversion: 1\r\nimages:\r\n  - docker.io/library/busybox:1@%a\r\n  # Held back.\r\n  - quay.io/t/z:1@%b # See the changelog.\r\n")
 }
 
 // testdata/v1.lock was written by the first release. Never write it again.
@@ -119,7 +119,7 @@ func TestReleasedFileIsWrittenBackUnchanged(t *testing.T) {
 
 func TestBadFileIsExplainedAndKept(t *testing.T) {
 	for text, want := range map[string]string{
-		"version: 2\nfuture: x\n":                       "version 2",
+		"version: 3\nfuture: x\n":                       "version 3",
 		"version: 1\nimage: []\n":                       `kreg.lock:2`,
 		"images:\n<<<<<<< HEAD\n- a:1@%a\n=======\n":    "conflict",
 		"images:\n- a:1@%a\n- docker.io/library/a:1@%b": "kreg.lock:3: images[1]: docker.io/library/a:1 is pinned twice",

@@ -11,14 +11,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-// document is the file as it is written. An image is one line, in the form that
-// a pod or docker pull takes.
-type document struct {
-	Version int      `yaml:"version"`
-	Images  []string `yaml:"images"`
-	Aliases []Alias  `yaml:"aliases,omitempty"`
-}
-
 // Read reads the kreg.lock at path. If there is none, the result is empty.
 func Read(path string) (*File, error) {
 	f, _, err := read(path)
@@ -47,13 +39,14 @@ func decode(source *yamlfile.File) (*File, error) {
 	}
 	var doc document
 	source.Decode(&doc)
-	d := decoder{source: source, digests: map[string]string{}}
+	d := decoder{source: source, digests: map[string]string{}, paths: map[string]string{}}
 	for i, line := range doc.Images {
 		d.addImage(fmt.Sprintf("images[%d]", i), line)
 	}
 	for i, alias := range doc.Aliases {
 		d.addAlias(fmt.Sprintf("aliases[%d]", i), alias)
 	}
+	d.addItems(doc)
 	if err := source.Err(); err != nil {
 		return nil, err
 	}
@@ -64,7 +57,8 @@ func decode(source *yamlfile.File) (*File, error) {
 type decoder struct {
 	source  *yamlfile.File
 	file    File
-	digests map[string]string // by Key
+	digests map[string]string // of images, by Key
+	paths   map[string]string // of items, by their key
 }
 
 func (d *decoder) addImage(path, line string) {

@@ -1,27 +1,33 @@
 package lockfile
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/moby/sys/atomicwriter"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kreg-dev/kreg/internal/base/text"
 	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
-const header = "# The images that this project's tests pull. Maintain it with `kreg lock`."
+// The first line of a file with only images, and of any other.
+const (
+	header      = "# The images that this project's tests pull. Maintain it with `kreg lock`."
+	itemsHeader = "# What this project's tests fetch. Maintain it with `kreg lock`."
+)
 
 // Update reads the kreg.lock at path, lets change alter it, and replaces the
 // file at once. Other kregs that update it wait their turn. A file whose pins
-// stay the same is not touched, and a rewritten one keeps its comments.
+// stay the same is not touched, and a rewritten one keeps its comments and line endings.
 func Update(ctx context.Context, path string, change func(*File) error) (*File, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -41,8 +47,7 @@ func Update(ctx context.Context, path string, change func(*File) error) (*File, 
 		return nil, err
 	}
 	after := f.document()
-	unchanged := slices.Equal(before.Images, after.Images) && slices.Equal(before.Aliases, after.Aliases)
-	if source != nil && unchanged {
+	if source != nil && before.equal(after) {
 		return f, nil
 	}
 	if err := write(path, after, source); err != nil {
@@ -51,17 +56,8 @@ func Update(ctx context.Context, path string, change func(*File) error) (*File, 
 	return f, nil
 }
 
-func (f *File) document() document {
-	doc := document{Version: Version, Aliases: slices.Clone(f.Aliases)}
-	for _, ref := range slices.SortedFunc(slices.Values(f.Images), compare) {
-		doc.Images = append(doc.Images, ref.String())
-	}
-	slices.SortFunc(doc.Aliases, func(a, b Alias) int { return compare(a.Ref(), b.Ref()) })
-	return doc
-}
-
 // encode refuses to write what could not be read back.
-func encode(doc document, old *yamlfile.File) ([]byte, error) {
+func encode(doc document, old *yamlfile.File, crlf bool) ([]byte, error) {
 	var root yaml.Node
 	if err := root.Encode(doc); err != nil {
 		return nil, err
@@ -72,9 +68,17 @@ func encode(doc document, old *yamlfile.File) ([]byte, error) {
 		old.Decode(&oldRoot)
 		copyComments(&root, &oldRoot)
 	}
+	updateHeader(root.Content[0], doc.Version)
 	data, err := yamlfile.Marshal(&root)
 	if err != nil {
 		return nil, err
+	}
+	if crlf {
+		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
+	}
+	if len(data) > yamlfile.MaxSize {
+		return nil, fmt.Errorf("it would be larger than the limit of %d MiB; "+
+			"drop unused pins with `kreg lock --tidy`, or split the project", yamlfile.MaxSize>>20)
 	}
 	written, err := yamlfile.Parse("the new content", data)
 	if err != nil {
@@ -84,6 +88,22 @@ func encode(doc document, old *yamlfile.File) ([]byte, error) {
 		return nil, err
 	}
 	return data, nil
+}
+
+// updateHeader makes kreg's own comment, if the file still has it, fit the version.
+func updateHeader(first *yaml.Node, version int) {
+	if version == imagesVersion {
+		first.HeadComment = strings.Replace(first.HeadComment, itemsHeader, header, 1)
+		return
+	}
+	first.HeadComment = strings.Replace(first.HeadComment, header, itemsHeader, 1)
+}
+
+// hasCRLF goes by the first line of the file at path, which need not exist.
+func hasCRLF(path string) bool {
+	data, _ := os.ReadFile(path)
+	first, _, _ := bytes.Cut(text.Decode(data), []byte("\n"))
+	return bytes.HasSuffix(first, []byte("\r"))
 }
 
 // lockFolder locks the folder itself, which leaves no file in the project.
@@ -108,7 +128,7 @@ func lockFolder(ctx context.Context, dir string) (*flock.Flock, error) {
 
 // write replaces the file at path, and keeps its mode and the comments of old, which may be nil.
 func write(path string, doc document, old *yamlfile.File) error {
-	data, err := encode(doc, old)
+	data, err := encode(doc, old, hasCRLF(path))
 	if err != nil {
 		return err
 	}
