@@ -28,10 +28,12 @@ func Mismatches(lock *lockfile.File, pulls []api.Pull) []Problem {
 	for _, pull := range pulls {
 		name := Requested(pull)
 		pin, pinned := pins[name]
-		if !pinned || servedContent(pull) == "" {
+		// An alias that has just moved is served as a stand-in with the pin's digest.
+		isPin := servedContent(pull) == pin || pull.Digest == pin
+		if !pinned || (!isPin && servedContent(pull) == "") {
 			continue
 		}
-		if servedContent(pull) != pin {
+		if !isPin {
 			stale = append(stale, pull)
 			continue
 		}
