@@ -49,7 +49,9 @@ func (w *Workspace) handOver(ctx context.Context, c *client.Client, mode handove
 	return nil
 }
 
-func (w *Workspace) handOverProject(ctx context.Context, c *client.Client, p *project.Project, mode handoverMode) error {
+func (w *Workspace) handOverProject(
+	ctx context.Context, c *client.Client, p *project.Project, mode handoverMode,
+) error {
 	handover, err := newHandover(p)
 	if err != nil {
 		return err
@@ -149,7 +151,9 @@ func (w *Workspace) handoverStatus(ctx context.Context, c *client.Client) (api.H
 }
 
 // settingsWithLogins returns kreg.yaml's upstream settings, if the daemon can use them.
-func (w *Workspace) settingsWithLogins(ctx context.Context, c *client.Client, p *project.Project) (*api.Settings, error) {
+func (w *Workspace) settingsWithLogins(
+	ctx context.Context, c *client.Client, p *project.Project,
+) (*api.Settings, error) {
 	inForce, err := c.Settings(ctx)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -85,14 +86,21 @@ func call[Out any](ctx context.Context, c *Client, method, path string, body []b
 		return out, nil
 	}
 	if resp.StatusCode != http.StatusOK {
-		var failure api.Error
-		if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&failure) != nil || failure.Message == "" {
-			return out, fmt.Errorf("%s answered %s to %s %s: it is not kreg, or an older one", c.address, resp.Status, method, path)
-		}
-		return out, fmt.Errorf("%s", failure.Message)
+		return out, c.refusal(resp)
 	}
 	if err := json.NewDecoder(resp.Body).Decode(&out); err != nil {
 		return out, fmt.Errorf("%s does not answer %s as kreg does: %w", c.address, path, err)
 	}
 	return out, nil
+}
+
+// refusal returns the error that a /kreg/v1 route answered with.
+func (c *Client) refusal(resp *http.Response) error {
+	var failure api.Error
+	err := json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&failure)
+	if err != nil || failure.Message == "" {
+		return fmt.Errorf("%s answered %s to %s %s: it is not kreg, or an older one",
+			c.address, resp.Status, resp.Request.Method, resp.Request.URL.Path)
+	}
+	return errors.New(failure.Message)
 }
