@@ -55,6 +55,18 @@ func (w *Workspace) activeRegistry(ctx context.Context) (*client.Client, error) 
 	return w.session.client, nil
 }
 
+// registryIfRunning is like registry, but returns nil rather than start the daemon.
+func (w *Workspace) registryIfRunning(ctx context.Context) (*client.Client, error) {
+	c, err := w.client()
+	if err != nil {
+		return nil, err
+	}
+	if launcher.Ping(ctx, c) != nil {
+		return nil, nil
+	}
+	return w.registry(ctx)
+}
+
 // start returns once the daemon answers.
 func (w *Workspace) start(ctx context.Context) (*client.Client, error) {
 	c, err := w.client()

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/api/resolver"
-	"github.com/kreg-dev/kreg/internal/host/launcher"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/operator/source"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
@@ -70,22 +69,6 @@ func (w *Workspace) sourceResolver(ctx context.Context) (*resolver.Resolver, err
 	return w.resolverWith(ctx, c, lock)
 }
 
-// resolverWith returns a resolver with these pins. c is nil while the daemon is down.
-func (w *Workspace) resolverWith(
-	ctx context.Context, c *client.Client, lock *lockfile.File,
-) (*resolver.Resolver, error) {
-	settings, err := w.upstreamSettings(ctx)
-	if err != nil {
-		return nil, err
-	}
-	upstreams, err := w.upstreamsWith(settings)
-	if err != nil {
-		return nil, err
-	}
-	settings.Offline = settings.Offline || w.enclosing.Offline
-	return &resolver.Resolver{Kreg: c, Upstreams: upstreams, Settings: settings, Lock: lock, Log: w.log}, nil
-}
-
 // pinsInForce returns kreg.lock if c is nil, and otherwise what the daemon serves.
 // The two differ outside a project, and while kreg.lock cannot be read.
 func (w *Workspace) pinsInForce(ctx context.Context, c *client.Client) (*lockfile.File, error) {
@@ -105,16 +88,4 @@ func (w *Workspace) pinsInForce(ctx context.Context, c *client.Client) (*lockfil
 		lock.Images = append(lock.Images, ref.WithDigest(pin.Digest))
 	}
 	return lock, nil
-}
-
-// registryIfRunning is like registry, but returns nil rather than start the daemon.
-func (w *Workspace) registryIfRunning(ctx context.Context) (*client.Client, error) {
-	c, err := w.client()
-	if err != nil {
-		return nil, err
-	}
-	if launcher.Ping(ctx, c) != nil {
-		return nil, nil
-	}
-	return w.registry(ctx)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/cluster/nodeimage"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/host/egress"
-	"github.com/kreg-dev/kreg/internal/host/launcher"
 	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
@@ -20,30 +20,27 @@ import (
 // project, but with the user's logins. It works while the daemon is offline or
 // down, and does not start it.
 func (w *Workspace) upstreams(ctx context.Context) (*upstream.Client, error) {
-	settings, err := w.upstreamSettings(ctx)
+	c, err := w.registryIfRunning(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := w.upstreamSettings(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	return w.upstreamsWith(settings)
 }
 
-func (w *Workspace) upstreamSettings(ctx context.Context) (api.Settings, error) {
+// upstreamSettings returns those in force for the project, or kreg.yaml's if c is nil.
+func (w *Workspace) upstreamSettings(ctx context.Context, c *client.Client) (api.Settings, error) {
+	if c != nil {
+		return c.Settings(ctx)
+	}
 	p, err := w.project()
 	if err != nil {
 		return api.Settings{}, err
 	}
-	c, err := w.client()
-	if err != nil {
-		return api.Settings{}, err
-	}
-	if launcher.Ping(ctx, c) != nil {
-		return egress.Routes(api.Settings{}, p, nil)
-	}
-	c, err = w.registry(ctx)
-	if err != nil {
-		return api.Settings{}, err
-	}
-	return c.Settings(ctx)
+	return egress.Routes(api.Settings{}, p, nil)
 }
 
 func (w *Workspace) upstreamsWith(settings api.Settings) (*upstream.Client, error) {
@@ -65,7 +62,14 @@ func (w *Workspace) resolver(ctx context.Context, c *client.Client) (*resolver.R
 	if err != nil {
 		return nil, err
 	}
-	settings, err := c.Settings(ctx)
+	return w.resolverWith(ctx, c, lock)
+}
+
+// resolverWith returns a resolver with these pins. c is nil while the daemon is down.
+func (w *Workspace) resolverWith(
+	ctx context.Context, c *client.Client, lock *lockfile.File,
+) (*resolver.Resolver, error) {
+	settings, err := w.upstreamSettings(ctx, c)
 	if err != nil {
 		return nil, err
 	}
