@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
@@ -61,5 +62,9 @@ func TestLoadSaysWhichPlatformsAreAmiss(t *testing.T) {
 	list := "localhost/" + unique() + ":1"
 	r.run(t, "podman", append([]string{"manifest", "create", list}, images...)...)
 	t.Cleanup(func() { r.quietly("podman", "manifest", "rm", list) })
-	expect.Contains(t, r.try(t, "load", list).stderr, "only "+native, "to load linux/s390x too")
+	warning := r.try(t, "load", list).stderr
+	expect.Contains(t, warning, "only "+native, "to load linux/s390x too")
+	r.run(t, "sh", "-c", strings.Split(warning, "`")[1])
+	stored := must(client.Local(r.port).Stored(strings.TrimSuffix(list, ":1")).Manifest(t.Context(), "1"))(t)
+	expect.Equal(t, "the platforms after the advice", len(stored.Manifests), 2)
 }
