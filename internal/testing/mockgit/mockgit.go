@@ -68,10 +68,9 @@ func Start(t testing.TB, opts Options) *Server {
 	return s
 }
 
-// Env holds the variables that keep git from the user's settings and terminal.
+// Env is a whole environment for git. With no HOME, git reads none of the user's settings.
 func Env() []string {
 	return []string{
-		"GIT_CONFIG_GLOBAL=" + os.DevNull,
 		"GIT_CONFIG_NOSYSTEM=1",
 		"GIT_TERMINAL_PROMPT=0",
 		"GIT_AUTHOR_NAME=Test",

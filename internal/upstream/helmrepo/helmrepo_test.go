@@ -65,19 +65,16 @@ entries:
 
         # not a comment
         - two
-    digest: aa
     name: app
     urls:
     - app-2.0.0.tgz
     version: 2.0.0+build
-  - digest: bb
-    name: app
+  - name: app
     urls:
     - app-1.0.0.tgz
     version: 1.0.0
   other:
-  - digest: cc
-    name: other
+  - name: other
     urls:
     - https://elsewhere.example.com/other.tgz
     version: v0.1.0

@@ -30,8 +30,6 @@ type Entry struct {
 	Chart   string
 	Version string
 	URLs    []string
-	// Digest is the archive's sha256 in hex, if the index gives it.
-	Digest string
 	// fields are all of the entry's, as they were read. Repositories add their own.
 	fields map[string]json.RawMessage
 }
@@ -42,7 +40,6 @@ func parseEntry(chart string, fields map[string]json.RawMessage) Entry {
 	entry.Version = strings.Trim(string(fields["version"]), `"`)
 	_ = json.Unmarshal(fields["version"], &entry.Version)
 	_ = json.Unmarshal(fields["urls"], &entry.URLs)
-	_ = json.Unmarshal(fields["digest"], &entry.Digest)
 	return entry
 }
 
@@ -51,7 +48,6 @@ func (e Entry) Pinned(pin api.Item) Entry {
 	e.Chart = pin.Chart
 	e.Version = pin.Version
 	e.URLs = []string{pin.Name}
-	e.Digest = strings.TrimPrefix(pin.Digest, "sha256:")
 	if e.fields == nil {
 		e.fields = map[string]json.RawMessage{"name": encode(pin.Chart)}
 	}
@@ -163,7 +159,8 @@ func (i *IndexWriter) Add(entry Entry) error {
 	fields := maps.Clone(entry.fields)
 	fields["version"] = encode(entry.Version)
 	fields["urls"] = encode(entry.URLs)
-	fields["digest"] = encode(entry.Digest)
+	// Helm 4 would take a chart from its own cache by this, and kreg would not see it used.
+	delete(fields, "digest")
 	document, err := yaml.Marshal(map[string]map[string]entryList{"entries": {entry.Chart: {fields}}})
 	if err != nil {
 		return err

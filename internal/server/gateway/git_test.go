@@ -1,0 +1,107 @@
+package gateway_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockgit"
+)
+
+const gitURL = "https://git.example.com/org/app"
+
+func kustomization(name string) map[string]string {
+	return map[string]string{"base/kustomization.yaml": "configMapGenerator:\n- name: " + name + "\n"}
+}
+
+func TestGitReplays(t *testing.T) {
+	t.Parallel()
+	const all = "HEAD:-1 refs/heads/main:-1 refs/heads/side:-1 refs/tags/v1:-1"
+	const log = "; git log --format=%s"
+	for name, c := range map[string]struct {
+		script, output, pins string
+		tags                 int
+	}{
+		"clone":          {script: "git clone -q $URL r; cd r; git describe --abbrev=0" + log, output: "v1\nthree\ntwo\none\n", pins: all},
+		"shallow, http":  {script: "git clone -q --depth 2 http${URL#https} r; cd r; git tag" + log, output: "v1\nthree\ntwo\n", pins: "HEAD:2 refs/heads/main:2 refs/tags/v1:0"},
+		"shallow tag":    {script: "git clone -q --depth 1 -b v1 $URL r; cd r" + log, output: "two\n", pins: "refs/tags/v1:1"},
+		"by ID":          {script: "git init -q; git fetch -q --depth 1 $URL $FIRST" + log + " FETCH_HEAD", output: "one\n", pins: "ID:1"},
+		"into history":   {script: "git init -q; git commit -q --allow-empty -m own; git fetch -q $URL side; git fetch -q $URL main" + log + " FETCH_HEAD", output: "three\ntwo\none\n", pins: "refs/heads/main:-1 refs/heads/side:-1"},
+		"unshallow":      {script: "git clone -q --depth 1 $URL r; cd r; git fetch -q --unshallow; git fsck --no-dangling" + log, output: "three\ntwo\none\n", pins: "HEAD:1 refs/heads/main:-1 refs/tags/v1:-1"},
+		"ls-remote":      {script: "git ls-remote --symref $URL HEAD | head -1; git ls-remote $URL main v1* | cut -f2", output: "ref: refs/heads/main\tHEAD\nrefs/heads/main\nrefs/tags/v1\nrefs/tags/v1^{}\n", pins: strings.ReplaceAll(all, "-1", "0")},
+		"version 0":      {script: "export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=protocol.version GIT_CONFIG_VALUE_0=0; git clone -q --depth 1 $URL r; cd r; git fetch -q --unshallow" + log, output: "three\ntwo\none\n", pins: "HEAD:-1 refs/heads/main:-1 refs/tags/v1:0"},
+		"many refs":      {script: "git clone -q $URL r; cd r" + log + " t7", output: "one\n", pins: "HEAD:-1 refs/*:-1 refs/heads/main:-1", tags: 20},
+		"kustomize base": {script: "kustomize build $URL.git//base?ref=main | grep -o 'name: [a-z]*'", output: "name: three\n", pins: "refs/heads/main:1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if strings.HasPrefix(name, "kustomize") {
+				expect.Programs(t, "kustomize")
+			}
+			host := mockgit.Start(t, mockgit.Options{})
+			upstreams := map[string]string{"git.example.com": host.URL}
+			repository := host.Repository("org/app")
+			first := repository.Commit("one", kustomization("one"))
+			repository.Git("branch", "side")
+			for i := range c.tags {
+				repository.Git("tag", fmt.Sprint("t", i))
+			}
+			repository.Commit("two", kustomization("two"))
+			repository.Git("tag", "-a", "-m", "release", "v1")
+			repository.Commit("three", kustomization("three"))
+			script := "URL=" + gitURL + " FIRST=" + first + "; " + c.script
+
+			recorder := newProject(t, upstreams)
+			recorded := recorder.run(online, script)
+			expect.Equal(t, "the first output", recorded.stdout, c.output)
+			expect.Equal(t, "pins", describe(recorded.pins()), c.pins)
+			expect.Equal(t, "offline with no lock", recorder.run(offline, script).stdout, c.output)
+
+			repository.Commit("four", kustomization("four"))
+			repository.Git("tag", "-a", "-m", "release", "v2")
+			recorder.lock(recorded.pins())
+			expect.Equal(t, "online with pins", recorder.run(online, script).stdout, c.output)
+
+			replayer := newProject(t, upstreams)
+			replayer.lock(recorded.pins())
+			replayer.pull()
+			requests := host.Requests.Load()
+			replayed := replayer.run(offline, script)
+			expect.Equal(t, "offline after a pull", replayed.stdout, c.output)
+			// One pack may bring what a later fetch would have asked for, so that its ref is only listed.
+			expect.Equal(t, "the replay's pins", replayed.pins(), recorded.pins(), cmpopts.IgnoreFields(api.Item{}, "Depth"))
+			expect.Equal(t, "requests", host.Requests.Load(), requests)
+		})
+	}
+}
+
+func TestGitLoginsPushesAndRefusals(t *testing.T) {
+	t.Parallel()
+	host := mockgit.Start(t, mockgit.Options{Login: "me:secret"})
+	repository := host.Repository("org/app")
+	commit := repository.Commit("one", nil)
+	p := newProject(t, map[string]string{"git.example.com": host.URL})
+
+	const clone = "git clone -q https://me:secret@git.example.com/org/app r; cd r; "
+	pushed := p.run(online, clone+"git push -q origin main:pushed")
+	expect.Equal(t, "the pushed branch", repository.Git("rev-parse", "pushed"), commit)
+	for _, row := range pushed.rows {
+		expect.Equal(t, row.Name+" is private or live", row.Item.Private || row.Kind == api.KindLive, true)
+		expect.Equal(t, row.Name+" has the login", strings.Contains(row.Name, "secret"), false)
+	}
+	p.lock(pushed.pins())
+
+	expect.Contains(t, p.try(offline, clone+"git push origin main:again").stderr, "kreg: ", "it is a git push")
+	unlocked := p.try(offline, clone+"git fetch origin nope")
+	expect.Contains(t, unlocked.stderr, "kreg: ", "kreg lock")
+	expect.Equal(t, "refused", unlocked.names(api.Refused), []string{gitURL + " nope"})
+	expect.Contains(t, p.try(offline, "git ls-remote "+gitURL+"2").stderr, "kreg: "+gitURL+"2")
+
+	other := &project{t: t, kreg: p.kreg.With(sessionOf(t))}
+	other.lock(pushed.pins())
+	expect.Contains(t, other.try(offline, clone).stderr, "kreg: ", "kreg pull")
+}

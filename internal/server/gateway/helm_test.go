@@ -1,0 +1,57 @@
+package gateway_test
+
+import (
+	"net/http/httptest"
+	"testing"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/mockhelm"
+)
+
+func TestHelmReplays(t *testing.T) {
+	t.Parallel()
+	expect.Programs(t, "helm")
+	charts := &mockhelm.Repository{}
+	charts.Add("app", "1.0.0")
+	charts.Add("app", "1.1.0")
+	charts.Archives = "https://files.example.com/"
+	charts.Add("db", "v0.1.0")
+	charts.Add("extra", "3.0.0")
+	server := httptest.NewServer(charts)
+	defer server.Close()
+	upstreams := map[string]string{"charts.example.com": server.URL, "files.example.com": server.URL}
+	const prelude = `REPO=https://charts.example.com/stable; names() { sed -n 's/^  name: //p'; }; `
+	const script = prelude + `
+		helm repo add stable $REPO >&2
+		helm repo add unused https://charts.example.com/unused >&2
+		helm repo update >&2
+		helm template x stable/app | names
+		helm pull --repo $REPO app --version 1.0.0; ls *.tgz
+		mkdir top
+		printf 'apiVersion: v2\nname: top\nversion: 1.0.0\ndependencies:\n- {name: db, version: 0.1.0, repository: "%s"}\n' $REPO > top/Chart.yaml
+		helm dependency update top >&2; ls top/charts`
+	const output = "app-1.1.0\napp-1.0.0.tgz\ndb-v0.1.0.tgz\n"
+
+	recorder := newProject(t, upstreams)
+	recorded := recorder.run(online, script)
+	expect.Equal(t, "the first output", recorded.stdout, output)
+	expect.Equal(t, "pins", describe(recorded.pins()), "app:1.0.0:false app:1.1.0:true chart:https://charts.example.com/unused/index.yaml db:v0.1.0:true")
+
+	charts.Add("app", "2.0.0")
+	charts.Add("db", "v0.2.0")
+	recorder.lock(recorded.pins())
+	expect.Equal(t, "online with pins", recorder.run(online, script).stdout, output)
+	added := recorder.run(online, prelude+"helm pull --repo $REPO app --version 2.0.0; helm pull --repo $REPO extra")
+	expect.Equal(t, "new pins", describe(added.pins()), "app:2.0.0:true extra:3.0.0:true")
+
+	replayer := newProject(t, upstreams)
+	replayer.lock(recorded.pins())
+	empty := replayer.try(offline, prelude+"helm pull --repo $REPO db")
+	expect.Equal(t, "refused before a pull", empty.names(api.Refused), []string{"https://files.example.com/db-v0.1.0.tgz"})
+	replayer.pull()
+	server.Close()
+	replayed := replayer.run(offline, script+"; helm search repo stable/db -o yaml")
+	expect.Contains(t, replayed.stdout, output, "The chart db")
+	expect.Equal(t, "the replay's pins", replayed.pins(), recorded.pins())
+}
