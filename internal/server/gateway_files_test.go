@@ -408,3 +408,22 @@ func TestPruneKeepsTheObjectsOfAPinnedRef(t *testing.T) {
 	k.lock(projectA)
 	expect.Equal(t, "bytes left", k.prune(api.Prune{MaxSize: 1}).RemainingBytes, 0)
 }
+
+func TestFileIsRecordedThoughItsClientReadsOnlyTheStart(t *testing.T) {
+	t.Parallel()
+	k, host := startGateway(t)
+	goOn := make(chan struct{})
+	host.Handle(fileURL, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		io.WriteString(w, binary("1"))
+		w.(http.Flusher).Flush()
+		<-goOn
+		io.WriteString(w, "end")
+	}))
+	run := k.online(projectA)
+	expect.Must(run.open("GET", fileURL)).Body.Close()
+	// By the time that another request is answered, the gateway has seen the first client leave.
+	run.want(404, "", "GET", "https://example.com/other")
+	close(goOn)
+	run.wantRows("file "+fileURL+" network", "missing https://example.com/other network")
+	k.offline(projectA).get(fileURL, binary("1")+"end")
+}

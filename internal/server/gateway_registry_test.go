@@ -128,3 +128,16 @@ func TestMissingImageReplaysAs404(t *testing.T) {
 	k.push(gone, standIn)
 	k.offline(projectA).wantPull(gone, authn.Anonymous, standIn)
 }
+
+func TestPullAfterAPushGetsTheNewImage(t *testing.T) {
+	t.Parallel()
+	k, mock := startCache(t, cache.Options{})
+	run := k.online(projectA)
+	run.wantPull("quay.io/org/app:1", authn.Anonymous, mock.Image("org/app:1"))
+	pushed := newImage()
+	_, err := remote.Head(expect.Must(name.ParseReference("quay.io/org/app@"+digestOf(pushed))), run.options(authn.Anonymous)...)
+	expect.Error(t, err, "404")
+	expect.OK(t, run.tryPush("quay.io/org/app:1", authn.Anonymous, pushed))
+	run.wantPull("quay.io/org/app:1", authn.Anonymous, pushed)
+	run.wantRows("quay.io/org/app:1 network", "quay.io/org/app:1 network", "live quay.io/org/app network")
+}

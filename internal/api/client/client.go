@@ -72,26 +72,40 @@ func send[Out, In any](ctx context.Context, c *Client, method, path string, in I
 }
 
 func call[Out any](ctx context.Context, c *Client, method, path string, body []byte) (out Out, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, "http://"+c.address+path, bytes.NewReader(body))
+	resp, err := c.request(ctx, method, path, bytes.NewReader(body))
 	if err != nil {
 		return out, err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.roundTrip(req)
-	if err != nil {
-		return out, fmt.Errorf("kreg at %s does not answer: %w", c.address, err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusNoContent {
 		return out, nil
 	}
-	if resp.StatusCode != http.StatusOK {
-		return out, c.refusal(resp)
-	}
-	if err := json.NewDecoder(resp.Body).Decode(&out); err != nil {
+	return decode[Out](c, path, resp.Body)
+}
+
+func decode[Out any](c *Client, path string, body io.Reader) (out Out, err error) {
+	if err := json.NewDecoder(body).Decode(&out); err != nil {
 		return out, fmt.Errorf("%s does not answer %s as kreg does: %w", c.address, path, err)
 	}
 	return out, nil
+}
+
+// request returns a successful answer of a /kreg/v1 route, whose body the caller closes.
+func (c *Client) request(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, "http://"+c.address+path, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := c.roundTrip(req)
+	if err != nil {
+		return nil, fmt.Errorf("kreg at %s does not answer: %w", c.address, err)
+	}
+	if resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusNoContent {
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	return nil, c.refusal(resp)
 }
 
 // refusal returns the error that a /kreg/v1 route answered with.

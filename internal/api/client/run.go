@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/artifact"
@@ -28,17 +30,18 @@ func (c *Client) StartRun(ctx context.Context, newRun api.NewRun) (*Run, error) 
 	}
 	held, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, end)()
-	answer, err := c.stream(held, http.MethodPost, api.RunsPath, bytes.NewReader(body))
+	resp, err := c.request(held, http.MethodPost, api.RunsPath, bytes.NewReader(body))
 	if err != nil {
 		end()
 		return nil, err
 	}
-	run := &Run{client: c, end: end}
-	if err := json.NewDecoder(answer).Decode(&run.Run); err != nil {
+	context.AfterFunc(held, func() { _ = resp.Body.Close() })
+	run, err := decode[api.Run](c, api.RunsPath, resp.Body)
+	if err != nil {
 		end()
-		return nil, fmt.Errorf("%s does not answer %s as kreg does: %w", c.address, api.RunsPath, err)
+		return nil, err
 	}
-	return run, nil
+	return &Run{Run: run, client: c, end: end}, nil
 }
 
 // Proxy returns the value of HTTPS_PROXY, which holds the run's credentials.
@@ -60,39 +63,46 @@ func (c *Client) PutFile(ctx context.Context, file api.StoredFile, body io.Reade
 	if err != nil {
 		return api.Item{}, err
 	}
-	answer, err := c.stream(ctx, http.MethodPut, api.FilesPath, io.MultiReader(bytes.NewReader(head), body))
+	source := &watchedReader{Reader: body}
+	resp, err := c.request(ctx, http.MethodPut, api.FilesPath, io.MultiReader(bytes.NewReader(head), source))
+	if readErr := source.failure.Load(); err != nil && readErr != nil {
+		return api.Item{}, *readErr
+	}
 	if err != nil {
 		return api.Item{}, err
 	}
-	defer answer.Close()
-	var item api.Item
-	err = json.NewDecoder(answer).Decode(&item)
-	return item, err
+	defer resp.Body.Close()
+	return decode[api.Item](c, api.FilesPath, resp.Body)
+}
+
+// watchedReader keeps the failure of a download from being blamed on the kreg that it is sent to.
+type watchedReader struct {
+	io.Reader
+	failure atomic.Pointer[error]
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.failure.Store(&err)
+	}
+	return n, err
 }
 
 // OpenFile reads the stored body of an item. It needs the item's Digest and Private.
 func (c *Client) OpenFile(ctx context.Context, item api.Item) (io.ReadCloser, error) {
-	return c.stream(ctx, http.MethodGet, "/v2/"+artifact.Repository(item.Private)+"/blobs/"+item.Digest, nil)
-}
-
-// stream returns the body of a successful answer.
-func (c *Client) stream(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, method, "http://"+c.address+path, body)
+	address := "http://" + c.address + "/v2/" + artifact.Repository(item.Private) + "/blobs/" + item.Digest
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set(api.RecordHeader, "false")
 	resp, err := c.roundTrip(req)
 	if err != nil {
-		return nil, fmt.Errorf("%s %s to kreg at %s: %w", method, path, c.address, err)
+		return nil, fmt.Errorf("kreg at %s does not answer: %w", c.address, err)
 	}
-	if resp.StatusCode == http.StatusOK {
-		return resp.Body, nil
+	if resp.StatusCode != http.StatusOK {
+		_ = resp.Body.Close()
+		return nil, fmt.Errorf("kreg at %s answered %s for the stored copy of %s", c.address, resp.Status, item.Name)
 	}
-	defer resp.Body.Close()
-	var failure api.Error
-	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&failure) != nil || failure.Message == "" {
-		return nil, fmt.Errorf("kreg at %s answered %s to %s %s", c.address, resp.Status, method, path)
-	}
-	return nil, fmt.Errorf("%s", failure.Message)
+	return resp.Body, nil
 }

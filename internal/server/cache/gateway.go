@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 
+	"github.com/kreg-dev/kreg/internal/server/store"
 	"github.com/kreg-dev/kreg/internal/upstream"
 	"github.com/kreg-dev/kreg/internal/upstream/fetch"
 )
@@ -16,6 +17,13 @@ func (n *Network) Fetcher() *fetch.Client { return n.fetcher }
 // Forwarder returns a transport that sends a client's requests for a repository on to its real registry.
 func (n *Network) Forwarder(host, repository string) http.RoundTripper {
 	return n.client.Forwarder(host, repository)
+}
+
+// Expire makes a repository's cached tags due for a check.
+func (n *Network) Expire(repo string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	maps.DeleteFunc(n.lookups, func(name store.Name, l *lookup) bool { return name.Repo == repo && l.finished() })
 }
 
 // WithLogin returns a network like n that gives a registry a client's own login.

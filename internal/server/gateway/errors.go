@@ -20,8 +20,9 @@ var (
 	// ErrNotStored reports a key under which nothing is stored.
 	ErrNotStored = store.ErrNotFound
 
-	errStopping = errors.New("kreg is stopping")
-	errLongName = fmt.Errorf("the address or its Accept header is longer than the limit of %d bytes", api.MaxNameLength)
+	errStopping  = errors.New("kreg is stopping")
+	errAbandoned = errors.New("its client left before the download had finished, so it was not stored")
+	errLongName  = fmt.Errorf("the address or its Accept header is longer than the limit of %d bytes", api.MaxNameLength)
 )
 
 // StatusError is an answer of the real host that is not a file. The client gets it as it came.

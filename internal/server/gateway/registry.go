@@ -72,8 +72,14 @@ func (reg registry) Serve(w http.ResponseWriter, r *Request) error {
 	}
 
 	host := imageref.CanonicalHost(r.URL.Host)
+	withoutLogin := r.project.Network
 	if err := r.useLogin(host, granted.Login); err != nil {
 		return err
+	}
+	if !isRead(r.Request) && !r.Offline() {
+		// A suite pulls what it has just pushed.
+		withoutLogin.Expire(imageref.Repository(host, repository))
+		r.project.Network.Expire(imageref.Repository(host, repository))
 	}
 	isPush := !isRead(r.Request) || (granted.Push && repository != "")
 	if isPush || path == catalogPath {

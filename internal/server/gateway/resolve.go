@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -50,6 +51,8 @@ type lookup struct {
 	host string
 	// last is what was stored under the key before, if anything.
 	last artifact.Entry
+	// finished says that the outcome of the download is recorded.
+	finished bool
 }
 
 func (r *Request) newLookup(want Want) *lookup {
@@ -79,7 +82,7 @@ func (r *Request) OpenFile(want Want) (*File, error) {
 	file, d, err := l.find()
 	if d != nil {
 		defer r.gateway.leave(d)
-		file, err = l.finish(d)
+		file, err = l.finish(l.Context(), d)
 	}
 	if err != nil {
 		return nil, err
@@ -208,13 +211,14 @@ func (l *lookup) isExpectedMissing() bool {
 }
 
 // finish waits for a download, and records its outcome.
-func (l *lookup) finish(d *download) (*File, error) {
-	state, err := d.await(l.Context(), func(progress) bool { return false })
+func (l *lookup) finish(ctx context.Context, d *download) (*File, error) {
+	state, err := d.await(ctx, func(progress) bool { return false })
 	if err != nil {
 		return nil, err
 	}
+	l.finished = true
 	if state.err != nil {
-		return l.recover(state.err)
+		return l.fallBack(state.err)
 	}
 	if l.pinned {
 		return l.answer(l.want.Item, api.FromNetwork)
@@ -228,8 +232,8 @@ func (l *lookup) finish(d *download) (*File, error) {
 	return l.answerEntry(state.entry, api.FromNetwork)
 }
 
-// recover falls back on the stored copy if the real host is down, and otherwise records the failure.
-func (l *lookup) recover(err error) (*File, error) {
+// fallBack serves the stored copy if the real host is down, and otherwise records the failure.
+func (l *lookup) fallBack(err error) (*File, error) {
 	if l.last.Digest != "" && isOutage(err) {
 		l.gateway.log.Warnf("serving the stored copy of %s: %v", l.want.Item.Name, err)
 		if file, storedErr := l.answerEntry(l.last, api.FromCache); !errors.Is(storedErr, ErrNotStored) {
@@ -252,7 +256,7 @@ func (l *lookup) fail(err error) error {
 	case l.isExpectedMissing():
 		_ = l.missing(l.want.Item, api.Expected) // the client gets the real error
 	default:
-		return l.Fail(l.want.Item, err)
+		l.recordMiss(l.want.Item, api.Failed, err)
 	}
 	return err
 }

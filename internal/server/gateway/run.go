@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -35,6 +36,8 @@ type run struct {
 	finishing sync.Mutex
 	mu        sync.Mutex
 	hooks     []func(context.Context)
+	// downloads are closed once their outcome is recorded.
+	downloads map[chan struct{}]bool
 	// digests are what each file that is not pinned first had, by key.
 	digests map[string]string
 	// redirects are the files for which a client was sent to their lasting address, by its key.
@@ -52,6 +55,7 @@ func (g *Gateway) StartRun(ctx context.Context, dir string, newRun api.NewRun) (
 		secret:       rand.Text(),
 		Run:          projects.Run{Dir: dir, Offline: newRun.Offline, Tallies: []*record.Tally{g.recorder.NewTally()}},
 		allowPrivate: newRun.AllowPrivate,
+		downloads:    map[chan struct{}]bool{},
 		digests:      map[string]string{},
 		redirects:    map[string]redirected{},
 	}
@@ -105,6 +109,7 @@ func (g *Gateway) RunRecord(ctx context.Context, id string) (api.Record, bool) {
 	if found == nil {
 		return api.Record{}, false
 	}
+	found.awaitDownloads(ctx)
 	found.runHooks(ctx)
 	return g.recorder.Tallied(found.Tallies[0]), true
 }
@@ -145,6 +150,35 @@ func (r *run) runHooks(ctx context.Context) {
 	defer cancel()
 	for _, hook := range hooks {
 		hook(ctx)
+	}
+}
+
+// beginDownload has the run's record wait until recorded is called.
+func (r *run) beginDownload() (recorded func()) {
+	done := make(chan struct{})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.downloads[done] = true
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.downloads, done)
+		close(done)
+	}
+}
+
+// awaitDownloads does not wait for good, since a process in the background may still be reading.
+func (r *run) awaitDownloads(ctx context.Context) {
+	r.mu.Lock()
+	downloads := maps.Clone(r.downloads)
+	r.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, lingerTime+time.Second)
+	defer cancel()
+	for done := range downloads {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
 	}
 }
 

@@ -20,6 +20,9 @@ const (
 	longHold = 10 * time.Second
 )
 
+// lingerTime is how long a download goes on without its client, and the end of a run waits for that.
+const lingerTime = 10 * time.Second
+
 type buffer [256 << 10]byte
 
 // redirected is a file that a client will ask for again, at its lasting address.
@@ -36,11 +39,11 @@ func (r *Request) ServeFile(w http.ResponseWriter, want Want) error {
 	l := r.newLookup(r.byLastingAddress(want))
 	file, d, err := l.find()
 	if d != nil {
-		defer r.gateway.leave(d)
+		defer l.linger(d, r.run.beginDownload())
 		if state, isSlow := l.hold(d); isSlow {
 			return l.stream(w, d, state)
 		}
-		file, err = l.finish(d)
+		file, err = l.finish(l.Context(), d)
 	}
 	if err != nil {
 		return err
@@ -50,6 +53,27 @@ func (r *Request) ServeFile(w http.ResponseWriter, want Want) error {
 		return nil
 	}
 	return r.send(w, file)
+}
+
+// linger finishes a download whose client has left, since one that
+// reads only the start of a file, as tar or head may, still needs it offline.
+func (l *lookup) linger(d *download, recorded func()) {
+	defer recorded()
+	defer l.gateway.leave(d)
+	if l.finished || l.want.Unrecorded || l.run.ctx.Err() != nil {
+		return
+	}
+	state, _ := d.await(l.run.ctx, func(progress) bool { return true })
+	if state.written > 0 || state.done {
+		ctx, cancel := context.WithTimeout(l.run.ctx, lingerTime)
+		defer cancel()
+		if file, err := l.finish(ctx, d); err == nil {
+			_ = file.Close()
+		}
+	}
+	if !l.finished {
+		l.recordMiss(l.want.Item, api.Failed, errAbandoned)
+	}
 }
 
 // redirectsTo reports whether the client should learn an item's lasting address, as
@@ -201,7 +225,7 @@ func (l *lookup) stream(w http.ResponseWriter, d *download, state progress) erro
 }
 
 func (l *lookup) sendRest(w io.Writer, d *download, offset int64) error {
-	file, err := l.finish(d)
+	file, err := l.finish(l.Context(), d)
 	if err != nil {
 		return err
 	}

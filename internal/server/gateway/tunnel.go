@@ -23,8 +23,11 @@ const (
 	tlsHandshakeRecord = 0x16
 )
 
-var errDistrusted = errors.New("a client did not accept kreg's CA; " +
-	"make it read SSL_CERT_FILE, or add the host to direct: in kreg.yaml")
+var (
+	errDistrusted = errors.New("a client did not accept kreg's CA; " +
+		"make it read SSL_CERT_FILE, or add the host to direct: in kreg.yaml")
+	errOtherProtocol = errors.New("a client does not speak HTTP/1.1; add the host to direct: in kreg.yaml")
+)
 
 // tunnel is a client's connection after CONNECT.
 type tunnel struct {
@@ -103,8 +106,8 @@ func (r *Request) intercept(w http.ResponseWriter) error {
 	}
 	conn, err := opened.handshake(config)
 	if err != nil {
-		if isDistrust(err) {
-			_ = r.Fail(r.tunnelItem(), errDistrusted) // the client is not listening
+		if reason := explainHandshake(err); reason != nil {
+			r.recordMiss(r.tunnelItem(), api.Failed, reason)
 		}
 		_ = opened.Close()
 		return nil
@@ -132,11 +135,17 @@ func (t *tunnel) handshake(config *tls.Config) (net.Conn, error) {
 	return secured, t.SetDeadline(time.Time{})
 }
 
-// isDistrust reports whether a handshake failed because the client sent an alert.
-// OpenSSL sends its alert unencrypted, which TLS 1.3 reads as a damaged record.
-func isDistrust(err error) bool {
-	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && (failure.Op == "remote error" || strings.Contains(failure.Error(), "bad record MAC"))
+// explainHandshake returns nil for a client that has only hung up.
+func explainHandshake(err error) error {
+	message := err.Error()
+	switch {
+	// OpenSSL sends its alert unencrypted, which TLS 1.3 reads as a damaged record.
+	case strings.Contains(message, "remote error"), strings.Contains(message, "bad record MAC"):
+		return errDistrusted
+	case strings.Contains(message, "unsupported application protocols"):
+		return errOtherProtocol
+	}
+	return nil
 }
 
 func (g *Gateway) serveTunnelled(w http.ResponseWriter, r *http.Request) {

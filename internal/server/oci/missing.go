@@ -3,6 +3,7 @@ package oci
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/cache"
@@ -29,6 +30,8 @@ func (h *Handler) resolve(q *request, pull record.Request) (cache.Answer, error)
 	case isMiss && !store.IsFull(err) && q.project.Policy.ExpectsMissing(q.describe(pull.Tag, pull.Digest)):
 		h.recordMissing(q, pull, api.Expected)
 		return cache.Answer{}, fmt.Errorf("%w, as expectMissing: in kreg.yaml expects", errMissing)
+	case q.proxied && q.Method == http.MethodHead && pull.Tag == "" && errors.Is(err, upstream.ErrNotFound):
+		return cache.Answer{}, err // Helm asks so, with no right to push, whether it has to push a manifest
 	}
 	h.recordManifestMiss(q, pull, err)
 	if errors.Is(err, upstream.ErrNotFound) {

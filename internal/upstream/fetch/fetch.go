@@ -38,7 +38,12 @@ type namedHost struct {
 
 // New returns a client that reaches hosts as an [upstream.Client] with these options does.
 func New(opts upstream.Options) (*Client, error) {
-	pool, err := transport.New(transport.Options{CAs: opts.CAs, Proxy: opts.Proxy, Dial: opts.Dial, StallTimeout: stallTimeout})
+	pool, err := transport.New(transport.Options{
+		CAs:          opts.CAs,
+		Proxy:        opts.Proxy,
+		Dial:         opts.Dial,
+		StallTimeout: stallTimeout,
+	})
 	if err != nil {
 		return nil, err
 	}
