@@ -2,20 +2,39 @@ package gateway_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/internal/testing/mockgit"
+	"github.com/kreg-dev/kreg/internal/upstream/git"
 )
 
 const gitURL = "https://git.example.com/org/app"
 
 func kustomization(name string) map[string]string {
 	return map[string]string{"base/kustomization.yaml": "configMapGenerator:\n- name: " + name + "\n"}
+}
+
+// copyBundles takes from another store what the pins lead to, as an export does.
+func (p *project) copyBundles(from *project) {
+	for _, pin := range p.pins {
+		key := git.Key(pin)
+		if key == "" {
+			continue
+		}
+		manifest := expect.Must(from.kreg.Stored(artifact.Shared).Manifest(p.t.Context(), artifact.Tag(key)))
+		entry := expect.Must(artifact.ParseEntry(manifest.Raw))
+		body := expect.Must(from.kreg.OpenFile(p.t.Context(), entry.Item))
+		expect.Must(p.kreg.PutFile(p.t.Context(), api.StoredFile{Key: key, Item: entry.Item}, body))
+		body.Close()
+	}
 }
 
 func TestGitReplays(t *testing.T) {
@@ -66,6 +85,11 @@ func TestGitReplays(t *testing.T) {
 			recorder.lock(recorded.pins())
 			expect.Equal(t, "online with pins", recorder.run(online, script).stdout, c.output)
 
+			importer := newProject(t, upstreams)
+			importer.lock(recorded.pins())
+			importer.copyBundles(recorder)
+			expect.Equal(t, "offline after a copy by the pins' keys", importer.run(offline, script).stdout, c.output)
+
 			replayer := newProject(t, upstreams)
 			replayer.lock(recorded.pins())
 			replayer.pull()
@@ -104,4 +128,43 @@ func TestGitLoginsPushesAndRefusals(t *testing.T) {
 	other := &project{t: t, kreg: p.kreg.With(sessionOf(t))}
 	other.lock(pushed.pins())
 	expect.Contains(t, other.try(offline, clone).stderr, "kreg: ", "kreg pull")
+}
+
+func TestGitFollowsARenameAndDownloadsOnce(t *testing.T) {
+	t.Parallel()
+	var posts atomic.Int64
+	// In version 0, the only POST is the one for a pack.
+	host := mockgit.Start(t, mockgit.Options{Version0: true, Wrap: func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/org/app/info/refs" {
+				http.Redirect(w, r, "/org/renamed/info/refs?"+r.URL.RawQuery, http.StatusMovedPermanently)
+				return
+			}
+			if r.Method == http.MethodPost {
+				posts.Add(1)
+			}
+			next.ServeHTTP(w, r)
+		})
+	}})
+	host.Repository("org/renamed").Commit("one", map[string]string{"a": "text\n"})
+	p := newProject(t, map[string]string{"git.example.com": host.URL})
+
+	got := p.run(online, "for i in 1 2 3; do git clone -q "+gitURL+" $i & done; wait; cat 1/a 2/a 3/a")
+	expect.Equal(t, "the clones", got.stdout, "text\ntext\ntext\n")
+	expect.Equal(t, "downloads", posts.Load(), 1)
+	expect.Equal(t, "pins", describe(got.pins()), "HEAD:-1 refs/heads/main:-1")
+}
+
+func TestGitDeepenIsLive(t *testing.T) {
+	t.Parallel()
+	host := mockgit.Start(t, mockgit.Options{})
+	repository := host.Repository("org/app")
+	for _, message := range []string{"one", "two", "three"} {
+		repository.Commit(message, nil)
+	}
+	p := newProject(t, map[string]string{"git.example.com": host.URL})
+
+	const script = "git clone -q --depth 1 " + gitURL + " r; cd r; git fetch -q --deepen 1; git log --format=%s"
+	expect.Equal(t, "online", p.run(online, script).stdout, "three\ntwo\n")
+	expect.Contains(t, p.try(offline, script).names(api.Refused)[0], gitURL+"/git-upload-pack")
 }
