@@ -9,15 +9,17 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/hermetic/export"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 func exportCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "export",
-		Usage:     "write images to one OCI archive, for `kreg import`",
-		ArgsUsage: "FILE [NAME...]",
-		Description: "Writes the named images, or all that is stored or locked, with their names, origins and\n" +
-			"referrers. FILE may be - for standard output. The same images give the same bytes.",
+		Usage:     "write images and files to one OCI archive, for `kreg import`",
+		ArgsUsage: "FILE [NAME|URL...]",
+		Description: "Writes what is named, or all images that are stored or locked, with their names, origins and\n" +
+			"referrers, and the project's files, charts, git refs and Go modules. FILE may be - for standard\n" +
+			"output. The same content gives the same bytes.",
 		Flags:  []cli.Flag{outputFlag()},
 		Action: action(atLeast(1), runExport),
 	}
@@ -46,13 +48,36 @@ func printArchived(inv *invocation, images []export.Image) error {
 	if err != nil {
 		return err
 	}
-	names := []api.Name{}
+	names := []archived{}
 	for _, image := range images {
-		names = append(names, image.Name())
+		name := archived{Kind: image.Item.Kind, Name: image.Name()}
+		if name.Kind != api.KindImage {
+			name.Name.Name = image.Item.Key()
+			name.Digest = image.Item.Digest
+		}
+		names = append(names, name)
 	}
 	return printResult(inv, names, func(w io.Writer) {
+		modules := 0
 		for _, image := range images {
-			fmt.Fprintln(w, home.Format(image.Ref))
+			switch image.Item.Kind {
+			case api.KindImage:
+				fmt.Fprintln(w, home.Format(image.Ref))
+			case api.KindModule:
+				modules++
+			default:
+				fmt.Fprintln(w, image.Item.Key(), lockfile.Content(image.Item))
+			}
+		}
+		if modules > 0 {
+			fmt.Fprintln(w, describeModules(modules))
 		}
 	})
+}
+
+// archived is one entry of the JSON output of export and import.
+type archived struct {
+	// Kind is empty for an image.
+	Kind api.Kind `json:"kind,omitempty"`
+	api.Name
 }

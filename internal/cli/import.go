@@ -9,7 +9,7 @@ import (
 func importCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "import",
-		Usage:     "store the images of an archive from `kreg export`",
+		Usage:     "store the images and files of an archive from `kreg export`",
 		ArgsUsage: "FILE",
 		Description: "FILE may be compressed, or - for standard input. An archive that is truncated or corrupt\n" +
 			"is refused, and changes no name.",

@@ -18,14 +18,15 @@ import (
 func lockCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "lock",
-		Usage:     "pin the images that were pulled, in kreg.lock",
-		ArgsUsage: "[--update [NAME...]]",
-		Description: "Adds each upstream image that was pulled since the last `kreg report --reset`, or that a node\n" +
-			"or a pod of the project's clusters runs. It moves and drops no pin unless told to.",
+		Usage:     "pin the images, files, charts and git refs that were fetched, in kreg.lock",
+		ArgsUsage: "[--update [NAME|URL...]]",
+		Description: "Adds all that was fetched from upstreams since the last `kreg report --reset`, and the images that a\n" +
+			"node or a pod of the project's clusters runs. It moves and drops no pin unless told to.",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "check", Usage: "write nothing, and exit 1 if kreg.lock would change"},
 			&cli.BoolFlag{Name: "update", Usage: "ask the upstreams again for the named pins, or for all"},
 			&cli.BoolFlag{Name: "tidy", Usage: "also drop the pins that were not used"},
+			&cli.BoolFlag{Name: "verify", Usage: "write nothing, and exit 1 if an origin no longer gives its pin"},
 			clusterFilterFlag(),
 			outputFlag(),
 		},
@@ -40,6 +41,9 @@ func runLock(ctx context.Context, inv *invocation) error {
 		Update:  inv.flags.Bool("update"),
 		Names:   inv.args,
 		Cluster: inv.flags.String("cluster"),
+	}
+	if inv.flags.Bool("verify") {
+		return runVerify(ctx, inv, options)
 	}
 	if len(options.Names) > 0 && !options.Update {
 		return usageErrorf("names go with --update; to pin a new image, run `kreg pull %s` and then `kreg lock`", inv.args[0])
@@ -59,6 +63,40 @@ func runLock(ctx context.Context, inv *invocation) error {
 	}
 	summarizeLock(inv, result)
 	return lockErr
+}
+
+func runVerify(ctx context.Context, inv *invocation, options workspace.LockOptions) error {
+	if options.Check || options.Tidy || options.Update || options.Cluster != "" || len(options.Names) > 0 {
+		return usageErrorf("--verify asks about every pin and ignores the record, so run it by itself")
+	}
+	verdicts, err := inv.ws.VerifyLock(ctx)
+	if err != nil {
+		return err
+	}
+	err = printResult(inv, verdicts, func(w io.Writer) {
+		for _, verdict := range verdicts {
+			state := "ok"
+			if verdict.Problem != "" {
+				state = "failed"
+			}
+			fmt.Fprintf(w, "%s\t%s\n", state, verdict.Name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var problems []string
+	for _, verdict := range verdicts {
+		if verdict.Problem != "" {
+			problems = append(problems, verdict.Name+": "+verdict.Problem)
+		}
+	}
+	if len(problems) > 0 {
+		list := strings.Join(problems, "\n  ")
+		return fmt.Errorf("%d of %d pins cannot be fetched:\n  %s", len(problems), len(verdicts), list)
+	}
+	inv.log.Info("Every pin can still be fetched.")
+	return nil
 }
 
 func printLock(w io.Writer, result *pinning.Result, check bool) {

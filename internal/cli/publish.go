@@ -27,7 +27,7 @@ func publishCommand() *cli.Command {
 			},
 			&cli.BoolFlag{Name: "overwrite", Usage: "move a tag that exists with another digest"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "print the plan, and push nothing"},
-			&cli.BoolFlag{Name: "locked", Usage: "copy the images of kreg.lock to a parent cache instead"},
+			&cli.BoolFlag{Name: "locked", Usage: "copy the images and files of kreg.lock to a parent cache instead"},
 			platformFlag("all; only with --locked"),
 			outputFlag(),
 		},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
@@ -30,6 +31,10 @@ func runPublishLocked(ctx context.Context, inv *invocation, options workspace.Pu
 				state = "present"
 			case options.DryRun:
 				state = "would push"
+			}
+			if image.Kind != api.KindImage {
+				fmt.Fprintf(w, "%s\t%s as %s\n", state, image.Name, image.Target)
+				continue
 			}
 			fmt.Fprintf(w, "%s\t%s@%s\n", state, image.Target, image.Digest)
 		}

@@ -8,16 +8,17 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
 func pullCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "pull",
-		Usage:     "fetch the images of kreg.lock, or named ones, into the cache",
-		ArgsUsage: "[NAME...]",
-		Description: "Takes whole images, with your Docker logins, even while the registry is offline. A pinned\n" +
-			"image that is stored needs no network. What it fetches counts as pulled for `kreg lock`.",
+		Usage:     "fetch all of kreg.lock, or named images and addresses, into the cache",
+		ArgsUsage: "[NAME|URL...]",
+		Description: "Takes whole images, files, charts and git refs, with your logins, even while the registry is\n" +
+			"offline. A pin that is stored needs no network. What it fetches counts as pulled for `kreg lock`.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{
 				Name: "manifests", TakesFile: true,
@@ -45,6 +46,10 @@ func runPull(ctx context.Context, inv *invocation) error {
 	}
 	printErr := printResult(inv, results, func(w io.Writer) {
 		for _, result := range results {
+			if result.Item != nil {
+				fmt.Fprintln(w, result.Item.Key(), lockfile.Content(*result.Item))
+				continue
+			}
 			fmt.Fprintf(w, "%s@%s\n", result.Name, result.Digest)
 		}
 	})

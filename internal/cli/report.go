@@ -27,7 +27,7 @@ func reportCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.BoolFlag{
 				Name:  "check",
-				Usage: "exit 1 if anything needed the network, was refused, or was not what kreg.lock pins",
+				Usage: "exit 1 if anything needed the network, was refused, was live, or was not what kreg.lock pins",
 			},
 			&cli.BoolFlag{Name: "reset", Usage: "empty the record, or with --cluster that cluster's part"},
 			clusterFilterFlag(),
@@ -139,11 +139,13 @@ func withModulesSummed(pulls []api.Pull) []api.Pull {
 		bytes[pull.Source] += pull.Bytes
 	}
 	for _, source := range slices.Sorted(maps.Keys(files)) {
-		name := fmt.Sprintf("Go modules (files: %d)", files[source])
+		name := describeModules(files[source])
 		rows = append(rows, api.Pull{Kind: api.KindModule, Name: name, Source: source, Bytes: bytes[source]})
 	}
 	return rows
 }
+
+func describeModules(files int) string { return fmt.Sprintf("Go modules (files: %d)", files) }
 
 // reportNotes says what the table has no column for.
 func reportNotes(r report.Report) []string {

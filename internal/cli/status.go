@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/base/brief"
 	"github.com/kreg-dev/kreg/internal/host/launcher"
 	"github.com/kreg-dev/kreg/internal/workspace"
@@ -48,8 +49,12 @@ func headline(status workspace.Status) string {
 	if status.Offline {
 		mode = "offline"
 	}
-	if status.Pins > 0 {
-		mode += fmt.Sprintf(", pins: %d from %s", status.Pins, status.Project)
+	pins := status.Pins
+	for _, count := range status.Items {
+		pins += count
+	}
+	if pins > 0 {
+		mode += fmt.Sprintf(", pins: %d from %s", pins, status.Project)
 	}
 	return fmt.Sprintf("kreg is up at %s (%s, %s)", status.Address, how, mode)
 }
@@ -69,6 +74,7 @@ func printStatus(w io.Writer, status workspace.Status) {
 	row("volume", status.Volume)
 	row("data", status.DataDir)
 	row("free space", brief.Size(status.FreeBytes))
+	row("pins", describePins(status))
 	row("clusters", describeClusters(status))
 	for _, host := range slices.Sorted(maps.Keys(status.Upstreams)) {
 		row("upstream", host+" at "+cmp.Or(status.Upstreams[host], "its own address"))
@@ -78,6 +84,15 @@ func printStatus(w io.Writer, status workspace.Status) {
 	for _, name := range status.StandIns {
 		row("stand-in", name)
 	}
+}
+
+// describePins counts the pins by kind, or returns "" if all are images.
+func describePins(status workspace.Status) string {
+	if len(status.Items) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("images: %d, files: %d, charts: %d, git refs: %d, missing: %d", status.Pins,
+		status.Items[api.KindFile], status.Items[api.KindChart], status.Items[api.KindGit], status.Items[api.KindMissing])
 }
 
 // describeClusters lists the attached clusters, each with its project if that is another.

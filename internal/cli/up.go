@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/host/launcher"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
@@ -48,8 +49,12 @@ func runUp(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	if len(status.Missing) > 0 {
-		missing := fmt.Errorf("the registry is offline, and lacks these images of kreg.lock:\n  %s\n"+
-			"Fetch them with `kreg pull`, or bring them with `kreg import`", strings.Join(status.Missing, "\n  "))
+		things := "images"
+		if slices.ContainsFunc(status.Missing, lockfile.IsAddress) {
+			things = "pins"
+		}
+		missing := fmt.Errorf("the registry is offline, and lacks these %s of kreg.lock:\n  %s\n"+
+			"Fetch them with `kreg pull`, or bring them with `kreg import`", things, strings.Join(status.Missing, "\n  "))
 		if inv.flags.Bool("offline") {
 			return missing
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/hermetic/export"
 )
 
-// Export writes an archive for Import, and returns the images in it.
+// Export writes an archive for Import, and returns the images and files in it.
 func (w *Workspace) Export(ctx context.Context, options export.Options) ([]export.Image, error) {
 	c, err := w.registry(ctx)
 	if err != nil {

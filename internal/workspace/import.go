@@ -7,7 +7,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/hermetic/export"
 )
 
-// Import stores the images of the archive at path, or for "-" of the one in stdin.
+// Import stores the content of the archive at path, or for "-" of the one in stdin.
 func (w *Workspace) Import(ctx context.Context, path string, stdin io.Reader) ([]export.Image, error) {
 	input, err := export.Open(path, stdin)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
 	"github.com/kreg-dev/kreg/internal/fixture/retag"
 	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
@@ -52,13 +53,15 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 
 	var updateErr error
 	if options.Update {
-		pins, err := pinning.Select(puller.Lock, options.Names)
+		images, items, err := pinning.SelectAll(puller.Lock, options.Names)
 		if err != nil {
 			return nil, err
 		}
-		retagger := &retag.Retagger{Resolver: puller.Resolver, Dir: p.Dir}
-		updater := pinning.Updater{Tag: puller.Latest, Branch: retagger.Update}
-		edit.Latest, updateErr = updater.Resolve(ctx, puller.Lock, pins)
+		updater := newUpdater(puller, p.Dir)
+		var imagesErr, itemsErr error
+		edit.Latest, imagesErr = updater.Resolve(ctx, puller.Lock, images)
+		edit.Moves, itemsErr = updater.ResolveItems(ctx, items)
+		updateErr = errors.Join(imagesErr, itemsErr)
 	}
 	result, err := edit.Write(ctx, p.LockPath())
 	if err != nil {
@@ -67,6 +70,28 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 	w.warnOfGaps(usage)
 	handoverErr := w.handOverLock(ctx, c, p.Dir)
 	return result, errors.Join(updateErr, handoverErr)
+}
+
+func newUpdater(puller *pull.Puller, dir string) pinning.Updater {
+	retagger := &retag.Retagger{Resolver: puller.Resolver, Dir: dir}
+	return pinning.Updater{Tag: puller.Latest, Branch: retagger.Update, Item: puller.LatestItem}
+}
+
+// VerifyLock asks the origin of each pin whether it can still be fetched. It does not start the daemon.
+func (w *Workspace) VerifyLock(ctx context.Context) ([]pull.Verdict, error) {
+	lock, err := w.lockFile()
+	if err != nil {
+		return nil, err
+	}
+	if lock.Len() == 0 {
+		return nil, errors.New("there is no pin to verify; run your tests and then `kreg lock`")
+	}
+	upstreams, err := w.upstreams(ctx)
+	if err != nil {
+		return nil, err
+	}
+	puller := &pull.Puller{Resolver: &resolver.Resolver{Upstreams: upstreams, Lock: lock, Log: w.log}}
+	return puller.Verify(ctx)
 }
 
 // handOverLock gives the daemon the kreg.lock that was just written from c's record.

@@ -10,8 +10,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/project"
 )
 
-// PublishLocked copies platforms of the images of kreg.lock to a parent cache. If
-// only some fail, the error comes with the results of the others.
+// PublishLocked copies kreg.lock, with these platforms of its images, to a parent
+// cache. If only some fail, the error comes with the results of the others.
 func (w *Workspace) PublishLocked(
 	ctx context.Context, platforms image.Platforms, options PublishOptions,
 ) ([]pull.Published, error) {
@@ -31,7 +31,7 @@ func (w *Workspace) PublishLocked(
 	if err != nil {
 		return nil, err
 	}
-	if len(puller.Lock.Refs()) == 0 {
+	if puller.Lock.Len() == 0 {
 		return nil, fmt.Errorf("%s pins nothing; run your tests and then `kreg lock`", p.LockPath())
 	}
 	parent, err := w.upstreamsWith(api.Settings{Parent: &api.Upstream{URL: url}, CAs: puller.Settings.CAs})

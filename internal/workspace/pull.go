@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/image"
@@ -10,6 +11,7 @@ import (
 
 // PullOptions say what to pull. The zero value is kreg.lock, for the nodes' platform.
 type PullOptions struct {
+	// Names are images, and addresses of files and repositories.
 	Names []string
 	// Manifests are files or directories of Kubernetes objects, or "-" for standard input.
 	Manifests []string
@@ -17,14 +19,14 @@ type PullOptions struct {
 	Platforms *image.Platforms
 }
 
-// Pull fetches images into the cache, and counts them as pulled. If only some
+// Pull fetches images and items into the cache, and counts them as pulled. If only some
 // fail, the error comes with the results of the others.
 func (w *Workspace) Pull(ctx context.Context, options PullOptions) ([]pull.Result, error) {
 	p, err := w.project()
 	if err != nil {
 		return nil, err
 	}
-	requests, err := w.pullRequests(options, p.LockPath())
+	wanted, err := w.selectPulls(options, p.LockPath())
 	if err != nil {
 		return nil, err
 	}
@@ -44,24 +46,25 @@ func (w *Workspace) Pull(ctx context.Context, options PullOptions) ([]pull.Resul
 	}
 	puller.Progress = w.progress()
 	defer puller.Progress.Close()
-	results, pullErr := puller.Requested(ctx, requests, p.DeclaresStandIn)
+	images, imagesErr := puller.Requested(ctx, wanted.Images, p.DeclaresStandIn)
+	items, itemsErr := puller.Items(ctx, wanted.Items)
+	files, filesErr := puller.Addresses(ctx, wanted.Addresses)
+	results := append(images, slices.Concat(items, files)...)
 	recordErr := puller.Record(ctx, results)
-	return results, errors.Join(pullErr, recordErr)
+	return results, errors.Join(imagesErr, itemsErr, filesErr, recordErr)
 }
 
-// pullRequests needs no daemon, so that a mistake does not start one.
-func (w *Workspace) pullRequests(options PullOptions, lockPath string) ([]pull.Request, error) {
+// selectPulls needs no daemon, so that a mistake does not start one.
+func (w *Workspace) selectPulls(options PullOptions, lockPath string) (pull.Wanted, error) {
 	home, err := w.Home()
 	if err != nil {
-		return nil, err
+		return pull.Wanted{}, err
 	}
 	selection := pull.Selection{Manifests: options.Manifests, Stdin: w.options.Stdin}
 	for _, name := range options.Names {
-		ref, err := home.Parse(name)
-		if err != nil {
-			return nil, UsageErrorf("%w", err)
+		if err := selection.Add(home, name); err != nil {
+			return pull.Wanted{}, UsageErrorf("%w", err)
 		}
-		selection.Images = append(selection.Images, ref)
 	}
-	return selection.Requests(home, lockPath, w.log)
+	return selection.Resolve(home, lockPath, w.log)
 }

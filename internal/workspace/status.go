@@ -27,7 +27,9 @@ type Status struct {
 	Clusters []string `json:"clusters"`
 	// ClusterProjects has the folder of each cluster that belongs to a project.
 	ClusterProjects map[string]string `json:"clusterProjects,omitempty"`
-	// Missing are the images of kreg.lock that an offline daemon lacks. Only Up looks for them.
+	// Items counts the project's pins that are not images, by kind.
+	Items map[api.Kind]int `json:"items,omitempty"`
+	// Missing are the pins of kreg.lock that an offline daemon lacks. Only Up looks for them.
 	Missing []string `json:"missing,omitempty"`
 	// Podman says that the engine is podman, whose client refuses plain HTTP unless told.
 	Podman bool `json:"-"`
@@ -91,6 +93,10 @@ func (w *Workspace) status(ctx context.Context, c *client.Client, info launcher.
 	if e, err := w.engine(ctx); err == nil {
 		status.Podman = e.Podman
 	}
+	status.Items, err = w.countItems()
+	if err != nil {
+		return Status{}, err
+	}
 	status.Running = true
 	status.Info = info
 	status.Handover = nil // It is between the workspace and the daemon.
@@ -103,6 +109,18 @@ func (w *Workspace) status(ctx context.Context, c *client.Client, info launcher.
 		status.Parent = settings.Parent.URL
 	}
 	return status, nil
+}
+
+func (w *Workspace) countItems() (map[api.Kind]int, error) {
+	lock, err := w.lockFile()
+	if err != nil {
+		return nil, err
+	}
+	counts := map[api.Kind]int{}
+	for _, item := range lock.Items {
+		counts[item.Kind]++
+	}
+	return counts, nil
 }
 
 // mentionStandIns reminds the user of names that no longer mean what they seem

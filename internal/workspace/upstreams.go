@@ -99,19 +99,25 @@ func (w *Workspace) nodePlatform(ctx context.Context) image.Platforms {
 	return image.Platforms{{OS: "linux", Architecture: runtime.GOARCH}}
 }
 
-// missingPins names the images of kreg.lock that the daemon does not hold whole.
+// missingPins names the pins of kreg.lock that the daemon does not hold whole.
 func (w *Workspace) missingPins(ctx context.Context, c *client.Client) ([]string, error) {
 	lock, err := w.lockFile()
 	if err != nil {
 		return nil, err
 	}
-	if len(lock.Refs()) == 0 {
-		return nil, nil
-	}
-	missing, err := pull.Missing(ctx, c, lock.Refs(), w.nodePlatform(ctx))
 	var names []string
-	for _, ref := range missing {
-		names = append(names, ref.String())
+	if len(lock.Refs()) > 0 {
+		images, err := pull.Missing(ctx, c, lock.Refs(), w.nodePlatform(ctx))
+		if err != nil {
+			return nil, err
+		}
+		for _, ref := range images {
+			names = append(names, ref.String())
+		}
+	}
+	items, err := pull.MissingItems(ctx, c, lock.SortedItems())
+	for _, item := range items {
+		names = append(names, item.Key())
 	}
 	return names, err
 }

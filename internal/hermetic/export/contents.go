@@ -8,6 +8,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
@@ -20,6 +21,8 @@ type Contents struct {
 	// Incomplete are the images that are left out, since no platform is whole.
 	// A node does not ask for the layers that it has, so kreg may never see them.
 	Incomplete []Image
+	// Lacking are the items that are left out, since their content is not stored.
+	Lacking []api.Item
 
 	entries []entry
 }
@@ -29,8 +32,8 @@ type entry struct {
 	manifest *image.Manifest
 }
 
-// Gather reads the manifests of images from what kreg has stored.
-func Gather(ctx context.Context, c *client.Client, images []Image) (*Contents, error) {
+// Gather reads the manifests of images and items from what kreg has stored.
+func Gather(ctx context.Context, c *client.Client, images []Image, items ...api.Item) (*Contents, error) {
 	contents := &Contents{}
 	var entries []entry
 	added := map[imageref.Ref]bool{} // referrers
@@ -59,7 +62,11 @@ func Gather(ctx context.Context, c *client.Client, images []Image) (*Contents, e
 			}
 		}
 	}
-	entries, err := withTwins(entries)
+	files, err := contents.gatherFiles(ctx, c, items)
+	if err != nil {
+		return nil, err
+	}
+	entries, err = withTwins(append(entries, files...))
 	if err != nil {
 		return nil, err
 	}

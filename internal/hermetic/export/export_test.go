@@ -177,7 +177,7 @@ func TestDamagedArchiveChangesNoName(t *testing.T) {
 	}
 	edited := func(from, to string) []byte { return bytes.Replace(archive, []byte(from), []byte(to), 1) }
 	refuse("a changed name", edited(nameKey+`":"app:1`, nameKey+`":"app:2`), "truncated or corrupt")
-	refuse("a newer version", edited(versionKey+`":"1`, versionKey+`":"2`), "newer kreg")
+	refuse("a newer version", edited(versionKey+`":"1`, versionKey+`":"3`), "newer kreg")
 	refuse("another tool's", edited("dev.kreg.export", "dev.some.export"), "kreg load")
 	refuse("text", bytes.Repeat([]byte("text "), 200), "kreg load")
 	refuse("nothing", nil, "truncated")

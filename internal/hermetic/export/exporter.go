@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/base/brief"
 	"github.com/kreg-dev/kreg/internal/base/progress"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 // Exporter writes archives from one kreg.
@@ -23,14 +27,14 @@ type Exporter struct {
 
 // Options say what to export, and where to.
 type Options struct {
-	// Names are the images. None means all that is stored or locked.
+	// Names are images and addresses. None means all images, and the project's files.
 	Names []string
 	// Path is the archive's file, or "-" for Stdout.
 	Path   string
 	Stdout io.Writer
 }
 
-// Export writes an archive, and returns the images in it.
+// Export writes an archive, and returns the images and files in it.
 func (e Exporter) Export(ctx context.Context, options Options) ([]Image, error) {
 	contents, err := e.gather(ctx, options.Names)
 	if err != nil {
@@ -41,6 +45,9 @@ func (e Exporter) Export(ctx context.Context, options Options) ([]Image, error) 
 			return nil, fmt.Errorf("kreg does not hold all of %s; run `kreg pull %[1]s` first", incomplete.Ref)
 		}
 		e.Puller.Log.Warnf("leaving out %s, which kreg does not hold whole; `kreg pull %[1]s` fetches it", incomplete.Ref)
+	}
+	if err := e.explainLacking(contents.Lacking, len(options.Names) > 0); err != nil {
+		return nil, err
 	}
 	if len(contents.Images) == 0 {
 		return nil, errors.New("there is nothing to export; store images with `kreg pull`, `kreg load` or `kreg build`")
@@ -62,23 +69,71 @@ func (e Exporter) Export(ctx context.Context, options Options) ([]Image, error) 
 // would be to wait for every other job's downloads too.
 func (e Exporter) gather(ctx context.Context, names []string) (*Contents, error) {
 	kreg := e.Puller.Kreg
-	images, err := Choose(ctx, kreg, e.Puller.Lock, names)
+	images, items, err := e.choose(ctx, names)
 	if err != nil {
 		return nil, err
 	}
-	contents, err := Gather(ctx, kreg, images)
+	contents, err := Gather(ctx, kreg, images, items...)
 	if err != nil {
 		return nil, err
 	}
 	named := len(names) > 0
-	if e.Puller.Settings.Offline || (len(contents.Incomplete) == 0 && !named) {
+	pins := slices.DeleteFunc(slices.Clone(contents.Lacking), func(item api.Item) bool { return !e.isPinned(item) })
+	isWhole := len(contents.Incomplete) == 0 && len(pins) == 0
+	if e.Puller.Settings.Offline || (isWhole && !named) {
 		return contents, nil
 	}
 	e.complete(ctx, contents.Incomplete)
+	if _, err := e.Puller.Items(ctx, pins); err != nil && ctx.Err() == nil {
+		e.Puller.Log.Warn(err)
+	}
 	if named {
 		e.fetchReferrers(ctx, images)
 	}
-	return Gather(ctx, kreg, images)
+	return Gather(ctx, kreg, images, items...)
+}
+
+// choose returns what the user's names mean, or with none everything.
+func (e Exporter) choose(ctx context.Context, names []string) ([]Image, []api.Item, error) {
+	items, err := chooseItems(ctx, e.Puller.Kreg, e.Puller.Lock)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(names) > 0 {
+		items, names = lockfile.SelectItems(items, names)
+		if i := slices.IndexFunc(names, lockfile.IsAddress); i >= 0 {
+			return nil, nil, fmt.Errorf("the project has no file or ref at %s; see kreg.lock and `kreg report`", names[i])
+		}
+		if len(names) == 0 {
+			return nil, items, nil
+		}
+	}
+	images, err := Choose(ctx, e.Puller.Kreg, e.Puller.Lock, names)
+	return images, items, err
+}
+
+func (e Exporter) isPinned(item api.Item) bool {
+	_, pinned := e.Puller.Lock.Item(item.Key())
+	return pinned
+}
+
+// explainLacking warns of the items that are left out. If they were asked for by name, that is an error.
+func (e Exporter) explainLacking(items []api.Item, named bool) error {
+	var unpinned []string
+	for _, item := range items {
+		switch {
+		case named:
+			return fmt.Errorf("kreg does not hold %s; run `kreg pull %s` first", item.Key(), item.Name)
+		case e.isPinned(item):
+			e.Puller.Log.Warnf("leaving out %s, which kreg does not hold; `kreg pull` fetches it", item.Key())
+		default:
+			unpinned = append(unpinned, item.Key())
+		}
+	}
+	if len(unpinned) > 0 {
+		e.Puller.Log.Warnf("leaving out %s, which kreg no longer holds; run the tests online again", brief.List(unpinned, 3))
+	}
+	return nil
 }
 
 // complete only warns of a failure, since Gather then finds what is still missing.

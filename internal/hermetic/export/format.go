@@ -1,5 +1,5 @@
-// Package export owns the archive in which images travel between kregs: a tar
-// of an OCI layout that other tools can read.
+// Package export owns the archive in which images and files travel between kregs: a
+// tar of an OCI layout that other tools can read.
 //
 // Its files come in the order in which a stream can use them: oci-layout,
 // index.json, each manifest before its children, the blobs, and kreg.sum. That
@@ -17,8 +17,12 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
-// version is the newest version of the format that this kreg reads.
-const version = 1
+const (
+	// version is the newest version of the format that this kreg reads.
+	version = 2
+	// imagesVersion is that of an archive with no files, which older releases read.
+	imagesVersion = 1
+)
 
 const (
 	layoutFile = "oci-layout"
@@ -43,6 +47,8 @@ type Image struct {
 	// Ref has a digest.
 	Ref    imageref.Ref
 	Origin api.Origin
+	// Item is set if this is the artifact that holds a file, a chart, a git bundle or a Go module.
+	Item api.Item
 
 	role role
 }
@@ -56,6 +62,8 @@ const (
 	referrer role = "referrer"
 	// twin repeats the entry before it for older readers; see withTwins.
 	twin role = "twin"
+	// fileEntry is an [artifact.Entry].
+	fileEntry role = "file"
 )
 
 // Name returns the image as the daemon and JSON output spell it.

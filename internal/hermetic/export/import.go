@@ -23,7 +23,7 @@ func damaged(err error) error {
 	return fmt.Errorf("it is truncated or corrupt (%w), so no name was changed; export or download it again", err)
 }
 
-// Import stores the images of an archive, which may be compressed. Blobs go to
+// Import stores the images and files of an archive, which may be compressed. Blobs go to
 // kreg as they are read. Names change last and together, once all is verified.
 func Import(ctx context.Context, c *client.Client, r io.Reader) ([]Image, error) {
 	in := newIntake(c)
@@ -43,6 +43,13 @@ func Import(ctx context.Context, c *client.Client, r io.Reader) ([]Image, error)
 		if e.role == named {
 			images = append(images, e.Image)
 		}
+		if e.role == fileEntry {
+			imported, err := importFile(ctx, c, e)
+			if err != nil {
+				return nil, fmt.Errorf("storing %s: %w", e.Ref, err)
+			}
+			images = append(images, imported)
+		}
 	}
 	if err := setTags(ctx, c, images); err != nil {
 		return nil, err
@@ -61,14 +68,16 @@ func (i Image) destination(c *client.Client) image.Destination {
 // setTags gives each tag the first image that has it, of each origin.
 func setTags(ctx context.Context, c *client.Client, images []Image) error {
 	var names []api.Name
+	taken := map[api.Name]bool{}
 	for _, imported := range images {
 		name := imported.Name()
 		if imported.isCopy() {
 			// Pins come from kreg.lock alone. Without one, the tag still works offline.
 			name.Origin = api.Cached
 		}
-		sameTag := func(other api.Name) bool { return other.Name == name.Name && other.Origin == name.Origin }
-		if imported.Ref.Tag != "" && !slices.ContainsFunc(names, sameTag) {
+		tag := api.Name{Name: name.Name, Origin: name.Origin}
+		if imported.Ref.Tag != "" && !taken[tag] {
+			taken[tag] = true
 			names = append(names, name)
 		}
 	}

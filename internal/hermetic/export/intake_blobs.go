@@ -14,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image"
 )
 
@@ -66,7 +67,11 @@ func (in *intake) readManifest(name, repository string, size int64, r io.Reader)
 		in.wantedManifests[blobFile(child.Digest.String())] = repository
 	}
 	for _, blob := range m.Blobs() {
-		in.wantedBlobs[blobFile(blob.Digest.String())] = repository
+		name := blobFile(blob.Digest.String())
+		// A blob that is stored as private is hidden from the other repositories that need it.
+		if _, wanted := in.wantedBlobs[name]; !wanted || repository != artifact.Private {
+			in.wantedBlobs[name] = repository
+		}
 	}
 	return nil
 }

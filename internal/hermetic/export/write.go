@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -95,7 +96,7 @@ func (c *Contents) index() ([]byte, error) {
 	index := v1.IndexManifest{
 		SchemaVersion: 2,
 		MediaType:     types.OCIImageIndex,
-		Annotations:   map[string]string{versionKey: strconv.Itoa(version)},
+		Annotations:   map[string]string{versionKey: strconv.Itoa(c.version())},
 	}
 	// Other tools see only the first entry of a name, which is what it resolves to.
 	resolvesTo := map[string]Image{}
@@ -114,6 +115,14 @@ func (c *Contents) index() ([]byte, error) {
 		})
 	}
 	return json.Marshal(index)
+}
+
+// version returns the oldest version of the format that holds the contents.
+func (c *Contents) version() int {
+	if slices.ContainsFunc(c.entries, func(e entry) bool { return e.role == fileEntry }) {
+		return version
+	}
+	return imagesVersion
 }
 
 // annotations describe an entry of the index. Only the first image of a name has

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/hermetic/report"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/upstream/git"
 )
@@ -41,7 +42,7 @@ func (u Usage) addItems(f *lockfile.File) []Change {
 		}
 	}
 	for _, used := range slices.DeleteFunc(slices.Clone(u.Items), isNeedless) {
-		pin, pinned := f.Item(used.Key())
+		pin, pinned := f.Item(report.PinKey(f, used))
 		if !pinned {
 			changes = append(changes, addItem(f, used))
 		} else if !report.Covers(pin, used) {
@@ -69,7 +70,11 @@ func widen(pin, used api.Item) api.Item {
 }
 
 func (u Usage) unusedItems(f *lockfile.File) []api.Item {
-	return slices.DeleteFunc(f.SortedItems(), func(pin api.Item) bool { return u.askedKeys[pin.Key()] })
+	used := map[string]bool{}
+	for _, item := range u.Items {
+		used[report.PinKey(f, item)] = true
+	}
+	return slices.DeleteFunc(f.SortedItems(), func(pin api.Item) bool { return used[pin.Key()] || u.askedKeys[pin.Key()] })
 }
 
 func addItem(f *lockfile.File, item api.Item) Change {
@@ -90,7 +95,11 @@ func moveItems(f *lockfile.File, moves []ItemMove) []Change {
 			continue
 		}
 		change := dropItem(f, move.Old)
-		if move.New != (api.Item{}) {
+		if move.New.Kind == api.KindImage {
+			ref, _ := imageref.FromString(move.New.Name) // Checked when the lock was read.
+			f.Set(ref.WithDigest(move.New.Digest))
+			change.New = move.New.Digest
+		} else {
 			added := addItem(f, move.New)
 			change.New = added.New
 			change.Note = movedNote(change.Note, added.Note)

@@ -13,7 +13,7 @@ import (
 
 // ItemMove is a pin, and what its name means now.
 type ItemMove struct {
-	// New is the zero Item if nothing takes the pin's place.
+	// New is of [api.KindImage] for an image that is no longer missing.
 	Old, New api.Item
 }
 

@@ -21,7 +21,7 @@ type Updater struct {
 	Tag func(context.Context, imageref.Ref) (string, error)
 	// Branch resolves an alias's branch.
 	Branch func(context.Context, lockfile.Alias) (lockfile.Alias, error)
-	// Item returns what the name of any other pin gives now, or the zero Item for a pin to drop.
+	// Item returns what the name of any other pin gives now.
 	Item func(context.Context, api.Item) (api.Item, error)
 }
 

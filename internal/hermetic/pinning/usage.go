@@ -100,6 +100,12 @@ func (u Usage) asked() nameSet {
 	for _, ref := range slices.Concat(u.Images, u.StandIns, u.Unserved) {
 		asked[identity(ref)] = true
 	}
+	// An image that was missing may have a pin by now.
+	for _, item := range u.Items {
+		if ref, err := imageref.FromString(item.Name); err == nil && !lockfile.IsAddress(item.Name) {
+			asked[identity(ref)] = true
+		}
+	}
 	return asked
 }
 

@@ -10,16 +10,23 @@ import (
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
-// parallelImages is how many images are copied at once.
-const parallelImages = 4
+// parallelCopies is how many images or files are copied at once.
+const parallelCopies = 4
 
-// errSkipped marks an image that rightly has no result.
+// errSkipped marks a pin that rightly has no result.
 var errSkipped = errors.New("skipped")
 
-// each works on images in parallel, and returns the results of those that
-// succeed, in order, with one error for all that fail.
+// each is eachOf for images.
 func each[T any](ctx context.Context, refs []imageref.Ref, do func(imageref.Ref) (T, error)) ([]T, error) {
-	results, errs := parallel.Map(parallelImages, refs, do)
+	return eachOf(ctx, "images", refs, lockfile.Key, do)
+}
+
+// eachOf works on things in parallel, and returns the results of those that
+// succeed, in order, with one error for all that fail.
+func eachOf[In, T any](
+	ctx context.Context, plural string, things []In, name func(In) string, do func(In) (T, error),
+) ([]T, error) {
+	results, errs := parallel.Map(parallelCopies, things, do)
 	done := []T{}
 	var failures []error
 	for i, err := range errs {
@@ -27,14 +34,14 @@ func each[T any](ctx context.Context, refs []imageref.Ref, do func(imageref.Ref)
 		case err == nil:
 			done = append(done, results[i])
 		case !errors.Is(err, errSkipped):
-			failures = append(failures, fmt.Errorf("%s: %w", lockfile.Key(refs[i]), err))
+			failures = append(failures, fmt.Errorf("%s: %w", name(things[i]), err))
 		}
 	}
 	switch {
 	case len(failures) > 0 && ctx.Err() != nil:
 		return done, ctx.Err()
 	case len(failures) > 1:
-		return done, fmt.Errorf("%d of %d images failed:\n%w", len(failures), len(refs), errors.Join(failures...))
+		return done, fmt.Errorf("%d of %d %s failed:\n%w", len(failures), len(things), plural, errors.Join(failures...))
 	}
 	return done, errors.Join(failures...)
 }

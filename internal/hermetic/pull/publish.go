@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
@@ -24,8 +25,10 @@ type Target struct {
 
 // Published is one pin in a Target.
 type Published struct {
-	Name   string `json:"name"`
-	Digest string `json:"digest"`
+	// Kind is empty for an image.
+	Kind   api.Kind `json:"kind,omitempty"`
+	Name   string   `json:"name"`
+	Digest string   `json:"digest"`
 	// Target is the name that it has there.
 	Target string `json:"target"`
 	// Present is whether it was there already.
@@ -33,12 +36,14 @@ type Published struct {
 	Bytes   int64 `json:"bytes"`
 }
 
-// Publish copies all of the lock to a target. What kreg lacks, such as other
+// Publish copies all of the lock to a target. What kreg lacks of an image, such as other
 // platforms, streams from the upstream and is not stored on the way.
 func (p *Puller) Publish(ctx context.Context, to Target) ([]Published, error) {
-	return each(ctx, p.Lock.Refs(), func(ref imageref.Ref) (Published, error) {
+	images, imagesErr := each(ctx, p.Lock.Refs(), func(ref imageref.Ref) (Published, error) {
 		return p.publish(ctx, to, ref)
 	})
+	items, itemsErr := p.publishItems(ctx, to)
+	return append(images, items...), errors.Join(imagesErr, itemsErr)
 }
 
 func (p *Puller) publish(ctx context.Context, to Target, ref imageref.Ref) (Published, error) {

@@ -1,6 +1,6 @@
-// Package pull copies whole images from their upstreams into kreg's cache, or
-// into a parent cache. It runs in the user's process, so that it has the user's
-// logins and works while the daemon is offline.
+// Package pull copies whole images, files and git bundles from their upstreams into
+// kreg's cache, or into a parent cache. It runs in the user's process, so that it has
+// the user's logins and works while the daemon is offline.
 package pull
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
-// Puller copies images. It is safe for concurrent use.
+// Puller copies images and items. It is safe for concurrent use.
 type Puller struct {
 	*resolver.Resolver
 	Platforms image.Platforms
@@ -27,15 +27,19 @@ type Puller struct {
 	Progress        *progress.Display
 
 	blobLocks sync.Map // digest to *sync.Mutex
+	fetchers  fetchers
 }
 
-// Result is an image that is now whole.
+// Result is an image or an item that kreg now holds whole.
 type Result struct {
+	// Kind is empty for an image. All other kinds have an Item.
+	Kind api.Kind `json:"kind,omitempty"`
 	// Name has no tag if the image was asked for by digest.
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
 	// Bytes counts the layers and configs that had to be transferred.
-	Bytes int64 `json:"bytes"`
+	Bytes int64     `json:"bytes"`
+	Item  *api.Item `json:"item,omitempty"`
 
 	pinned bool
 }
@@ -43,7 +47,7 @@ type Result struct {
 // Record returns r as the daemon's record takes it. Fetching a pin on request
 // is no dependence of a test on the network.
 func (r Result) Record() api.Pull {
-	pull := api.Pull{Name: r.Name, Digest: r.Digest, Bytes: r.Bytes, Source: api.FromCache}
+	pull := api.Pull{Kind: r.Kind, Name: r.Name, Digest: r.Digest, Bytes: r.Bytes, Source: api.FromCache, Item: r.Item}
 	switch {
 	case r.pinned:
 		pull.Source = api.FromPin

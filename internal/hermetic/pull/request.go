@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/hermetic/report"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/upstream"
 )
@@ -94,14 +95,27 @@ func (p *Puller) whySkip(ctx context.Context, request Request, standIns []string
 	return ""
 }
 
-// Record counts results as pulled, so that kreg lock pins them.
+// Record counts results as pulled, so that kreg lock pins them. A pinned item that the
+// record has already is left out: its new row would pass for the tests' use of a moved pin.
 func (p *Puller) Record(ctx context.Context, results []Result) error {
 	if len(results) == 0 || ctx.Err() != nil {
 		return nil
 	}
+	record, err := p.Kreg.Record(ctx)
+	if err != nil {
+		return err
+	}
+	recorded := map[string]bool{}
+	for _, row := range record.Pulls {
+		if row.Item != nil {
+			recorded[report.PinKey(p.Lock, *row.Item)] = true
+		}
+	}
 	var rows []api.Pull
 	for _, result := range results {
-		rows = append(rows, result.Record())
+		if result.Item == nil || !result.pinned || !recorded[result.Item.Key()] {
+			rows = append(rows, result.Record())
+		}
 	}
 	return p.Kreg.AddPulls(ctx, rows)
 }

@@ -4,29 +4,82 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
+	"strings"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/hermetic/podimages"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
+	"github.com/kreg-dev/kreg/internal/upstream/fetch"
 )
 
-// Selection says which images to pull. The zero value means those of kreg.lock.
+// Selection says what to pull. The zero value means all of kreg.lock.
 type Selection struct {
 	Images []imageref.Ref
+	// Addresses are those of files, and of pinned repositories.
+	Addresses []string
 	// Manifests are files or directories of Kubernetes objects, or "-" for Stdin.
 	Manifests []string
 	Stdin     io.Reader
 }
 
-// Requests lists the selected images.
-func (s Selection) Requests(home imageref.Home, lockPath string, log logrus.FieldLogger) ([]Request, error) {
-	if len(s.Images) == 0 && len(s.Manifests) == 0 {
-		return lockedRequests(lockPath, log)
+// Wanted is what a selection comes to.
+type Wanted struct {
+	Images []Request
+	// Items are pins, and Addresses the files that have none.
+	Items     []api.Item
+	Addresses []string
+}
+
+// Add selects an image or an address, as the user wrote it.
+func (s *Selection) Add(home imageref.Home, name string) error {
+	if !lockfile.IsAddress(name) {
+		ref, err := home.Parse(name)
+		s.Images = append(s.Images, ref)
+		return err
 	}
+	parsed, err := url.Parse(name)
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") {
+		return errors.New("an address must start with https:// or http:// and a host; an image's name has no scheme")
+	}
+	address, hadSecret := fetch.Name(parsed)
+	if hadSecret {
+		return fmt.Errorf("%s comes with a login or a token; fetch it under `kreg run`, "+
+			"or give its host a login under upstreams: in kreg.yaml", address)
+	}
+	if parsed.Fragment != "" {
+		address += "#" + parsed.Fragment
+	}
+	s.Addresses = append(s.Addresses, address)
+	return nil
+}
+
+// Resolve lists what is selected.
+func (s Selection) Resolve(home imageref.Home, lockPath string, log logrus.FieldLogger) (Wanted, error) {
+	lock, err := lockfile.Read(lockPath)
+	if err != nil {
+		return Wanted{}, err
+	}
+	if len(s.Images)+len(s.Addresses)+len(s.Manifests) == 0 {
+		return allOf(lock, lockPath, log)
+	}
+	var wanted Wanted
+	wanted.Items, wanted.Addresses = lockfile.SelectItems(lock.SortedItems(), s.Addresses)
+	for _, address := range wanted.Addresses {
+		if strings.Contains(address, "#") {
+			return Wanted{}, fmt.Errorf("kreg.lock pins no ref %s; fetch it under `kreg run`, and run `kreg lock`", address)
+		}
+	}
+	wanted.Images, err = s.requests(home, log)
+	return wanted, err
+}
+
+func (s Selection) requests(home imageref.Home, log logrus.FieldLogger) ([]Request, error) {
 	requests := requestsFor(s.Images)
 	objects, err := s.objects()
 	if err != nil {
@@ -46,19 +99,15 @@ func (s Selection) Requests(home imageref.Home, lockPath string, log logrus.Fiel
 	return requests, nil
 }
 
-func lockedRequests(lockPath string, log logrus.FieldLogger) ([]Request, error) {
-	if _, err := os.Stat(lockPath); err != nil {
-		return nil, errors.New("there is no kreg.lock to pull: " +
+func allOf(lock *lockfile.File, path string, log logrus.FieldLogger) (Wanted, error) {
+	if _, err := os.Stat(path); err != nil {
+		return Wanted{}, errors.New("there is no kreg.lock to pull: " +
 			"name images or --manifests, or run your tests and then `kreg lock`")
 	}
-	lock, err := lockfile.Read(lockPath)
-	if err != nil {
-		return nil, err
+	if lock.Len() == 0 {
+		log.Warnf("%s pins nothing; run your tests and then `kreg lock`", path)
 	}
-	if len(lock.Refs()) == 0 {
-		log.Warnf("%s pins nothing; run your tests and then `kreg lock`", lockPath)
-	}
-	return requestsFor(lock.Refs()), nil
+	return Wanted{Images: requestsFor(lock.Refs()), Items: lock.SortedItems()}, nil
 }
 
 func requestsFor(refs []imageref.Ref) []Request {

@@ -2,7 +2,9 @@ package report
 
 import (
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 	"github.com/kreg-dev/kreg/internal/upstream/git"
+	"github.com/kreg-dev/kreg/internal/upstream/helmrepo"
 )
 
 const notFoundAdvice = "if the tests expect that, pin it with `kreg lock`, or list it under expectMissing in kreg.yaml"
@@ -37,6 +39,24 @@ func Covers(pin, used api.Item) bool {
 		return false
 	}
 	return !git.Deeper(used.Depth, pin.Depth)
+}
+
+// PinKey returns the key of the pin that stands for an item. That is its own, unless it is
+// the newest chart of its day, whose pin has since moved to a later version.
+func PinKey(lock *lockfile.File, item api.Item) string {
+	key := item.Key()
+	if _, pinned := lock.Item(key); pinned || !item.Latest {
+		return key
+	}
+	version := item.Version
+	for _, pin := range lock.Items {
+		isSameChart := pin.Repository == item.Repository && pin.Chart == item.Chart
+		if isSameChart && pin.Latest && helmrepo.Newer(pin.Version, version) {
+			key = pin.Key()
+			version = pin.Version
+		}
+	}
+	return key
 }
 
 // notFoundImages returns the names of the images that failed because their upstream lacks them.

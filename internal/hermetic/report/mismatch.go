@@ -24,9 +24,13 @@ func Mismatches(lock *lockfile.File, pulls []api.Pull) []Problem {
 
 	type asker struct{ name, cluster string }
 	gotPin := map[asker]time.Time{}
+	notFound := notFoundImages(pulls)
 	var stale []api.Pull
 	for _, pull := range pulls {
-		name := Requested(pull)
+		if pull.Kind == api.KindMissing && notFound[pull.Name] {
+			continue // Its upstream has lost the pin, which is a failure of its own.
+		}
+		name := pinName(lock, pull)
 		pin, pinned := pins[name]
 		// An alias that has just moved is served as a stand-in with the pin's digest.
 		isPin := servedContent(pull) == pin || pull.Digest == pin
@@ -47,7 +51,7 @@ func Mismatches(lock *lockfile.File, pulls []api.Pull) []Problem {
 	var problems []Problem
 	named := map[string]bool{}
 	for _, pull := range stale {
-		name := Requested(pull)
+		name := pinName(lock, pull)
 		if named[name] || gotPin[asker{name, pull.Cluster}].After(pull.Last) {
 			continue
 		}
@@ -57,6 +61,13 @@ func Mismatches(lock *lockfile.File, pulls []api.Pull) []Problem {
 		problems = append(problems, Problem{Kind: pull.Kind, Name: name, Source: pull.Source, Message: message})
 	}
 	return problems
+}
+
+func pinName(lock *lockfile.File, pull api.Pull) string {
+	if pull.Item == nil {
+		return pull.Name
+	}
+	return PinKey(lock, *pull.Item)
 }
 
 // Served reports whether a row is of an upstream's answer, first hand or stored.

@@ -56,7 +56,8 @@ type entryChecker struct {
 
 func (c entryChecker) require(key string, valid bool, want string) {
 	if !valid {
-		c.source.Problemf(c.path+"."+key, "must %s; delete the entry, then run the tests with `kreg run`, and `kreg lock`", want)
+		const advice = "delete the entry, then run the tests with `kreg run`, and `kreg lock`"
+		c.source.Problemf(c.path+"."+key, "must %s; %s", want, advice)
 	}
 }
 
@@ -128,5 +129,6 @@ func (c entryChecker) missing(item api.Item) {
 		return
 	}
 	ref, err := imageref.FromString(item.Name)
-	c.require("name", err == nil && ref.Identifier() != "", "be an address, or an image's full name with a tag or a digest")
+	isImage := err == nil && ref.Identifier() != ""
+	c.require("name", isImage, "be an address, or an image's full name with a tag or a digest")
 }
