@@ -18,7 +18,8 @@ func TestRunRecordsAndReplays(t *testing.T) {
 	defer origin.Close()
 	registry := NewRegistry(t, RegistryOptions{Upstreams: map[string]string{"dl.example.com": origin.URL}})
 	get := func(r *Run, name string) string {
-		response := expect.Must(r.Client.Get("https://dl.example.com/" + name))
+		response, err := r.Client.Get("https://dl.example.com/" + name)
+		expect.OK(t, err)
 		defer response.Body.Close()
 		return string(expect.Must(io.ReadAll(response.Body)))
 	}

@@ -91,7 +91,8 @@ func TestKilledRunLeavesNothingThatWorks(t *testing.T) {
 	expect.OK(t, j.Process.Kill())
 	expect.Error(t, j.Wait(), "killed")
 	expect.Eventually(t, time.Minute, "the credentials are refused", func() bool {
-		response := expect.Must(client.Get(origin.URL))
+		response, err := client.Get(origin.URL)
+		expect.OK(t, err)
 		response.Body.Close()
 		return response.StatusCode == http.StatusProxyAuthRequired
 	})
