@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/hermetic/report"
+	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
 // mostNamed bounds the refusals that an error lists.
@@ -51,7 +53,9 @@ func thingOf(row api.Pull) thing {
 func hasTag(image string) bool { return strings.LastIndex(image, ":") > strings.LastIndex(image, "/") }
 
 func summarize(record api.Record, pins api.Handover) Summary {
-	served := map[thing]api.Pull{}
+	locked := indexPins(pins)
+	served := map[thing]bool{}
+	unlocked := map[thing]bool{}
 	failed := map[string]bool{}
 	refused := map[string]bool{}
 	for _, row := range record.Pulls {
@@ -62,21 +66,20 @@ func summarize(record api.Record, pins api.Handover) Summary {
 			failed[thingOf(row).key] = true
 		case api.Expected:
 		default:
-			served[thingOf(row)] = row
+			served[thingOf(row)] = true
+			if needsPin(row) && !locked.cover(row) {
+				unlocked[thingOf(row)] = true
+			}
 		}
 	}
 
 	s := Summary{Fetched: map[api.Kind]int{}, Incomplete: len(record.Dropped) > 0}
-	locked := contentByKey(pins)
-	for t, row := range served {
+	for t := range served {
 		s.Fetched[t.kind]++
 		// A retry may have succeeded, and an image's 404 has a row of each sort.
 		delete(failed, t.key)
-		content, found := locked[t.key]
-		if needsPin(row) && (!found || content != contentOf(row)) {
-			s.Unlocked++
-		}
 	}
+	s.Unlocked = len(unlocked)
 	s.Failed = len(failed)
 	s.Refused = slices.Sorted(maps.Keys(refused))
 	s.otherPlatform = lockedForOtherPlatform(s.Refused, pins.Items)
@@ -84,33 +87,40 @@ func summarize(record api.Record, pins api.Handover) Summary {
 }
 
 func needsPin(row api.Pull) bool {
-	ownImage := row.Source == api.FromPush || row.Source == api.FromStandIn
-	return !ownImage && row.Kind != api.KindModule && row.Kind != api.KindLive
+	return report.Served(row) && row.Kind != api.KindModule && row.Kind != api.KindLive
 }
 
-// contentOf returns what a pin fixes: a digest, a commit, or nothing for a 404.
-func contentOf(row api.Pull) string {
-	if row.Kind == api.KindGit {
-		return row.Item.Commit
-	}
-	return row.Digest
+// pinIndex has a project's pins by the key of what they pin.
+type pinIndex struct {
+	digests map[string]string
+	items   map[string]api.Item
 }
 
-func contentByKey(pins api.Handover) map[string]string {
-	content := map[string]string{}
+func indexPins(pins api.Handover) pinIndex {
+	index := pinIndex{digests: map[string]string{}, items: map[string]api.Item{}}
 	for _, pin := range pins.Pins {
-		content[pin.Name] = pin.Digest
+		index.digests[pin.Name] = pin.Digest
 		// A pin of a tag also covers a pull of its digest.
 		repository := pin.Name
 		if hasTag(repository) {
 			repository = repository[:strings.LastIndex(repository, ":")]
 		}
-		content[repository+"@"+pin.Digest] = pin.Digest
+		index.digests[repository+"@"+pin.Digest] = pin.Digest
 	}
 	for _, item := range pins.Items {
-		content[item.Key()] = contentOf(item.Pull(api.FromPin))
+		index.items[item.Key()] = item
 	}
-	return content
+	return index
+}
+
+// cover reports whether the pins are enough to replay a row.
+func (p pinIndex) cover(row api.Pull) bool {
+	key := thingOf(row).key
+	if row.Item == nil {
+		return p.digests[key] == row.Digest
+	}
+	pin, found := p.items[key]
+	return found && lockfile.Content(pin) == lockfile.Content(*row.Item) && report.Covers(pin, *row.Item)
 }
 
 // lockedForOtherPlatform reports whether one of the addresses differs from a
