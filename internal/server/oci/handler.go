@@ -85,7 +85,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	err = h.dispatch(w, &q)
 	if err != nil && !isRead(r) && store.IsFull(err) {
 		// Or what the push has sent so far would keep the disk full, whatever the user prunes.
-		h.uploads.abandon(q.repo)
+		h.uploads.abandon(q.repo, h.classify(err))
 		h.store.AbandonPush(q.repo)
 	}
 	return err

@@ -32,12 +32,14 @@ type sessions struct {
 
 	mu   sync.Mutex
 	byID map[string]*session
+	// causes say why uploads were abandoned, by ID, since a client reports whichever of its uploads fails first.
+	causes map[string]error
 	// lastActive is when an upload last had a request.
 	lastActive time.Time
 }
 
 func newSessions(idle time.Duration) *sessions {
-	return &sessions{idle: idle, byID: map[string]*session{}}
+	return &sessions{idle: idle, byID: map[string]*session{}, causes: map[string]error{}}
 }
 
 // open returns a new session, taken.
@@ -59,6 +61,9 @@ func (all *sessions) take(repo, id string) (*session, error) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	s := all.byID[id]
+	if cause := all.causes[id]; s == nil && cause != nil {
+		return nil, cause
+	}
 	if s == nil || s.repo != repo {
 		return nil, codef(errcode.ErrorCodeBlobUploadUnknown, "this upload has ended, broken off or expired; start it again")
 	}
@@ -100,7 +105,17 @@ func (all *sessions) expire(s *session) {
 func (all *sessions) close() { all.abandonIf(func(*session) bool { return true }) }
 
 // abandon ends the uploads to a repository.
-func (all *sessions) abandon(repo string) {
+func (all *sessions) abandon(repo string, cause error) {
+	all.mu.Lock()
+	if len(all.causes) >= maxSessions {
+		clear(all.causes)
+	}
+	for _, s := range all.byID {
+		if s.repo == repo {
+			all.causes[s.id] = cause
+		}
+	}
+	all.mu.Unlock()
 	all.abandonIf(func(s *session) bool { return s.repo == repo })
 }
 
