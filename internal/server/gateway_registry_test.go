@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/server"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -140,4 +141,13 @@ func TestPullAfterAPushGetsTheNewImage(t *testing.T) {
 	expect.OK(t, run.tryPush("quay.io/org/app:1", authn.Anonymous, pushed))
 	run.wantPull("quay.io/org/app:1", authn.Anonymous, pushed)
 	run.wantRows("quay.io/org/app:1 network", "quay.io/org/app:1 network", "live quay.io/org/app network")
+}
+
+func TestNameThatIsThenPushedIsNotMissing(t *testing.T) {
+	t.Parallel()
+	k, _ := startCache(t, cache.Options{})
+	k.want(404, "GET", "/v2/quay.io/org/app/manifests/1", "")
+	expect.Equal(t, "rows before the push", len(expect.Must(k.Record(t.Context())).Pulls), 2)
+	k.push("quay.io/org/app:1", newImage(), client.AsPushed, client.Recorded)
+	expect.Equal(t, "rows", expect.Must(k.Record(t.Context())).Pulls, []api.Pull{})
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -108,6 +109,11 @@ func (r *Recorder) Pushed(q Request, previous digest.Digest) {
 }
 
 func (r *record) takeBack(q Request, previous digest.Digest) (changed bool) {
+	name := imageref.Ref{Repository: q.Repo, Tag: q.Tag, Digest: string(q.Digest)}.String()
+	missing := rowKey{kind: api.KindMissing, cluster: clip(q.Cluster), repo: name, class: api.FromCache}
+	changed = r.rows[missing] != nil
+	delete(r.rows, missing)
+
 	classes := []api.Source{api.Refused, api.Failed, api.FromCache, api.FromPush, api.FromStandIn}
 	for _, key := range []rowKey{q.rowKey(q.Digest), q.rowKey(previous)} {
 		for _, class := range classes {
