@@ -36,9 +36,11 @@ func (u Usage) Add(f *lockfile.File) []Change {
 	}
 	// Tags go first, since each also covers a pull of its digest.
 	tagged := slices.DeleteFunc(slices.Clone(u.Images), func(ref imageref.Ref) bool { return ref.Tag == "" })
+	pinned := pinnedNames(f)
 	for _, ref := range slices.Concat(tagged, u.Images) {
-		if _, pinned := f.Lookup(ref); !pinned {
-			f.Set(ref)
+		if !pinned[identity(ref)] {
+			pinned.addPin(ref)
+			f.Images = append(f.Images, ref)
 			changes = append(changes, Change{Name: name(ref), New: ref.Digest})
 		}
 	}
@@ -50,15 +52,17 @@ func (u Usage) Tidy(f *lockfile.File) ([]Change, error) {
 	if u.Overflow != nil {
 		return nil, fmt.Errorf("--tidy could drop a pin that is in use: %w", u.Overflow)
 	}
-	unused := slices.DeleteFunc(f.Refs(), u.asked().covers)
+	asked := u.asked()
+	unused := slices.DeleteFunc(f.Refs(), asked.covers)
 	unusedItems := u.unusedItems(f)
 	if u.idle && len(unused)+len(unusedItems) > 0 {
 		return nil, errors.New("nothing has been pulled since the record was reset, " +
 			"so --tidy would drop every pin of the tests; run them first")
 	}
 	var changes []Change
+	f.Images = slices.DeleteFunc(f.Images, func(pin imageref.Ref) bool { return !asked.covers(pin) })
+	f.Aliases = slices.DeleteFunc(f.Aliases, func(alias lockfile.Alias) bool { return !asked.covers(alias.Ref()) })
 	for _, pin := range unused {
-		f.Remove(pin)
 		changes = append(changes, Change{Name: name(pin), Old: pin.Digest})
 	}
 	for _, pin := range unusedItems {

@@ -21,9 +21,8 @@ const maxQuoted = 40
 func (u Usage) addItems(f *lockfile.File) []Change {
 	var changes []Change
 	isImage := map[string]bool{}
-	for _, ref := range f.Refs() {
-		isImage[lockfile.Key(ref)] = true
-		isImage[byDigest(ref).String()] = true
+	for ref := range pinnedNames(f) {
+		isImage[ref.String()] = true
 	}
 	hasChart := map[string]bool{}
 	for _, item := range slices.Concat(f.SortedItems(), u.Items) {

@@ -95,6 +95,20 @@ type nameSet map[imageref.Ref]bool
 // covers reports whether the set has pin, by its tag or by its digest.
 func (s nameSet) covers(pin imageref.Ref) bool { return s[identity(pin)] || s[byDigest(pin)] }
 
+// addPin adds both names that a pin answers.
+func (s nameSet) addPin(pin imageref.Ref) {
+	s[identity(pin)] = true
+	s[byDigest(pin)] = true
+}
+
+func pinnedNames(f *lockfile.File) nameSet {
+	pinned := nameSet{}
+	for _, pin := range f.Refs() {
+		pinned.addPin(pin)
+	}
+	return pinned
+}
+
 func (u Usage) asked() nameSet {
 	asked := nameSet{}
 	for _, ref := range slices.Concat(u.Images, u.StandIns, u.Unserved) {
