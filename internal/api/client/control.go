@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/api/artifact"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
@@ -45,8 +46,8 @@ func (c *Client) Images(ctx context.Context) ([]api.Image, error) {
 func (c *Client) SetNames(ctx context.Context, names []api.Name) error {
 	var tags []string
 	for _, name := range names {
-		// A pin moves a tag only when a kreg.lock is handed over.
-		if name.Origin != api.Pinned {
+		// A pin moves a tag only when a kreg.lock is handed over, and no node has a file's.
+		if name.Origin != api.Pinned && !artifact.IsReserved(name.Name) {
 			tags = append(tags, name.Name)
 		}
 	}

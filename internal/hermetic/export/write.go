@@ -33,6 +33,10 @@ func (c *Contents) Write(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if len(index) > image.MaxDocument { // Import would refuse it.
+		return fmt.Errorf("the list of its %d entries is larger than the limit of %d MiB; export fewer, by name",
+			len(c.entries), image.MaxDocument>>20)
+	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	archive := writer{tar.NewWriter(buffered), make([]byte, bufferSize)}
 	if err := archive.add(ctx, layoutFile, image.BlobOf("", []byte(`{"imageLayoutVersion":"1.0.0"}`))); err != nil {
