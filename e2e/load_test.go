@@ -36,7 +36,11 @@ func TestLoad(t *testing.T) {
 	c.run(t, suite.engine, "save", "-o", "saved.tar", name)
 	for _, source := range []string{name, "saved.tar"} {
 		fresh := newRig(t).in(c.dir).with("KREG_ALWAYS_SAVE=1")
-		if got := fresh.kreg(t, "load", source); got != strings.TrimSpace(rebuilt.stdout) {
+		args := []string{"load", source}
+		if onPodman() {
+			args = append(args, "--tag", name) // It saves a name that has no registry under localhost.
+		}
+		if got := fresh.kreg(t, args...); got != strings.TrimSpace(rebuilt.stdout) {
 			t.Errorf("loading %s gave %s, want %s", source, got, rebuilt.stdout)
 		}
 	}
