@@ -92,6 +92,7 @@ linters:
           allow:
             - github.com/kreg-dev/kreg/internal/server
             - github.com/kreg-dev/kreg/internal/api$
+            - github.com/kreg-dev/kreg/internal/api/artifact
             - github.com/kreg-dev/kreg/internal/upstream
             - github.com/kreg-dev/kreg/internal/image
             - github.com/kreg-dev/kreg/internal/base/

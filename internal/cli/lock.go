@@ -20,8 +20,8 @@ func lockCommand() *cli.Command {
 		Name:      "lock",
 		Usage:     "pin the images, files, charts and git refs that were fetched, in kreg.lock",
 		ArgsUsage: "[--update [NAME|URL...]]",
-		Description: "Adds all that was fetched from upstreams since the last `kreg report --reset`, and the images that a\n" +
-			"node or a pod of the project's clusters runs. It moves and drops no pin unless told to.",
+		Description: "Adds all that was fetched from upstreams since the last `kreg report --reset`, and the images that\n" +
+			"a node or a pod of the project's clusters runs. It moves and drops no pin unless told to.",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "check", Usage: "write nothing, and exit 1 if kreg.lock would change"},
 			&cli.BoolFlag{Name: "update", Usage: "ask the upstreams again for the named pins, or for all"},

@@ -32,11 +32,11 @@ func TestUnpinnedFileFollowsItsHost(t *testing.T) {
 		etag := fmt.Sprintf(`"%d"`, version.Load())
 		w.Header().Set("Etag", etag)
 		if r.Header.Get("If-None-Match") == etag {
-			w.WriteHeader(304)
+			w.WriteHeader(http.StatusNotModified)
 			return
 		}
 		sent.Add(1)
-		io.WriteString(w, etag)
+		_, _ = io.WriteString(w, etag)
 	}))
 	k.online(projectA).get(fileURL, `"0"`)
 	k.online(projectA).get(fileURL, `"0"`)
@@ -222,16 +222,16 @@ func TestAcceptAndCompression(t *testing.T) {
 	k, host := startGateway(t)
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)
-	io.WriteString(zipper, "packed")
+	_, _ = io.WriteString(zipper, "packed")
 	zipper.Close()
 	host.Handle("https://example.com/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/x-"+r.URL.Path[1:])
 		if r.URL.Path == "/always" || strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 			w.Header().Set("Content-Encoding", "gzip")
-			w.Write(packed.Bytes())
+			_, _ = w.Write(packed.Bytes())
 			return
 		}
-		io.WriteString(w, "as "+r.Header.Get("Accept"))
+		_, _ = io.WriteString(w, "as "+r.Header.Get("Accept"))
 	}))
 	ask := func(run *suite) {
 		run.get("https://example.com/asset", "as application/json", "Accept", "application/json")
@@ -255,7 +255,7 @@ func TestBodyThatWasCutOffIsNotStored(t *testing.T) {
 	if resp, err := run.open("GET", fileURL); err == nil {
 		_, err := io.ReadAll(resp.Body)
 		resp.Body.Close()
-		if resp.StatusCode == 200 && err == nil {
+		if resp.StatusCode == http.StatusOK && err == nil {
 			t.Error("half a file arrived as a whole one")
 		}
 	}
@@ -274,20 +274,20 @@ func TestClientsReadAlongOneDownload(t *testing.T) {
 		half := strings.Repeat("x", 1<<20)
 		goOn := make(chan struct{})
 		host.Handle(fileURL, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			io.WriteString(w, half)
+			_, _ = io.WriteString(w, half)
 			w.(http.Flusher).Flush()
 			<-goOn
 			if !whole {
 				panic(http.ErrAbortHandler)
 			}
-			io.WriteString(w, half)
+			_, _ = io.WriteString(w, half)
 		}))
 		run := k.online(projectA)
 		var begun, done sync.WaitGroup
 		for range 8 {
 			begun.Add(1)
 			done.Go(func() {
-				resp := expect.Must(run.open("GET", fileURL))
+				resp := expect.Must(run.open("GET", fileURL)) //nolint:bodyclose // The linter does not see through Must.
 				defer resp.Body.Close()
 				first, _ := io.CopyN(io.Discard, resp.Body, 1<<19)
 				begun.Done()
@@ -414,13 +414,15 @@ func TestFileIsRecordedThoughItsClientReadsOnlyTheStart(t *testing.T) {
 	k, host := startGateway(t)
 	goOn := make(chan struct{})
 	host.Handle(fileURL, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, binary("1"))
+		_, _ = io.WriteString(w, binary("1"))
 		w.(http.Flusher).Flush()
 		<-goOn
-		io.WriteString(w, "end")
+		_, _ = io.WriteString(w, "end")
 	}))
 	run := k.online(projectA)
-	expect.Must(run.open("GET", fileURL)).Body.Close()
+	abandoned, err := run.open("GET", fileURL)
+	expect.OK(t, err)
+	abandoned.Body.Close()
 	// By the time that another request is answered, the gateway has seen the first client leave.
 	run.want(404, "", "GET", "https://example.com/other")
 	close(goOn)

@@ -36,8 +36,7 @@ func TestProxyNeedsALiveRunsCredentials(t *testing.T) {
 		stranger := &suite{t: t, http: &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy)}}}
 		refusal := stranger.want(407, "kreg run", "GET", "http://example.com/app.yaml")
 		expect.Contains(t, refusal.header.Get("Proxy-Authenticate"), "Basic")
-		_, err := stranger.open("GET", fileURL)
-		expect.Error(t, err, "Proxy Authentication Required")
+		expect.Error(t, stranger.failure("GET", fileURL), "Proxy Authentication Required")
 	}
 	expect.Equal(t, "requests", len(host.Requests()), 0)
 
@@ -46,7 +45,7 @@ func TestProxyNeedsALiveRunsCredentials(t *testing.T) {
 	expect.Eventually(t, time.Minute, "the open tunnel is cut, and no new one is given", func() bool {
 		resp, err := run.open("GET", fileURL)
 		if err == nil {
-			io.Copy(io.Discard, resp.Body)
+			_, _ = io.Copy(io.Discard, resp.Body)
 			resp.Body.Close()
 		}
 		return err != nil && strings.Contains(err.Error(), "Proxy Authentication Required")
@@ -244,14 +243,14 @@ func TestWebSocketIsPassedOn(t *testing.T) {
 	host.Handle(fileURL, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := w.(http.Hijacker).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		io.CopyN(conn, conn, 4)
+		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+		_, _ = io.CopyN(conn, conn, 4)
 	}))
 	run := k.online(projectA)
-	resp := expect.Must(run.open("GET", fileURL, "Connection", "Upgrade", "Upgrade", "websocket"))
+	resp := expect.Must(run.open("GET", fileURL, "Connection", "Upgrade", "Upgrade", "websocket")) //nolint:bodyclose // The linter does not see through Must.
 	defer resp.Body.Close()
 	expect.Equal(t, "status", resp.StatusCode, 101)
-	io.WriteString(resp.Body.(io.Writer), "echo")
+	_, _ = io.WriteString(resp.Body.(io.Writer), "echo")
 	expect.Equal(t, "answer", string(expect.Must(io.ReadAll(io.LimitReader(resp.Body, 4)))), "echo")
 	run.wantRows("live " + fileURL + " network")
 	k.offline(projectA).want(403, "it is a WebSocket", "GET", fileURL, "Connection", "Upgrade", "Upgrade", "websocket")
@@ -274,13 +273,11 @@ func TestDirectHostIsTunnelledUntouched(t *testing.T) {
 	run.wantRows("live " + address + " network")
 
 	offline := trustingHost(k.offline(projectA))
-	_, err := offline.open("GET", host.URL+"/example.com/app.yaml")
-	expect.Error(t, err, "Forbidden")
+	expect.Error(t, offline.failure("GET", host.URL+"/example.com/app.yaml"), "Forbidden")
 	offline.wantRows("live " + address + " refused")
 
 	distrustful := trustingHost(k.online(projectB))
-	_, err = distrustful.open("GET", fileURL)
-	expect.Error(t, err, "certificate")
+	expect.Error(t, distrustful.failure("GET", fileURL), "certificate")
 	expect.Eventually(t, time.Minute, "the client that refused the CA is named", func() bool { return len(distrustful.rows()) > 0 })
 	distrustful.wantRows("live example.com:443 failed")
 	expect.Contains(t, distrustful.rows()[0].Reason, "direct:")

@@ -80,6 +80,15 @@ func (s *suite) open(method, url string, headers ...string) (*http.Response, err
 	return s.http.Do(req)
 }
 
+// failure returns why a request got no answer, or nil if it got one.
+func (s *suite) failure(method, url string) error {
+	resp, err := s.open(method, url)
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
+}
+
 // want sends a request, and checks its status and that its body has a text.
 func (s *suite) want(status int, text, method, url string, headers ...string) response {
 	s.t.Helper()

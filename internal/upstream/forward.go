@@ -73,17 +73,19 @@ func (f forwarder) authorize(ctx context.Context, e *endpoint, key grantKey) (st
 	}
 	defer resp.Body.Close()
 
-	repository := path.Join(e.base.Path, f.repository)
-	for _, offer := range auth.ParseAuthHeader(resp.Header) {
-		g := grant{header: e.auth.credentialFor(ctx, ping).basic(), expires: time.Now().Add(loginLifetime)}
-		if offer.Scheme == auth.BearerAuth {
-			offer.Parameters["scope"] = f.scope(repository)
-			g, err = e.auth.answerBearer(ctx, ping, offer, repository)
-		}
-		e.auth.remember(key, g)
-		return g.header, err
+	offers := auth.ParseAuthHeader(resp.Header)
+	if len(offers) == 0 {
+		return "", nil
 	}
-	return "", nil
+	offer := offers[0]
+	g := grant{header: e.auth.credentialFor(ctx, ping).basic(), expires: time.Now().Add(loginLifetime)}
+	if offer.Scheme == auth.BearerAuth {
+		repository := path.Join(e.base.Path, f.repository)
+		offer.Parameters["scope"] = f.scope(repository)
+		g, err = e.auth.answerBearer(ctx, ping, offer, repository)
+	}
+	e.auth.remember(key, g)
+	return g.header, err
 }
 
 func (f forwarder) scope(repository string) string {

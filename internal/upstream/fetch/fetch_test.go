@@ -75,7 +75,7 @@ func TestOpenChecksThePin(t *testing.T) {
 func TestRedirects(t *testing.T) {
 	client, host := newClient(t, "example.com", "cdn.example.com", "gitlab.example.com")
 	host.Handle("https://cdn.example.com/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.Header.Get("Private-Token")+r.Header.Get("Cookie")+r.Header.Get("X-Plain"))
+		_, _ = io.WriteString(w, r.Header.Get("Private-Token")+r.Header.Get("Cookie")+r.Header.Get("X-Plain"))
 	}))
 	redirect := func(from, location string) {
 		host.Handle(from, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -118,15 +118,15 @@ func TestTunnelGoesThroughTheUsersProxy(t *testing.T) {
 		}
 		conn, _, _ := w.(http.Hijacker).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
-		io.CopyN(conn, conn, 4)
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+		_, _ = io.CopyN(conn, conn, 4)
 	}))
 	defer proxy.Close()
 	config := &httpproxy.Config{HTTPSProxy: "http://me:pw@" + proxy.Listener.Addr().(*net.TCPAddr).String()}
 	client := expect.Must(fetch.New(upstream.Options{Proxy: config}))
 	conn := expect.Must(client.Tunnel(t.Context(), "example.com:443"))
 	defer conn.Close()
-	io.WriteString(conn, "echo")
+	_, _ = io.WriteString(conn, "echo")
 	expect.Equal(t, "answer", string(expect.Must(io.ReadAll(conn))), "echo")
 	_, err := client.Tunnel(t.Context(), "other.example.com:443")
 	expect.Error(t, err, "403")

@@ -53,7 +53,7 @@ func askProxy(conn net.Conn, proxy *url.URL, address string) error {
 	if err := req.Write(conn); err != nil {
 		return err
 	}
-	resp, err := http.ReadResponse(bufio.NewReader(conn), req)
+	resp, err := http.ReadResponse(bufio.NewReader(conn), req) //nolint:bodyclose // Its body is the tunnel.
 	if err != nil {
 		return err
 	}

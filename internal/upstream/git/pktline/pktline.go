@@ -154,12 +154,12 @@ func (w *Writer) Line(words ...string) {
 
 // Flush ends a message.
 func (w *Writer) Flush() {
-	w.buffer.WriteString("0000")
+	fmt.Fprint(w.buffer, "0000")
 }
 
 // Delimiter ends a section of a message.
 func (w *Writer) Delimiter() {
-	w.buffer.WriteString("0001")
+	fmt.Fprint(w.buffer, "0001")
 }
 
 // Raw writes all of r with no framing.
