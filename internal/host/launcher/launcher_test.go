@@ -45,9 +45,11 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
+	// The process outlasts its claim, and must not answer on a kept connection meanwhile.
+	server := &http.Server{Handler: handler}
+	defer server.Close()
 	fmt.Println("listens on", listener.Addr())
-	go func() { _ = http.Serve(listener, handler) }()
+	go func() { _ = server.Serve(listener) }()
 	<-ctx.Done()
 	return nil
 }
