@@ -52,7 +52,8 @@ func TestLoadSaysWhichPlatformsAreAmiss(t *testing.T) {
 	build := func(platform string) string {
 		name := "localhost/" + unique() + ":1"
 		t.Cleanup(func() { r.quietly(suite.engine, "rmi", name) })
-		r.with("PATH="+r.builderPath(t), "DOCKER_BUILDKIT=1").run(t, suite.engine, "build", "--platform", platform, "--tag", name, ".")
+		r.run(t, "env", "PATH="+r.builderPath(t), "DOCKER_BUILDKIT=1",
+			suite.engine, "build", "--platform", platform, "--tag", name, ".")
 		return name
 	}
 	foreign := build("linux/s390x")
