@@ -61,12 +61,12 @@ func BenchmarkLargeCRDs(b *testing.B) {
 			size += int64(len(text))
 		}
 	}
-	expect.Files(b, ".", files)
+	expect.Files(b, "", files)
 
 	b.Run("kreg", func(b *testing.B) {
 		b.SetBytes(size)
 		for b.Loop() {
-			result, err := Run(b.Context(), Options{Releases: dirs})
+			result, err := Run(b.Context(), Options{Releases: dirs, Log: expect.Silence()})
 			if err != nil || result.CRDs != benchCRDs || result.Breaking != benchCRDs/2*81 {
 				b.Fatal(err, result.Summary())
 			}
