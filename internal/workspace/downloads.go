@@ -48,7 +48,7 @@ func (w *Workspace) startDownloads(ctx context.Context) (*run.Session, error) {
 		c = w.inProject(c, api.NoProject) // A borrowed project's logins are not this command's.
 	}
 	// The addresses are the user's own, from the command line or a plan.
-	return w.startRun(ctx, c, api.NewRun{AllowPrivate: true})
+	return w.startRun(ctx, c, w.runEngine(ctx), api.NewRun{AllowPrivate: true})
 }
 
 // endDownloads names what was refused, since helm and git show only a status.

@@ -18,7 +18,7 @@ import (
 )
 
 // engineTimeout bounds a run's wait for an engine, which it can do without.
-const engineTimeout = 3 * time.Second
+const engineTimeout = 10 * time.Second
 
 // Run runs a command through the gateway, and logs what it fetched. A command that
 // fails gives a [run.ExitError], unless something was refused, which is the error.
@@ -73,7 +73,16 @@ func (w *Workspace) StartRun(ctx context.Context, offline bool) (*run.Session, e
 	if err != nil {
 		return nil, err
 	}
-	return w.startRun(ctx, c, api.NewRun{Offline: offline})
+	e := w.runEngine(ctx)
+	session, err := w.startRun(ctx, c, e, api.NewRun{Offline: offline})
+	if err != nil || e == nil {
+		return session, err
+	}
+	if err := w.startFront(c, e, session); err != nil {
+		session.Close()
+		return nil, err
+	}
+	return session, nil
 }
 
 // Summarize returns what a run has fetched, against kreg.lock as it is now.
@@ -129,7 +138,10 @@ func (w *Workspace) launchAsGuest(ctx context.Context) error {
 	return err
 }
 
-func (w *Workspace) startRun(ctx context.Context, c *client.Client, request api.NewRun) (*run.Session, error) {
+// startRun takes a nil engine for none.
+func (w *Workspace) startRun(
+	ctx context.Context, c *client.Client, e *engine.Engine, request api.NewRun,
+) (*run.Session, error) {
 	p, err := w.project()
 	if err != nil {
 		return nil, err
@@ -146,26 +158,36 @@ func (w *Workspace) startRun(ctx context.Context, c *client.Client, request api.
 		NewRun:    request,
 		Enclosing: w.enclosing,
 		State:     state,
-		Unproxied: append(run.APIServers(), engineAddresses(ctx)...),
+		Unproxied: run.APIServers(),
 		CAs:       routes.CAs,
 		Variables: w.daemonVariables(),
 	}
 	if p.Found {
 		options.Project = p.Dir
 	}
+	if e != nil {
+		options.Unproxied = append(options.Unproxied, run.EngineAddresses(ctx, e)...)
+	}
 	return run.Start(ctx, c, options)
 }
 
-// engineAddresses has a connection of its own, since the workspace's keeps its first error.
-func engineAddresses(ctx context.Context) []string {
+// runEngine returns nil if no engine answers. It has a connection of its own, since
+// the workspace's keeps its first error.
+func (w *Workspace) runEngine(ctx context.Context) *engine.Engine {
 	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 	defer cancel()
 	e, err := engine.Connect(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		w.log.Warnf("Docker commands and new clusters are not covered: %v", err)
+	}
 	if err != nil {
+		w.log.Debug(err)
 		return nil
 	}
-	defer e.Close()
-	return run.EngineAddresses(ctx, e)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.runEngines = append(w.runEngines, e)
+	return e
 }
 
 // daemonVariables lead a kreg inside a run to the daemon that the options chose.

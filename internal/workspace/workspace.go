@@ -80,6 +80,8 @@ type Workspace struct {
 	mu sync.Mutex
 	// session is set once the daemon is known to run.
 	session *session
+	// runEngines are the connections of runs, which mu guards too.
+	runEngines []*engine.Engine
 }
 
 // session is the daemon as this workspace has left it.
@@ -115,6 +117,9 @@ func (w *Workspace) Close(ctx context.Context) error {
 	w.journal.Close()
 	if w.engineConn != nil {
 		w.engineConn.Close()
+	}
+	for _, e := range w.runEngines {
+		e.Close()
 	}
 	return errors.Join(downloadsErr, err)
 }

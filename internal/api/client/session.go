@@ -29,6 +29,13 @@ func (c *Client) With(session Session) *Client {
 	return &other
 }
 
+// InRun returns a client like c, whose requests belong to the run with that ID.
+func (c *Client) InRun(id string) *Client {
+	session := c.session
+	session.Run = id
+	return c.With(session)
+}
+
 // Project returns the folder that the client's requests name, if any.
 func (c *Client) Project() string { return c.session.Project }
 

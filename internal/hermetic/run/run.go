@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/net/http/httpproxy"
@@ -41,11 +42,14 @@ type Options struct {
 
 // Session is a run that has started. The caller closes it.
 type Session struct {
-	run     *client.Run
-	scratch *scratch
+	run       *client.Run
+	scratch   *scratch
+	enclosing Enclosing
 	// self is what a kreg inside the run learns of it.
 	self      Enclosing
 	transport func() *http.Transport
+	// cleanups run in reverse order, before the run ends.
+	cleanups []func()
 }
 
 // Start begins a run for the project of c.
@@ -63,7 +67,7 @@ func Start(ctx context.Context, c *client.Client, options Options) (*Session, er
 		files.remove()
 		return nil, fmt.Errorf("starting a run: %w", err)
 	}
-	s := &Session{run: started, scratch: files}
+	s := &Session{run: started, scratch: files, enclosing: options.Enclosing}
 
 	env := environment{
 		user:        options.Enclosing.userValue,
@@ -86,8 +90,30 @@ func Start(ctx context.Context, c *client.Client, options Options) (*Session, er
 
 // Close ends the run's credentials and removes its files.
 func (s *Session) Close() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
 	s.run.End()
 	s.scratch.remove()
+}
+
+// OnClose has Close call cleanup while the run still lasts. The last one given is called first.
+func (s *Session) OnClose(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
+
+// ID is what the daemon knows the run by.
+func (s *Session) ID() string { return s.run.ID }
+
+// Dir returns a private folder that is removed with the run, even with one that was killed.
+func (s *Session) Dir() string { return s.scratch.dir }
+
+// Override adds variables to those of the run. A kreg inside the run gets the user's own back.
+func (s *Session) Override(variables map[string]string) {
+	for name, value := range variables {
+		user := s.enclosing.userValue(name)
+		if value != "" || user != "" {
+			s.self.Variables[name] = override{Run: value, User: user}
+		}
+	}
 }
 
 // Offline reports whether the gateway refuses what is not stored.

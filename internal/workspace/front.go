@@ -1,0 +1,28 @@
+package workspace
+
+import (
+	"runtime"
+
+	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/hermetic/front"
+	"github.com/kreg-dev/kreg/internal/hermetic/run"
+	"github.com/kreg-dev/kreg/internal/host/engine"
+)
+
+// startFront puts the run's Docker clients behind the engine front, until the run ends.
+func (w *Workspace) startFront(_ *client.Client, e *engine.Engine, session *run.Session) error {
+	if runtime.GOOS == "windows" {
+		w.log.Warn("Docker commands and new clusters are not covered on Windows: run the suite in WSL")
+		return nil
+	}
+	f, err := front.Start(front.Options{
+		Engine: e,
+		Dir:    session.Dir(),
+	})
+	if err != nil {
+		return err
+	}
+	session.OnClose(f.Close)
+	session.Override(f.Variables())
+	return nil
+}
