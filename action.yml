@@ -1,8 +1,11 @@
 name: kreg
-description: Start a local registry with all that kreg.lock pins, and optionally a kind cluster that pulls through it.
+description: Run tests against a local copy of all that kreg.lock pins, which is kept in the Actions cache.
 branding: {icon: package, color: blue}
 
 inputs:
+  run:
+    description: A bash command to run under `kreg run` after the setup. What it fetched goes to the job summary.
+    default: ""
   command:
     description: '"setup" before the tests, or "report" after them to write what they fetched to the job summary.'
     default: setup
@@ -36,7 +39,7 @@ inputs:
     description: The node image of that cluster.
     default: ""
   check:
-    description: With "report", fail as `kreg report --check` does.
+    description: With "report" or with run, fail as `kreg report --check` does.
     default: "false"
 
 outputs:
@@ -55,6 +58,7 @@ runs:
       run: '"$GITHUB_ACTION_PATH/scripts/action/inputs.sh"'
       env:
         INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_RUN: ${{ inputs.run }}
         INPUT_PORT: ${{ inputs.port }}
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_OFFLINE: ${{ inputs.offline }}
@@ -114,6 +118,16 @@ runs:
         INPUT_KIND_CONFIG: ${{ inputs.kind-config }}
         INPUT_NODE_IMAGE: ${{ inputs.node-image }}
         ARCHIVE: ${{ steps.key.outputs.archive }}
+
+    - name: Run the tests
+      if: inputs.run != ''
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/scripts/action/run.sh"'
+      env:
+        INPUT_RUN: ${{ inputs.run }}
+        INPUT_PROJECT: ${{ inputs.project }}
+        INPUT_OFFLINE: ${{ inputs.offline }}
+        INPUT_CHECK: ${{ inputs.check }}
 
     - name: Write the report
       if: inputs.command == 'report'

@@ -148,7 +148,10 @@ func TestAction(t *testing.T) {
 	quay.stop(t)
 
 	// The second job has only the cache to get the image from.
-	inputs := map[string]string{}
+	inputs := map[string]string{
+		"run":   "echo \"it's\" >ran\n" + suite.testprog + " get https://quay.io/v2/t/locked/manifests/1 >>ran",
+		"check": "true",
+	}
 	if os.Getenv("KREG_E2E_FULL") != "" {
 		inputs["cluster"] = unique()
 	}
@@ -156,6 +159,8 @@ func TestAction(t *testing.T) {
 	if second.values["steps.fill.outputs.exported"] != "" {
 		t.Error("the second job saved the cache again")
 	}
+	expect.Contains(t, second.run(t, "cat", "ran"), "it's\n200 OK")
+	expect.Contains(t, second.run(t, "cat", second.summary()), "quay.io/t/locked:1")
 	if name := inputs["cluster"]; name != "" {
 		c := &kindCluster{rig: second.rig, name: name}
 		c.awaitReady(t)
@@ -173,4 +178,12 @@ func TestAction(t *testing.T) {
 		t.Errorf("the report of a refused pull gave %+v", got)
 	}
 	expect.Contains(t, string(must(os.ReadFile(second.summary()))(t)), "### Images", "quay.io/t/locked:1", "quay.io/t/locked:2")
+
+	// A command that fails gives the step its exit code, and still gets its report.
+	second.run(t, "rm", second.summary())
+	failing := map[string]string{"version": "installed", "project": project, "run": "(exit 7) | cat\ntrue"}
+	if got := second.use(t, failing); got.code != 7 {
+		t.Errorf("a command that exits with 7 gave %+v", got)
+	}
+	expect.Contains(t, second.run(t, "cat", second.summary()), "### Images")
 }

@@ -141,12 +141,16 @@ func TestInstallFromARelease(t *testing.T) {
 }
 
 func TestInputs(t *testing.T) {
-	valid := []string{"INPUT_COMMAND=setup", "INPUT_PORT=5002", "INPUT_CACHE=true", "INPUT_OFFLINE=false", "INPUT_CHECK=false"}
+	valid := []string{"INPUT_COMMAND=setup", "INPUT_RUN=make test", "INPUT_PORT=5002", "INPUT_CACHE=true", "INPUT_OFFLINE=false", "INPUT_CHECK=false"}
 	if output, env, err := runScript(t, "main", "inputs.sh", valid...); err != nil || env != "KREG_HOST_PORT=5002\n" {
 		t.Errorf("%v, GITHUB_ENV %q:\n%s", err, env, output)
 	}
 	output, env, err := runScript(t, "main", "inputs.sh", append(valid, "INPUT_OFFLINE=yes", "INPUT_PORT=1\nA=b")...)
 	if err == nil || env != "" || !strings.Contains(output, `"offline" is yes`) || !strings.Contains(output, `"port"`) {
 		t.Errorf("%v, GITHUB_ENV %q:\n%s", err, env, output)
+	}
+	output, _, err = runScript(t, "main", "inputs.sh", append(valid, "INPUT_COMMAND=report")...)
+	if err == nil || !strings.Contains(output, `no command beside "run"`) {
+		t.Errorf("%v:\n%s", err, output)
 	}
 }

@@ -1,5 +1,5 @@
 # Copy to .github/workflows/e2e.yml.
-# It needs a committed kreg.lock: run the tests once with kreg, then `kreg lock`.
+# It needs a committed kreg.lock: run `kreg run make test-e2e` once, then `kreg lock`.
 name: e2e
 on: [push, pull_request]
 permissions: {contents: read}
@@ -7,20 +7,14 @@ permissions: {contents: read}
 jobs:
   e2e:
     runs-on: ubuntu-latest
-    env:
-      # kubebuilder's Makefile and tests use the cluster of this name.
-      KIND_CLUSTER: e2e
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod}
+      # go.sum pins Go modules, so they are not in kreg.lock or its cache. These are kubebuilder's tools.
+      - run: go mod download && make controller-gen kustomize
       - uses: kreg-dev/kreg@main
         with:
-          cluster: ${{ env.KIND_CLUSTER }}
+          run: make test-e2e
           offline: true
-      - run: make test-e2e
-      - uses: kreg-dev/kreg@main
-        if: always()
-        with:
-          command: report
           check: true

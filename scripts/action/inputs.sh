@@ -15,6 +15,9 @@ expect port "$INPUT_PORT" '[0-9]*' 'a number'
 expect cache "$INPUT_CACHE" 'true|false' 'true or false'
 expect offline "$INPUT_OFFLINE" 'true|false' 'true or false'
 expect check "$INPUT_CHECK" 'true|false' 'true or false'
+if [[ -n $INPUT_RUN ]]; then
+  expect command "$INPUT_COMMAND" 'setup' 'no command beside "run", which sets up and reports by itself'
+fi
 
 if [[ $status == 0 && -n $INPUT_PORT ]]; then
   echo "KREG_HOST_PORT=$INPUT_PORT" >>"$GITHUB_ENV"
