@@ -3,7 +3,7 @@ package api
 // The routes of runs and of what they fetch.
 const (
 	// RunsPath takes a POST of NewRun, gives a Run, and holds the answer open until the run ends.
-	// A GET of RunsPath/ID gives the run's Record.
+	// A GET of RunsPath/ID gives the run's Record. A POST of Claim to RunsPath/ID/claims gives Claimed.
 	RunsPath = "/kreg/v1/runs"
 	// FilesPath takes a PUT of a StoredFile, followed at once by its body, and gives the Item.
 	FilesPath = "/kreg/v1/files"
@@ -34,6 +34,19 @@ type Run struct {
 	Offline bool `json:"offline"`
 	// CA is the gateway's certificate, in PEM.
 	CA string `json:"ca"`
+}
+
+// Claim makes a cluster of the request's project part of a run, and of those around it,
+// until they end. What the cluster asks for then counts for them, and is offline if one is.
+type Claim struct {
+	Cluster string `json:"cluster"`
+	// IfFree leaves the cluster alone if a run beside this one has claimed it without IfFree.
+	IfFree bool `json:"ifFree,omitempty"`
+}
+
+// Claimed is the answer to a Claim.
+type Claimed struct {
+	Claimed bool `json:"claimed"`
 }
 
 // StoredFile describes a body that a client has fetched itself.

@@ -54,6 +54,22 @@ func (r *Run) Record(ctx context.Context) (api.Record, error) {
 	return get[api.Record](ctx, r.client, api.RunsPath+"/"+r.ID)
 }
 
+// ClaimCluster makes a cluster part of the run with that ID, until the run ends.
+func (c *Client) ClaimCluster(ctx context.Context, runID, name string) error {
+	_, err := c.claim(ctx, runID, api.Claim{Cluster: name})
+	return err
+}
+
+// ClaimFreeCluster is like ClaimCluster, but reports false for a cluster that a run beside this one uses.
+func (c *Client) ClaimFreeCluster(ctx context.Context, runID, name string) (bool, error) {
+	return c.claim(ctx, runID, api.Claim{Cluster: name, IfFree: true})
+}
+
+func (c *Client) claim(ctx context.Context, runID string, claim api.Claim) (bool, error) {
+	answer, err := send[api.Claimed](ctx, c, http.MethodPost, api.RunsPath+"/"+url.PathEscape(runID)+"/claims", claim)
+	return answer.Claimed, err
+}
+
 // End makes the run's credentials useless, and cuts its connections.
 func (r *Run) End() { r.end() }
 

@@ -38,6 +38,8 @@ func (c *Control) Handler() http.Handler {
 		"POST " + api.ResetsPath:        write(c.reset),
 		"POST " + api.VerifyPath:        read(c.verify),
 		"GET " + api.RunsPath + "/{id}": c.runRecord,
+
+		"POST " + api.RunsPath + "/{id}/claims": c.claimCluster,
 	}
 	handlers := map[string]func(http.ResponseWriter, *http.Request) error{
 		"POST " + api.RunsPath: c.startRun,

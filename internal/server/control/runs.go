@@ -40,9 +40,29 @@ func (c *Control) startRun(w http.ResponseWriter, r *http.Request) error {
 func (c *Control) runRecord(r *http.Request, _ *Call) (any, error) {
 	record, ok := c.gateway.RunRecord(r.Context(), r.PathValue("id"))
 	if !ok {
-		return nil, requestError{http.StatusNotFound, errors.New("the run has ended, or kreg was restarted during it")}
+		return nil, errRunEnded()
 	}
 	return record, nil
+}
+
+func (c *Control) claimCluster(r *http.Request, call *Call) (any, error) {
+	claim, err := decodeBody[api.Claim](r)
+	if err != nil {
+		return nil, err
+	}
+	dir := ""
+	if call.Project.Named {
+		dir = call.Project.Dir
+	}
+	claimed, live := c.gateway.ClaimCluster(r.PathValue("id"), dir, claim)
+	if !live {
+		return nil, errRunEnded()
+	}
+	return api.Claimed{Claimed: claimed}, nil
+}
+
+func errRunEnded() error {
+	return requestError{http.StatusNotFound, errors.New("the run has ended, or kreg was restarted during it")}
 }
 
 func (c *Control) certificate(w http.ResponseWriter, _ *http.Request) error {

@@ -74,6 +74,7 @@ type Gateway struct {
 
 	mu        sync.Mutex
 	runs      map[string]*run
+	claims    []claim
 	downloads map[downloadKey]*download
 }
 

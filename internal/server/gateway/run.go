@@ -25,6 +25,8 @@ const (
 // run is one command, with all that it starts.
 type run struct {
 	id, secret string
+	// parent is the ID of the run that this one is nested in, which may have ended.
+	parent string
 	// Run has the run's own tally first, and then those of the runs around it.
 	projects.Run
 	allowPrivate bool
@@ -60,6 +62,7 @@ func (g *Gateway) StartRun(ctx context.Context, dir string, newRun api.NewRun) (
 		redirects:    map[string]redirected{},
 	}
 	if parent := g.findRun(newRun.Parent); parent != nil {
+		started.parent = parent.id
 		started.Offline = started.Offline || parent.Offline
 		started.Tallies = append(started.Tallies, parent.Tallies...)
 	}
@@ -90,6 +93,7 @@ func (g *Gateway) addRun(ctx context.Context, started *run) error {
 		end()
 		g.mu.Lock()
 		delete(g.runs, started.id)
+		g.dropClaims(started)
 		g.mu.Unlock()
 		started.runHooks(g.open)
 	})
@@ -114,11 +118,12 @@ func (g *Gateway) RunRecord(ctx context.Context, id string) (api.Record, bool) {
 	return g.recorder.Tallied(found.Tallies[0]), true
 }
 
-// Attribute has a request to kreg's own APIs count for the run that it names, if that is live.
+// Attribute has a request to kreg's own APIs count for the run that it names, if that is live,
+// or else for those that have claimed its cluster.
 func (g *Gateway) Attribute(r *http.Request) *http.Request {
 	ids := r.Header[api.RunHeader]
 	if len(ids) == 0 {
-		return r
+		return g.attributeToCluster(r)
 	}
 	found := g.findRun(ids[0])
 	if found == nil {
