@@ -3,12 +3,11 @@ package cli
 import (
 	"context"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/host/resident"
 	"github.com/kreg-dev/kreg/internal/workspace"
 )
 
@@ -76,12 +75,6 @@ func runServe(ctx context.Context, inv *invocation) error {
 		options.Parent.PasswordEnv = "KREG_PARENT_PASSWORD"
 	}
 	inv.log.SetFormatter(stampedFormatter{})
-	if os.Getenv("GOGC") == "" {
-		// A low percentage keeps a survey of a large store small. The ballast, which is
-		// never resident, keeps the tiny heap of plain reads from being collected all the time.
-		debug.SetGCPercent(25)
-		ballast := make([]byte, 16<<20)
-		defer runtime.KeepAlive(ballast)
-	}
+	defer resident.Trim()()
 	return inv.ws.Serve(ctx, options)
 }
