@@ -23,15 +23,15 @@ type fixturesWorkflow struct {
 	registry            *mockUpstream
 }
 
-func noGitConfig() []string {
-	return []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}
+func noGitConfig(t *testing.T) []string {
+	return []string{"GIT_CONFIG_GLOBAL=" + filepath.Join(t.TempDir(), "gitconfig"), "GIT_CONFIG_NOSYSTEM=1"}
 }
 
 // run returns what a job's steps printed and the outputs that they set.
 func (w *fixturesWorkflow) run(t *testing.T, runner *rig, job string) string {
 	t.Helper()
 	outputs := runner.write(t, "outputs", "")
-	runner = runner.in(w.checkout).with(noGitConfig()...).with("RUNNER_TEMP="+w.temp, "GITHUB_OUTPUT="+outputs, "KCP_GIT="+w.git)
+	runner = runner.in(w.checkout).with(noGitConfig(t)...).with("RUNNER_TEMP="+w.temp, "GITHUB_OUTPUT="+outputs, "KCP_GIT="+w.git)
 	runner.kreg(t, "up", "--upstream", "ghcr.io="+w.registry.url, "--upstream", "docker.io="+w.registry.url)
 	t.Cleanup(func() { runner.removeBuilds(t) })
 	var log string
@@ -49,7 +49,7 @@ func TestFixturesWorkflow(t *testing.T) {
 	w := &fixturesWorkflow{checkout: t.TempDir(), temp: t.TempDir(), git: t.TempDir(), registry: c.startUpstream(t, mockregistry.Options{Token: true})}
 	must(0, os.CopyFS(w.checkout, os.DirFS(repoPath(t, "examples", "fixtures-ci"))))(t)
 	must(0, yaml.Unmarshal(must(os.ReadFile(filepath.Join(w.checkout, ".github/workflows/fixtures.yaml")))(t), w))(t)
-	git := c.in(w.git).with(noGitConfig()...)
+	git := c.in(w.git).with(noGitConfig(t)...)
 	git.run(t, "git", "init", "--initial-branch=release-0.30")
 	git.run(t, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "--message=one")
 	w.registry.put(t, "kcp-dev/kcp:"+git.run(t, "git", "rev-parse", "--short=9", "HEAD"), workload(t, "kcp"))

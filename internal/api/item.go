@@ -66,6 +66,8 @@ type Item struct {
 	Version    string `json:"version,omitempty"`
 	// Latest says that the chart had no newer version when it was recorded.
 	Latest bool `json:"latest,omitempty"`
+	// Series, such as 1.x or 1.2.x, is the widest in which a chart that was not the latest had no newer version.
+	Series string `json:"series,omitempty"`
 
 	// Ref is a git ref in full, such as HEAD or refs/tags/v1, or a commit that was asked for by its ID.
 	// "refs/*", which has no Commit, stands for branches and tags that are too many to pin.

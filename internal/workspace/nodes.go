@@ -98,9 +98,8 @@ func (w *Workspace) journalDir() (string, error) {
 }
 
 // noteMove owes the nodes of every project the news that tags may have moved.
-func (w *Workspace) noteMove(tags ...imageref.Ref) error {
+func (w *Workspace) noteMove(tags ...imageref.Ref) {
 	w.note(forgetEntries(journal.AllProjects, tags))
-	return nil
 }
 
 // noteHandover owes a project's nodes its new wiring and pins.

@@ -51,9 +51,7 @@ func (c *Client) SetNames(ctx context.Context, names []api.Name) error {
 			tags = append(tags, name.Name)
 		}
 	}
-	if err := c.beforeMove(parseNames(tags)...); err != nil {
-		return err
-	}
+	c.beforeMove(parseNames(tags)...)
 	_, err := send[struct{}](ctx, c, http.MethodPost, api.NamesPath, names)
 	return err
 }
@@ -94,9 +92,7 @@ func (c *Client) Reset(ctx context.Context, reset api.Reset) error {
 
 // Remove removes names, and says what each resolves to now.
 func (c *Client) Remove(ctx context.Context, removal api.Removal) ([]api.Removed, error) {
-	if err := c.beforeMove(parseNames(removal.Names)...); err != nil {
-		return nil, err
-	}
+	c.beforeMove(parseNames(removal.Names)...)
 	removed, err := send[[]api.Removed](ctx, c, http.MethodPost, api.RemovalsPath, removal)
 	if err != nil {
 		return nil, err
@@ -106,7 +102,8 @@ func (c *Client) Remove(ctx context.Context, removal api.Removal) ([]api.Removed
 	for i, gone := range removed {
 		names[i] = gone.Name.Name
 	}
-	return removed, c.beforeMove(parseNames(names)...)
+	c.beforeMove(parseNames(names)...)
+	return removed, nil
 }
 
 // Prune frees what no name refers to.

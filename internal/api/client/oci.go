@@ -71,9 +71,7 @@ func (t *modeTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		mode(req.Header)
 	}
 	if repository, tag, ok := writtenTag(req); ok {
-		if err := t.client.beforeMove(imageref.Ref{Repository: repository, Tag: tag}); err != nil {
-			return nil, err
-		}
+		t.client.beforeMove(imageref.Ref{Repository: repository, Tag: tag})
 	}
 	return t.client.roundTrip(req)
 }

@@ -15,9 +15,8 @@ type Session struct {
 	Project string
 	// Run is the ID of the run that the requests belong to, if any.
 	Run string
-	// BeforeMove is called before each write that may change what tags mean. An
-	// error stops the write.
-	BeforeMove func(tags ...imageref.Ref) error
+	// BeforeMove is called before each write that may change what tags mean.
+	BeforeMove func(tags ...imageref.Ref)
 	// Warn receives the registry's warnings.
 	Warn func(message string)
 }
@@ -39,11 +38,10 @@ func (c *Client) InRun(id string) *Client {
 // Project returns the folder that the client's requests name, if any.
 func (c *Client) Project() string { return c.session.Project }
 
-func (c *Client) beforeMove(tags ...imageref.Ref) error {
-	if c.session.BeforeMove == nil {
-		return nil
+func (c *Client) beforeMove(tags ...imageref.Ref) {
+	if c.session.BeforeMove != nil {
+		c.session.BeforeMove(tags...)
 	}
-	return c.session.BeforeMove(tags...)
 }
 
 // roundTrip changes req's header.

@@ -107,9 +107,8 @@ func TestAnotherJobsDownloadIsNotWaitedFor(t *testing.T) {
 func TestImportLeavesACachedTagThatIsRight(t *testing.T) {
 	archive := exported(t, filled(t), "quay.io/t/multi:1")
 	writes := 0
-	c := emptyKreg(t).With(client.Session{BeforeMove: func(tags ...imageref.Ref) error {
+	c := emptyKreg(t).With(client.Session{BeforeMove: func(tags ...imageref.Ref) {
 		writes += len(tags)
-		return nil
 	}})
 	for range 2 {
 		expect.Must(Import(t.Context(), c, bytes.NewReader(archive)))

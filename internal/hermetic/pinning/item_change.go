@@ -65,6 +65,7 @@ func widen(pin, used api.Item) api.Item {
 	pin.Chart = used.Chart
 	pin.Version = used.Version
 	pin.Latest = used.Latest
+	pin.Series = used.Series
 	return pin
 }
 

@@ -249,9 +249,8 @@ func TestAGuessThatItsRegistryLacksOrDeniesIsAWarning(t *testing.T) {
 func TestATagIsWrittenOnlyWhenItMoves(t *testing.T) {
 	r := newRig(t, upstream.Upstream{})
 	writes := 0
-	r.Kreg = r.Kreg.With(client.Session{BeforeMove: func(tags ...imageref.Ref) error {
+	r.Kreg = r.Kreg.With(client.Session{BeforeMove: func(tags ...imageref.Ref) {
 		writes += len(tags)
-		return nil
 	}})
 	for moves := 1; moves <= 2; moves++ {
 		r.quay.Image("t/app:1")

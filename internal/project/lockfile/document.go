@@ -60,6 +60,7 @@ type fileEntry struct {
 	Chart      string    `yaml:"chart,omitempty"`
 	Version    string    `yaml:"version,omitempty"`
 	Latest     bool      `yaml:"latest,omitempty"`
+	Series     string    `yaml:"series,omitempty"`
 	Digest     string    `yaml:"digest,omitempty"`
 	Size       int64     `yaml:"size,omitempty"`
 	Type       string    `yaml:"type,omitempty"`
@@ -77,6 +78,7 @@ func newFileEntry(item api.Item) fileEntry {
 		Chart:      item.Chart,
 		Version:    item.Version,
 		Latest:     item.Latest,
+		Series:     item.Series,
 		Digest:     item.Digest,
 		Size:       item.Size,
 		Type:       item.ContentType,
@@ -100,6 +102,7 @@ func (e fileEntry) item() api.Item {
 		Chart:       e.Chart,
 		Version:     e.Version,
 		Latest:      e.Latest,
+		Series:      e.Series,
 		Digest:      e.Digest,
 		Size:        e.Size,
 		ContentType: e.Type,

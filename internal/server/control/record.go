@@ -5,11 +5,12 @@ import (
 	"net/http"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
-func (c *Control) record(_ context.Context, call *Call) (api.Record, error) {
-	return c.recorder.Record(call.Project.Dir), nil
+func (c *Control) record(_ context.Context, call *Call) (record.View, error) {
+	return c.recorder.View(call.Project.Dir), nil
 }
 
 func (c *Control) pulls(_ context.Context, call *Call) ([]api.Pull, error) {

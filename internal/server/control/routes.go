@@ -9,6 +9,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/projects"
+	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
 )
 
@@ -74,11 +75,15 @@ func (c *Control) serve(w http.ResponseWriter, r *http.Request, op operation) er
 	for _, warning := range call.warnings {
 		api.AddWarning(w.Header(), warning)
 	}
-	if result == nil {
+	switch result := result.(type) {
+	case nil:
 		w.WriteHeader(http.StatusNoContent)
-		return nil
+	case record.View:
+		w.Header().Set("Content-Type", "application/json")
+		_ = result.WriteJSON(w) // the client has left
+	default:
+		writeJSON(w, http.StatusOK, result)
 	}
-	writeJSON(w, http.StatusOK, result)
 	return nil
 }
 

@@ -168,3 +168,51 @@ func TestGitDeepenIsLive(t *testing.T) {
 	expect.Equal(t, "online", p.run(online, script).stdout, "three\ntwo\n")
 	expect.Contains(t, p.try(offline, script).names(api.Refused)[0], gitURL+"/git-upload-pack")
 }
+
+func TestKustomizesProbeOfABaseIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	expect.Programs(t, "kustomize")
+	for name, c := range map[string]struct {
+		base   string
+		status int
+	}{
+		"forbidden":  {gitURL + ".git//base?ref=main", http.StatusForbidden},
+		"login":      {gitURL + "/base?ref=main", http.StatusUnauthorized},
+		"a web page": {gitURL, http.StatusOK},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var probes atomic.Int64
+			host := mockgit.Start(t, mockgit.Options{Wrap: func(backend http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if strings.HasPrefix(r.UserAgent(), "Go-http-client/") {
+						w.Header().Set("Cache-Control", "no-store")
+						w.WriteHeader(c.status)
+						fmt.Fprintf(w, "<html>%d</html>", probes.Add(1))
+						return
+					}
+					backend.ServeHTTP(w, r)
+				})
+			}})
+			files := kustomization("one")
+			files["kustomization.yaml"] = "resources: [base]\n"
+			host.Repository("org/app").Commit("one", files)
+			upstreams := map[string]string{"git.example.com": host.URL}
+			script := "echo 'resources: [\"" + c.base + "\"]' >kustomization.yaml; kustomize build"
+
+			recorded := newProject(t, upstreams).run(online, script)
+			expect.Equal(t, "the host was probed", probes.Load() > 0, true)
+			for _, row := range recorded.rows {
+				expect.Equal(t, row.Name, row.Kind, api.KindGit)
+			}
+			replayer := newProject(t, upstreams)
+			replayer.lock(recorded.pins())
+			replayer.pull()
+			expect.Equal(t, "offline", replayer.run(offline, script).stdout, recorded.stdout)
+
+			const file = gitURL + "/releases/download/v1/install.yaml"
+			refused := replayer.try(offline, "echo 'resources: ["+file+"]' >kustomization.yaml; kustomize build")
+			expect.Contains(t, strings.Join(refused.names(api.Refused), " "), file)
+		})
+	}
+}

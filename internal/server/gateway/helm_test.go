@@ -55,3 +55,34 @@ func TestHelmReplays(t *testing.T) {
 	expect.Contains(t, replayed.stdout, output, "The chart db")
 	expect.Equal(t, "the replay's pins", replayed.pins(), recorded.pins())
 }
+
+func TestHelmRangesChooseWhatWasLocked(t *testing.T) {
+	t.Parallel()
+	expect.Programs(t, "helm")
+	charts := &mockhelm.Repository{}
+	for _, version := range []string{"1.1.0", "1.1.1", "1.2.0", "2.0.0", "3.0.0-rc.1"} {
+		charts.Add("app", version)
+	}
+	charts.Add("old", "1.0.0")
+	charts.Add("old", "1.0.1")
+	server := httptest.NewServer(charts)
+	defer server.Close()
+	upstreams := map[string]string{"charts.example.com": server.URL}
+	const prelude = `helm repo add r https://charts.example.com >&2
+		show() { helm template x "r/$1" --version "$2" | sed -n 's/^  name: //p'; }; `
+	const script = prelude + `show app '~1.1'; show app '^1.1'; show app ''; show old 1.0.0`
+	const output = "app-1.1.1\napp-1.2.0\napp-2.0.0\nold-1.0.0\n"
+
+	recorder := newProject(t, upstreams)
+	recorded := recorder.run(online, script)
+	expect.Equal(t, "the first output", recorded.stdout, output)
+	for _, version := range []string{"1.1.2", "1.2.1", "1.3.0", "2.1.0", "3.0.0"} {
+		charts.Add("app", version)
+	}
+	recorder.lock(recorded.pins())
+	expect.Equal(t, "online with pins", recorder.run(online, script).stdout, output)
+
+	others := recorder.run(online, prelude+`show app 1.3.0; show app '^3'; show old ''`)
+	expect.Equal(t, "what no pin answers for", others.stdout, "app-1.3.0\napp-3.0.0\nold-1.0.1\n")
+	expect.Equal(t, "offline, with newer charts stored", recorder.run(offline, script).stdout, output)
+}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -133,11 +132,8 @@ func (r *Request) Store(key string, item api.Item, body io.Reader) (api.Item, er
 // TempFile returns a new file on the data's file system. The caller closes and removes it.
 func (r *Request) TempFile() (*os.File, error) { return r.gateway.store.TempFile() }
 
-// Recorded returns the rows of one kind in the project's record.
-func (r *Request) Recorded(kind api.Kind) []api.Pull {
-	rows := r.gateway.recorder.Record(r.project.Dir).Pulls
-	return slices.DeleteFunc(rows, func(row api.Pull) bool { return row.Kind != kind })
-}
+// Used returns the items of one kind that the project has been given, oldest first.
+func (r *Request) Used(kind api.Kind) []api.Item { return r.gateway.recorder.Used(r.project.Dir, kind) }
 
 // Record counts an item for the project and the run.
 func (r *Request) Record(item api.Item, source api.Source) {
@@ -148,6 +144,11 @@ func (r *Request) Record(item api.Item, source api.Source) {
 
 func (r *Request) addRow(row api.Pull) {
 	r.gateway.recorder.Item(r.project.Dir, r.project.Tallies, row)
+}
+
+// Forget takes what the run has recorded for an [api.Item.Key] out of the record again.
+func (r *Request) Forget(key string) {
+	r.gateway.recorder.ForgetItem(r.project.Dir, r.project.Tallies, key)
 }
 
 // Refuse records an item that is not stored while offline. It returns the error for the client.

@@ -108,10 +108,10 @@ func (g *Gateway) findRun(id string) *run {
 }
 
 // RunRecord returns what a live run has asked for.
-func (g *Gateway) RunRecord(ctx context.Context, id string) (api.Record, bool) {
+func (g *Gateway) RunRecord(ctx context.Context, id string) (record.View, bool) {
 	found := g.findRun(id)
 	if found == nil {
-		return api.Record{}, false
+		return record.View{}, false
 	}
 	found.awaitDownloads(ctx)
 	found.runHooks(ctx)

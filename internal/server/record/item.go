@@ -2,6 +2,8 @@ package record
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,11 +19,10 @@ type Tally struct{ record *record }
 func (r *Recorder) NewTally() *Tally { return &Tally{record: newRecord("", r.maxRows)} }
 
 // Tallied returns what a tally has counted.
-func (r *Recorder) Tallied(tally *Tally) api.Record {
+func (r *Recorder) Tallied(tally *Tally) View {
 	r.mu.Lock()
-	found := tally.record.snapshot()
-	r.mu.Unlock()
-	return api.Record{Pulls: sortedPulls(found.rows), Dropped: found.dropped}
+	defer r.mu.Unlock()
+	return View{tally.record.snapshot()}
 }
 
 // updateAll makes a change to a project's record and to tallies alike.
@@ -44,6 +45,31 @@ func (r *Recorder) Item(project string, tallies []*Tally, pull api.Pull) {
 			delete(found.rows, rowKey{kind: added.kind, cluster: added.cluster, repo: added.repo, class: api.Failed})
 		}
 	})
+}
+
+// ForgetItem removes the rows of an [api.Item.Key], whatever they say.
+func (r *Recorder) ForgetItem(project string, tallies []*Tally, key string) {
+	r.updateAll(project, tallies, func(found *record) {
+		maps.DeleteFunc(found.rows, func(_ rowKey, row *row) bool { return row.item != nil && row.repo == key })
+	})
+}
+
+// Used returns the items of one kind that a project has been given, oldest first.
+func (r *Recorder) Used(project string, kind api.Kind) []api.Item {
+	found := r.lock(project)
+	defer r.mu.Unlock()
+	var rows []*row
+	for key, row := range found.rows {
+		if key.kind == kind && key.class != api.Refused && key.class != api.Failed {
+			rows = append(rows, row)
+		}
+	}
+	slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(cmp.Compare(a.last, b.last), cmp.Compare(a.repo, b.repo)) })
+	var items []api.Item
+	for _, row := range rows {
+		items = append(items, *row.item)
+	}
+	return items
 }
 
 // itemRow has the item's key in place of a repository, and its commit and depth in place of a tag.

@@ -68,22 +68,15 @@ func (r *Recorder) update(project string, change func(*record)) {
 	r.scheduleSave()
 }
 
-func (r *Recorder) snapshot(project string) snapshot {
+// View returns what a project has fetched.
+func (r *Recorder) View(project string) View {
 	found := r.lock(project)
 	defer r.mu.Unlock()
-	return found.snapshot()
+	return View{found.snapshot()}
 }
 
-// Record returns what a project has fetched, sorted by name, cluster and time.
-func (r *Recorder) Record(project string) api.Record {
-	found := r.snapshot(project)
-	return api.Record{
-		Pulls:      sortedPulls(found.rows),
-		Earlier:    sortedPulls(found.earlier),
-		NodeImages: sortedPulls(found.nodeImages),
-		Dropped:    found.dropped,
-	}
-}
+// Record is View's rows, all at once.
+func (r *Recorder) Record(project string) api.Record { return r.View(project).Record() }
 
 // Len returns the number of a project's rows, including those that a reset has kept.
 func (r *Recorder) Len(project string) int {

@@ -2,7 +2,6 @@ package record
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -93,15 +92,18 @@ func parseRows(pulls []api.Pull) ([]row, error) {
 	return rows, nil
 }
 
-func (r *row) pull() api.Pull {
-	name := imageref.Ref{Repository: r.repo, Tag: r.tag}.String()
+func (r *row) name() string {
 	if r.item != nil {
-		name = r.item.Name
+		return r.item.Name
 	}
+	return imageref.Ref{Repository: r.repo, Tag: r.tag}.String()
+}
+
+func (r *row) pull() api.Pull {
 	return api.Pull{
 		Kind:      r.kind,
 		Item:      r.item,
-		Name:      name,
+		Name:      r.name(),
 		Digest:    string(r.digest),
 		Source:    r.source,
 		Cluster:   r.cluster,
@@ -110,18 +112,6 @@ func (r *row) pull() api.Pull {
 		Reason:    r.reason,
 		Last:      time.Unix(0, r.last),
 	}
-}
-
-// sortedPulls returns rows by name, cluster and time.
-func sortedPulls(rows []row) []api.Pull {
-	pulls := make([]api.Pull, len(rows))
-	for i := range rows {
-		pulls[i] = rows[i].pull()
-	}
-	slices.SortFunc(pulls, func(a, b api.Pull) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster), a.Last.Compare(b.Last))
-	})
-	return pulls
 }
 
 // absorb counts in r another row of the same key.

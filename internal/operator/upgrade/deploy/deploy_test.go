@@ -7,7 +7,6 @@ import (
 	stdlog "log"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -43,7 +42,7 @@ func (f Fetcher) exec(t *testing.T, program string, args ...string) {
 func (f Fetcher) tag(t *testing.T, tags ...string) {
 	t.Helper()
 	expect.Programs(t, "git")
-	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(t.TempDir(), "gitconfig"))
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	f.exec(t, "git", "init")
 	f.exec(t, "git", "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "--allow-empty", "--message=t")

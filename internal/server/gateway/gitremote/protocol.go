@@ -41,7 +41,7 @@ func (p *Protocol) Serve(w http.ResponseWriter, r *gateway.Request) error {
 		method = http.MethodGet
 	}
 	if r.Method != method {
-		return gateway.ErrNotMine
+		return serveProbe(r)
 	}
 	if service == pushService {
 		return r.PassOn(w, "it is a git push")
@@ -53,6 +53,7 @@ func (p *Protocol) Serve(w http.ResponseWriter, r *gateway.Request) error {
 	name, _ := fetch.Name(r.URL)
 	address, _, _ := strings.Cut(name, "?")
 	repo := p.open(r, strings.TrimSuffix(address, suffix))
+	forgetProbes(r, repo.remote.URL)
 	serve := repo.advertise
 	if method == http.MethodPost {
 		serve = repo.serveCommand

@@ -5,18 +5,12 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/gateway"
 	"github.com/kreg-dev/kreg/internal/upstream/fetch"
 	"github.com/kreg-dev/kreg/internal/upstream/helmrepo"
 )
-
-// aliasPrefix starts a version that is above all real ones. Helm chooses among the
-// index's versions by itself, so hiding the newer ones would be the only other way
-// to make it choose the locked one, and then they could not be asked for by name.
-const aliasPrefix = "999999.0.0+locked."
 
 // merger writes an index, a chart at a time.
 type merger struct {
@@ -26,10 +20,9 @@ type merger struct {
 	// remaining holds, by chart, the versions that must be listed and have not been.
 	remaining map[string][]api.Item
 
-	// chart is being read. newest is its newest version so far, and locked the entry of its newest pin.
+	// chart is being read.
 	chart    string
-	newest   string
-	locked   helmrepo.Entry
+	ranges   ranges
 	archives []api.Item
 }
 
@@ -39,6 +32,7 @@ func newMerger(i index, charts []api.Item, out, catalog io.Writer) *merger {
 		out:       helmrepo.NewIndexWriter(out),
 		catalog:   json.NewEncoder(catalog),
 		remaining: map[string][]api.Item{},
+		ranges:    newRanges(),
 	}
 	for _, chart := range charts {
 		if chart.Chart != "" {
@@ -92,14 +86,11 @@ func (m *merger) addUpstream(entry helmrepo.Entry) error {
 }
 
 func (m *merger) add(entry helmrepo.Entry) error {
-	if helmrepo.Newer(entry.Version, m.newest) {
-		m.newest = entry.Version
-	}
-	isPinned := slices.ContainsFunc(m.pins, func(pin api.Item) bool {
-		return pin.Chart == entry.Chart && pin.Version == entry.Version
-	})
-	if isPinned && helmrepo.Newer(entry.Version, m.locked.Version) {
-		m.locked = entry
+	m.ranges.add(entry.Version)
+	for _, pin := range m.pins {
+		if pin.Chart == entry.Chart && pin.Version == entry.Version {
+			m.ranges.lock(pin, entry)
+		}
 	}
 	return m.out.Add(entry)
 }
@@ -112,20 +103,16 @@ func (m *merger) endChart() error {
 	}
 	delete(m.remaining, m.chart)
 	for _, archive := range m.archives {
-		archive.Latest = archive.Version == m.newest
-		if err := m.catalog.Encode(archive); err != nil {
+		if err := m.catalog.Encode(m.ranges.rank(archive)); err != nil {
 			return err
 		}
 	}
-	if m.locked.Version != "" && m.locked.Version != m.newest {
-		alias := m.locked
-		alias.Version = aliasPrefix + strings.ReplaceAll(alias.Version, "+", ".")
+	for _, alias := range m.ranges.aliases() {
 		if err := m.out.Add(alias); err != nil {
 			return err
 		}
 	}
-	m.newest = ""
-	m.locked = helmrepo.Entry{}
+	m.ranges = newRanges()
 	m.archives = nil
 	return nil
 }
