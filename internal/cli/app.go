@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -33,23 +34,35 @@ func newApp(streams Streams) *cli.App {
 	commands := allCommands()
 	finish(commands)
 	return &cli.App{
-		Name:        "kreg",
-		HelpName:    "kreg",
-		Usage:       "a local registry and cache that frees kind tests from public registries",
-		UsageText:   "kreg COMMAND [flags]",
-		Description: "Start with `kreg cluster create`. Flags work before and after arguments.",
-		Commands:    commands,
-		Flags:       globalFlags(""),
-		Reader:      streams.In,
-		Writer:      streams.Out,
-		ErrWriter:   streams.Err,
-		HideVersion: true,
+		Name:      "kreg",
+		HelpName:  "kreg",
+		Usage:     "a local registry and cache that frees kind tests from the network",
+		UsageText: "kreg COMMAND [flags]",
+		Description: "Start with `kreg run make test-e2e`, or `kreg cluster create`.\n" +
+			"Flags work before and after arguments.",
+		Commands:              commands,
+		Flags:                 globalFlags(""),
+		Reader:                streams.In,
+		Writer:                streams.Out,
+		ErrWriter:             streams.Err,
+		HideVersion:           true,
+		CustomAppHelpTemplate: appHelpTemplate(),
 		// URLs, selectors and build arguments may hold commas.
 		DisableSliceFlagSeparator: true,
 		OnUsageError:              onUsageError,
 		// Only main exits.
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
+}
+
+// appHelpTemplate is urfave/cli's, with the categories in the order of their commands
+// rather than that of the alphabet.
+func appHelpTemplate() string {
+	const inOrder = `{{$category := ""}}{{range .VisibleCommands}}{{if .Category}}
+{{- if ne .Category $category}}{{$category = .Category}}
+   {{.Category}}:{{end}}
+     {{join .Names ", "}}{{"\t"}}{{.Usage}}{{end}}{{end}}`
+	return strings.Replace(cli.AppHelpTemplate, `{{template "visibleCommandCategoryTemplate" .}}`, inOrder, 1)
 }
 
 // finish gives every command what they all share.

@@ -51,6 +51,6 @@ func runClusterCreate(ctx context.Context, inv *invocation) error {
 	if err := printCluster(inv, created); err != nil {
 		return err
 	}
-	inv.log.Info("Next: `kreg load IMAGE` puts an image from your engine where its pods find it.")
+	inv.suggest("Next: `kreg load IMAGE` puts an image from your engine where its pods find it.")
 	return nil
 }

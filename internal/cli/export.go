@@ -20,7 +20,13 @@ func exportCommand() *cli.Command {
 		Description: "Writes what is named, or all images that are stored or locked, with their names, origins and\n" +
 			"referrers, and the project's files, charts, git refs and Go modules. FILE may be - for standard\n" +
 			"output. The same content gives the same bytes.",
-		Flags:  []cli.Flag{outputFlag()},
+		Flags: []cli.Flag{
+			&cli.BoolFlag{
+				Name:  "locked",
+				Usage: "write exactly what kreg.lock pins, or fail: no stand-in, pushed image or Go module",
+			},
+			outputFlag(),
+		},
 		Action: action(atLeast(1), runExport),
 	}
 }
@@ -33,7 +39,11 @@ func runExport(ctx context.Context, inv *invocation) error {
 	if path == "-" && isTerminal(inv.streams.Out) {
 		return usageErrorf("the archive would go to the terminal; redirect it, or name a file")
 	}
-	images, err := inv.ws.Export(ctx, export.Options{Names: names, Path: path, Stdout: inv.streams.Out})
+	options := export.Options{Names: names, Locked: inv.flags.Bool("locked"), Path: path, Stdout: inv.streams.Out}
+	if options.Locked && len(names) > 0 {
+		return usageErrorf("--locked exports all of kreg.lock, so it takes no names")
+	}
+	images, err := inv.ws.Export(ctx, options)
 	if err != nil {
 		return err
 	}

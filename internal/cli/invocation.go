@@ -96,6 +96,13 @@ func (inv *invocation) require(flags ...string) error {
 	return nil
 }
 
+// suggest prints a next step, for a person at a terminal. In a log it would be noise.
+func (inv *invocation) suggest(format string, args ...any) {
+	if isTerminal(inv.streams.Err) {
+		inv.log.Infof(format, args...)
+	}
+}
+
 // list returns the values of a flag that may be repeated, or hold several with
 // commas or spaces between them, as one variable must.
 func (inv *invocation) list(flag string) []string {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/fixture/load"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
@@ -19,12 +21,15 @@ func loadCommand() *cli.Command {
 		ArgsUsage: "SOURCE...",
 		Description: "SOURCE is an image in Docker or podman, a saved archive (- for standard input), " +
 			"or an OCI directory.\n" +
-			"Pods name the image as they would after kind load, with any pull policy.",
+			"Pods name the image as they would after kind load, with any pull policy but Never.\n" +
+			"It warns of pods in the project's clusters that still run an older image of that name.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{
 				Name: "tag", Aliases: []string{"t"},
 				Usage: "store the one image as `NAME` instead of under its own names",
 			},
+			&cli.BoolFlag{Name: "restart", Usage: "roll the workloads that run an older image of that name, and wait for them"},
+			&cli.DurationFlag{Name: "timeout", Value: 3 * time.Minute, Usage: "give --restart up to `DURATION`"},
 			outputFlag(),
 			// These two are kind load's, and only bring advice.
 			&cli.StringFlag{Name: "name", Hidden: true},
@@ -48,7 +53,17 @@ func runLoad(ctx context.Context, inv *invocation) error {
 			fmt.Fprintf(w, "%s@%s\n", result.Name, result.Digest)
 		}
 	})
-	return errors.Join(loadErr, printErr)
+	return errors.Join(loadErr, printErr, handleStalePods(ctx, inv, results))
+}
+
+func handleStalePods(ctx context.Context, inv *invocation, loaded []load.Result) error {
+	switch {
+	case len(loaded) == 0:
+		return nil
+	case inv.flags.Bool("restart"):
+		return inv.ws.RestartStalePods(ctx, loaded, inv.flags.Duration("timeout"))
+	}
+	return inv.ws.WarnOfStalePods(ctx, loaded)
 }
 
 func checkLoadUsage(inv *invocation, tags []string) error {
@@ -57,6 +72,12 @@ func checkLoadUsage(inv *invocation, tags []string) error {
 	if hasKindFlag || hasKindSubcommand {
 		return usageErrorf("unlike kind load, this takes only the image or archive, "+
 			"which every attached cluster then finds: kreg load %s", inv.args[len(inv.args)-1])
+	}
+	if inv.flags.IsSet("timeout") && !inv.flags.Bool("restart") {
+		return usageErrorf("--timeout limits the wait of --restart, so it needs that flag")
+	}
+	if inv.flags.Duration("timeout") <= 0 {
+		return usageErrorf("--timeout must be more than 0")
 	}
 	if len(tags) > 0 && len(inv.args) > 1 {
 		return usageErrorf("--tag names one image, and there are %d sources; load them one at a time", len(inv.args))

@@ -159,6 +159,6 @@ func summarizeLock(inv *invocation, result *pinning.Result) {
 	inv.log.Infof("%s %s. Pins: %d.", result.File, state, result.Pins)
 	moved := func(change pinning.Change) bool { return change.Old != "" && change.New != "" }
 	if slices.ContainsFunc(result.Changes, moved) {
-		inv.log.Info("Next: `kreg pull` fetches what the pins now name.")
+		inv.suggest("Next: `kreg pull` fetches what the pins now name.")
 	}
 }

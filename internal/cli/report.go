@@ -107,8 +107,13 @@ func printReport(w io.Writer, r report.Report, home imageref.Home) {
 	}
 	fmt.Fprintf(w, "\n%s in all, %s of it for %s that needed the network.\n",
 		brief.Size(r.Bytes), brief.Size(r.NetworkBytes), things)
-	for _, note := range reportNotes(r) {
+	for _, note := range reportNotes(r, home) {
 		fmt.Fprintln(w, note)
+	}
+	for _, miss := range r.Misses {
+		if miss.Hint != "" {
+			fmt.Fprintf(w, "Hint: %s: %s\n", miss.Name, miss.Hint)
+		}
 	}
 }
 
@@ -148,10 +153,13 @@ func withModulesSummed(pulls []api.Pull) []api.Pull {
 func describeModules(files int) string { return fmt.Sprintf("Go modules (files: %d)", files) }
 
 // reportNotes says what the table has no column for.
-func reportNotes(r report.Report) []string {
+func reportNotes(r report.Report, home imageref.Home) []string {
 	var notes []string
 	for _, pull := range r.Pulls {
 		name := report.Requested(pull)
+		if pull.IsImage() {
+			name = workspace.PodName(home, name)
+		}
 		switch {
 		case pull.Kind == api.KindLive:
 			notes = append(notes, "Live: "+name+": "+pull.Reason)

@@ -110,8 +110,8 @@ func suggestAfterUp(inv *invocation, status workspace.Status) {
 	if status.Podman {
 		push = "podman push --tls-verify=false " + status.Address + "/app:1"
 	}
-	inv.log.Infof("Next:\n  %s    store an image", push)
+	inv.suggest("Next:\n  %s    store an image", push)
 	if status.Runtime != launcher.Process {
-		inv.log.Infof("  %-*s    make a kind cluster that pulls through it", len(push), "kreg cluster create")
+		inv.suggest("  %-*s    make a kind cluster that pulls through it", len(push), "kreg cluster create")
 	}
 }

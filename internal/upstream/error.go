@@ -69,7 +69,7 @@ func (e *StatusError) Error() string {
 	return s
 }
 
-// Is matches ErrNotFound, ErrDenied and ErrRateLimited.
+// Is matches ErrNotFound, ErrDenied, ErrRateLimited and ErrDown.
 func (e *StatusError) Is(target error) bool {
 	switch e.Status {
 	case http.StatusNotFound:
@@ -79,7 +79,7 @@ func (e *StatusError) Is(target error) bool {
 	case http.StatusTooManyRequests:
 		return target == ErrRateLimited
 	}
-	return false
+	return target == ErrDown && e.Status >= http.StatusInternalServerError
 }
 
 // hasStatus reports whether err is an answer with one of these statuses.

@@ -6,6 +6,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/cluster/doctor"
+	"github.com/kreg-dev/kreg/internal/hermetic/report"
 )
 
 // Doctor checks the daemon and the project's clusters as they are: unless it is
@@ -18,6 +19,10 @@ func (w *Workspace) Doctor(ctx context.Context, options doctor.Options) (doctor.
 	// The probe's tag is used once, so no node has to forget it.
 	c = c.With(client.Session{Project: c.Project(), Warn: w.warnOnce})
 	d := doctor.Doctor{Options: options, Clusters: w.clusters(ctx, c), Project: doctorsProject{w, c}}
+	d.Misses = func(ctx context.Context) ([]report.Miss, error) {
+		pulls, err := c.Pulls(ctx)
+		return w.misses(ctx, c, pulls), err
+	}
 	_, d.EngineErr = w.engine(ctx)
 	if !w.external() {
 		d.Daemon, err = w.launcher()

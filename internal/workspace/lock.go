@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/fixture/retag"
 	"github.com/kreg-dev/kreg/internal/hermetic/pinning"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
+	"github.com/kreg-dev/kreg/internal/hermetic/report"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
@@ -67,7 +69,7 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 	if err != nil {
 		return nil, err
 	}
-	w.warnOfGaps(usage)
+	w.warnOfGaps(ctx, c, usage)
 	handoverErr := w.handOverLock(ctx, c, p.Dir)
 	return result, errors.Join(updateErr, handoverErr)
 }
@@ -144,10 +146,15 @@ func (w *Workspace) usage(
 }
 
 // warnOfGaps says why the lock may lack something that the tests need.
-func (w *Workspace) warnOfGaps(usage pinning.Usage) {
+func (w *Workspace) warnOfGaps(ctx context.Context, c *client.Client, usage pinning.Usage) {
+	var failures []api.Pull
 	for _, ref := range usage.Unserved {
-		w.log.Warnf("%s was asked for but not served; if the tests need it, run `kreg pull %[1]s` and lock again",
-			lockfile.Key(ref))
+		failures = append(failures, api.Pull{Name: lockfile.Key(ref), Source: api.Refused})
+	}
+	misses := w.misses(ctx, c, failures)
+	for _, failure := range failures {
+		cure := fmt.Sprintf("if the tests need it, run `kreg pull %s` and lock again", failure.Name)
+		w.log.Warnf("%s was asked for but not served; %s", failure.Name, cmp.Or(report.HintFor(misses, failure.Name), cure))
 	}
 	for _, item := range usage.UnservedItems {
 		w.log.Warnf("%s was asked for but not served; if the tests need it, run them online and lock again", item.Key())

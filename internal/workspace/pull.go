@@ -5,8 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // PullOptions say what to pull. The zero value is kreg.lock, for the nodes' platform.
@@ -51,7 +53,23 @@ func (w *Workspace) Pull(ctx context.Context, options PullOptions) ([]pull.Resul
 	files, filesErr := puller.Addresses(ctx, wanted.Addresses)
 	results := append(images, slices.Concat(items, files)...)
 	recordErr := puller.Record(ctx, results)
-	return results, errors.Join(imagesErr, itemsErr, filesErr, recordErr)
+	if imagesErr != nil {
+		w.logHints(ctx, unpulled(wanted, images))
+	}
+	pullErr := upstream.ExplainDown(errors.Join(imagesErr, itemsErr, filesErr))
+	return results, errors.Join(pullErr, recordErr)
+}
+
+// unpulled returns a failure for each wanted image that is not among results.
+func unpulled(wanted pull.Wanted, results []pull.Result) []api.Pull {
+	var failures []api.Pull
+	for _, request := range wanted.Images {
+		name := request.Ref.WithDigest("").String()
+		if !slices.ContainsFunc(results, func(result pull.Result) bool { return result.Name == name }) {
+			failures = append(failures, api.Pull{Name: name, Source: api.Failed})
+		}
+	}
+	return failures
 }
 
 // selectPulls needs no daemon, so that a mistake does not start one.

@@ -33,7 +33,7 @@ func (w *Workspace) Report(ctx context.Context, clusterName string) (report.Repo
 	if err != nil {
 		return report.Report{}, err
 	}
-	judge := report.Judge{Lock: lock, DeclaresStandIn: p.DeclaresStandIn}
+	judge := report.Judge{Lock: lock, DeclaresStandIn: p.DeclaresStandIn, Misses: w.misses(ctx, c, record.Pulls)}
 	if unseen := judge.ClustersWithProblems(record.Earlier); len(unseen) > 0 {
 		w.log.Warnf("the last reset left out problems of these clusters, which may be other jobs': %s; "+
 			"see them with `kreg report --cluster NAME`", strings.Join(unseen, ", "))

@@ -49,6 +49,7 @@ func (w *Workspace) Run(ctx context.Context, command run.Command, offline bool) 
 	if exit, failed := errors.AsType[*run.ExitError](commandErr); failed && exit.Interrupted {
 		return commandErr
 	}
+	w.logHints(ctx, summary.Pulls)
 	if err := summary.Refusal(); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/hermetic/report"
 	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
@@ -44,6 +45,8 @@ type Doctor struct {
 	// EngineErr says why Clusters has no engine.
 	EngineErr error
 	Project   Project
+	// Misses, if set, returns the project's pulls that failed.
+	Misses func(context.Context) ([]report.Miss, error)
 
 	// found are the clusters to check, once that link has been followed.
 	found    []cluster.Cluster
@@ -109,7 +112,7 @@ func (d *Doctor) followCluster(ctx context.Context, c cluster.Cluster) bool {
 }
 
 func (d *Doctor) followProject(ctx context.Context) bool {
-	return d.follow(ctx, "", []link{{"lock", d.checkLock}})
+	return d.follow(ctx, "", []link{{"lock", d.checkLock}, {"record", d.checkRecord}})
 }
 
 // follow reports whether all of links hold.

@@ -19,6 +19,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // Engine is the part of a container engine that holds images.
@@ -69,7 +70,7 @@ func (p Provider) Ensure(ctx context.Context, name string) (string, error) {
 		err = p.record(ctx, ref, row)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the node image %s: %w", name, err)
+		return "", fmt.Errorf("the node image %s: %w", name, upstream.ExplainDown(err))
 	}
 	return local, nil
 }

@@ -178,6 +178,16 @@ func list(ctx context.Context, c *client.Client, lock *lockfile.File) ([]Image, 
 	return images, nil
 }
 
+// lockedImages returns the pins, whatever stands in for them.
+func lockedImages(lock *lockfile.File) []Image {
+	var images []Image
+	for _, ref := range lock.Refs() {
+		images = append(images, Image{Ref: ref, Origin: api.Pinned})
+	}
+	slices.SortFunc(images, compare)
+	return images
+}
+
 // compare sorts by name, and within a name in the order in which a tag resolves.
 func compare(a, b Image) int {
 	order := []api.Origin{api.Pushed, api.StandIn, api.Pinned, api.Cached}

@@ -29,6 +29,8 @@ type Exporter struct {
 type Options struct {
 	// Names are images and addresses. None means all images, and the project's files.
 	Names []string
+	// Locked takes the place of Names. It means all that kreg.lock pins, and nothing else.
+	Locked bool
 	// Path is the archive's file, or "-" for Stdout.
 	Path   string
 	Stdout io.Writer
@@ -36,17 +38,21 @@ type Options struct {
 
 // Export writes an archive, and returns the images and files in it.
 func (e Exporter) Export(ctx context.Context, options Options) ([]Image, error) {
-	contents, err := e.gather(ctx, options.Names)
+	if options.Locked && e.Puller.Lock.Len() == 0 {
+		return nil, errors.New("nothing is locked here; run the tests under `kreg run`, and then `kreg lock`")
+	}
+	contents, err := e.gather(ctx, options)
 	if err != nil {
 		return nil, err
 	}
+	needsAll := options.Locked || len(options.Names) > 0
 	for _, incomplete := range contents.Incomplete {
-		if len(options.Names) > 0 {
+		if needsAll {
 			return nil, fmt.Errorf("kreg does not hold all of %s; run `kreg pull %[1]s` first", incomplete.Ref)
 		}
 		e.Puller.Log.Warnf("leaving out %s, which kreg does not hold whole; `kreg pull %[1]s` fetches it", incomplete.Ref)
 	}
-	if err := e.explainLacking(contents.Lacking, len(options.Names) > 0); err != nil {
+	if err := e.explainLacking(contents.Lacking, needsAll); err != nil {
 		return nil, err
 	}
 	if len(contents.Images) == 0 {
@@ -67,9 +73,9 @@ func (e Exporter) Export(ctx context.Context, options Options) ([]Image, error) 
 
 // gather completes the chosen images itself. To wait until the daemon has done so
 // would be to wait for every other job's downloads too.
-func (e Exporter) gather(ctx context.Context, names []string) (*Contents, error) {
+func (e Exporter) gather(ctx context.Context, options Options) (*Contents, error) {
 	kreg := e.Puller.Kreg
-	images, items, err := e.choose(ctx, names)
+	images, items, err := e.choose(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +83,7 @@ func (e Exporter) gather(ctx context.Context, names []string) (*Contents, error)
 	if err != nil {
 		return nil, err
 	}
-	named := len(names) > 0
+	named := len(options.Names) > 0
 	pins := slices.DeleteFunc(slices.Clone(contents.Lacking), func(item api.Item) bool { return !e.isPinned(item) })
 	isWhole := len(contents.Incomplete) == 0 && len(pins) == 0
 	if e.Puller.Settings.Offline || (isWhole && !named) {
@@ -93,8 +99,12 @@ func (e Exporter) gather(ctx context.Context, names []string) (*Contents, error)
 	return Gather(ctx, kreg, images, items...)
 }
 
-// choose returns what the user's names mean, or with none everything.
-func (e Exporter) choose(ctx context.Context, names []string) ([]Image, []api.Item, error) {
+// choose returns the lock, or what the user's names mean, or with neither everything.
+func (e Exporter) choose(ctx context.Context, options Options) ([]Image, []api.Item, error) {
+	if options.Locked {
+		return lockedImages(e.Puller.Lock), withContent(e.Puller.Lock.Items), nil
+	}
+	names := options.Names
 	items, err := chooseItems(ctx, e.Puller.Kreg, e.Puller.Lock)
 	if err != nil {
 		return nil, nil, err
@@ -117,12 +127,12 @@ func (e Exporter) isPinned(item api.Item) bool {
 	return pinned
 }
 
-// explainLacking warns of the items that are left out. If they were asked for by name, that is an error.
-func (e Exporter) explainLacking(items []api.Item, named bool) error {
+// explainLacking warns of the items that are left out. If all are needed, that is an error.
+func (e Exporter) explainLacking(items []api.Item, needsAll bool) error {
 	var unpinned []string
 	for _, item := range items {
 		switch {
-		case named:
+		case needsAll:
 			return fmt.Errorf("kreg does not hold %s; run `kreg pull %s` first", item.Key(), item.Name)
 		case e.isPinned(item):
 			e.Puller.Log.Warnf("leaving out %s, which kreg does not hold; `kreg pull` fetches it", item.Key())

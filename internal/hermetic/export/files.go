@@ -39,17 +39,21 @@ func chooseItems(ctx context.Context, c *client.Client, lock *lockfile.File) ([]
 		}
 	}
 	maps.Copy(latest, lock.Items)
+	return withContent(latest), nil
+}
 
+// withContent returns one item for each entry that an archive needs, in order.
+func withContent(byName map[string]api.Item) []api.Item {
 	byKey := map[string]api.Item{}
-	for _, name := range slices.Sorted(maps.Keys(latest)) {
-		byKey[storageKey(latest[name])] = latest[name]
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		byKey[storageKey(byName[name])] = byName[name]
 	}
 	delete(byKey, "")
 	var items []api.Item
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
 		items = append(items, byKey[key])
 	}
-	return items, nil
+	return items
 }
 
 // keepDeeper returns the later use of a name, unless the earlier took more of the same commit's history.

@@ -23,6 +23,8 @@ type Report struct {
 	Dropped int `json:"dropped,omitempty"`
 	// Problems are why the run was not hermetic, or is not known to be.
 	Problems []Problem `json:"problems"`
+	// Misses are what is still not served, each with its likely cure.
+	Misses []Miss `json:"misses,omitempty"`
 }
 
 // Problem is one name that keeps a run from being hermetic. It has no Source if it
@@ -40,11 +42,13 @@ type Judge struct {
 	Lock *lockfile.File
 	// DeclaresStandIn says whether kreg.yaml means a stand-in of that name to hide a pin.
 	DeclaresStandIn func(name string) bool
+	// Misses are those of the record, from an [Adviser].
+	Misses []Miss
 }
 
 // Report reports on the pulls since the last reset.
 func (j Judge) Report(record api.Record) Report {
-	r := Report{Pulls: append([]api.Pull{}, record.Pulls...), Dropped: dropped(record)}
+	r := Report{Pulls: append([]api.Pull{}, record.Pulls...), Dropped: dropped(record), Misses: j.Misses}
 	slices.SortStableFunc(r.Pulls, func(a, b api.Pull) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster), a.Last.Compare(b.Last))
 	})
@@ -75,9 +79,16 @@ func (j Judge) problems(pulls []api.Pull) []Problem {
 	notFound := notFoundImages(pulls)
 	for _, pull := range pulls {
 		problem := Problem{Kind: pull.Kind, Name: Requested(pull), Source: pull.Source}
+		hint := HintFor(j.Misses, problem.Name)
 		switch {
+		case pull.IsImage() && pull.Source == api.Failed && isOwn(pull):
+			continue // It needed no network.
 		case !pull.IsImage() && notFound[problem.Name]:
 			continue // The image's own row tells of it.
+		case hint != "" && pull.Source == api.Refused:
+			problem.Message = "was refused offline; " + hint
+		case hint != "" && pull.Source == api.Failed:
+			problem.Message = "needed the network, and failed: " + pull.Reason + "; " + hint
 		case pull.Kind == api.KindModule && pull.Source == api.FromNetwork:
 			problem.Name = "Go modules"
 			problem.Message = "came from the network; fetch them before the tests, or bring them with `kreg import`"
@@ -110,6 +121,12 @@ func (j Judge) fault(pull api.Pull) string {
 		return fmt.Sprintf("is a stand-in that hid its pin; run `kreg rm %s`, or list it under standIns in kreg.yaml", name)
 	}
 	return ""
+}
+
+// isOwn reports whether an image's row is of a name in kreg itself.
+func isOwn(pull api.Pull) bool {
+	ref, err := imageref.FromString(pull.Name)
+	return err == nil && !imageref.IsUpstream(ref.Repository)
 }
 
 // Requested returns the name as it was asked for: an image's with its tag or else its

@@ -28,6 +28,8 @@ type Summary struct {
 	Refused []string
 	// Incomplete says that the run asked for more than the daemon keeps a record of.
 	Incomplete bool
+	// Pulls are the rows that the rest sums up.
+	Pulls []api.Pull
 
 	// otherPlatform says that something was refused whose like is locked for another platform.
 	otherPlatform bool
@@ -73,7 +75,7 @@ func summarize(record api.Record, pins api.Handover) Summary {
 		}
 	}
 
-	s := Summary{Fetched: map[api.Kind]int{}, Incomplete: len(record.Dropped) > 0}
+	s := Summary{Fetched: map[api.Kind]int{}, Incomplete: len(record.Dropped) > 0, Pulls: record.Pulls}
 	for t := range served {
 		s.Fetched[t.kind]++
 		// A retry may have succeeded, and an image's 404 has a row of each sort.

@@ -101,7 +101,7 @@ func explainMiss(q *request, unknown errcode.ErrorCode, name string, err error) 
 	case errors.Is(err, upstream.ErrRateLimited):
 		return errcode.ErrorCodeTooManyRequests.WithMessage(message)
 	}
-	return withStatus(http.StatusBadGateway, errcode.ErrorCodeUnavailable, "%s", message)
+	return withStatus(http.StatusBadGateway, errcode.ErrorCodeUnavailable, "%s: %v", name, upstream.ExplainDown(err))
 }
 
 // missSource says how the record counts a miss, if it does.

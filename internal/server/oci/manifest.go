@@ -2,6 +2,7 @@ package oci
 
 import (
 	"bytes"
+	"errors"
 	"net/http"
 	"time"
 
@@ -9,9 +10,11 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/server/cache"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
+	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // getManifest ignores Accept: any other bytes than the stored ones would have another digest.
@@ -70,12 +73,14 @@ func (h *Handler) recordManifest(q *request, pull record.Request, answer cache.A
 
 func (h *Handler) recordManifestMiss(q *request, pull record.Request, err error) {
 	source, counts := missSource(err)
-	if !counts {
+	// A client on the host asks for a name of kreg's own before it pushes it. A node needs it.
+	nodeLacks := q.fromNode() && pull.Named && errors.Is(err, store.ErrNotFound) && !imageref.IsUpstream(q.repo)
+	if !counts && !nodeLacks {
 		return
 	}
 	h.log.Warnf("%s %s: %v", source, q.describe(pull.Tag, pull.Digest), err)
 	if q.isRecorded() {
-		h.recorder.Miss(pull, source, err.Error())
+		h.recorder.Miss(pull, source, upstream.ExplainDown(err).Error())
 	}
 }
 

@@ -131,7 +131,7 @@ func (r *record) takeBack(q Request, previous digest.Digest) (changed bool) {
 func (r *record) countName(q Request, served Served) *row {
 	row := r.count(q.rowKey(served.Manifest.Digest), served.Source)
 	row.hiddenPin = cmp.Or(string(served.HiddenPin), row.hiddenPin)
-	if served.Source == api.FromNetwork {
+	if served.Source == api.FromNetwork || served.Source == api.FromPush {
 		// A failure that the client's own retry overcame is not worth a report.
 		failed := q.rowKey(q.Digest)
 		failed.class = api.Failed

@@ -161,8 +161,11 @@ func (e *Engine) fetch(node *Container, host, port, route, hostHeader string) *R
 	return &Result{Stdout: string(answer)}
 }
 
-// kubectl knows the ConfigMap of the local registry. Other commands print nothing.
+// kubectl knows the ConfigMap of the local registry, and has no pods. Other commands print nothing.
 func (c *Container) kubectl(command []string, stdin []byte) *Result {
+	if slices.Contains(command, "--raw=/api/v1/pods") {
+		return &Result{Stdout: `{"items": []}`}
+	}
 	if slices.Contains(command, "apply") {
 		c.Files[ConfigMapFile] = string(stdin)
 	}
