@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
@@ -34,9 +35,12 @@ func (p *Puller) Requested(ctx context.Context, requests []Request, declared fun
 	first := map[imageref.Ref]Request{}
 	for _, request := range requests {
 		ref, _ := p.Pin(request.Ref)
-		if _, repeated := first[ref]; !repeated {
-			first[ref] = request
+		earlier, repeated := first[ref]
+		if !repeated {
 			refs = append(refs, ref)
+		}
+		if !repeated || (earlier.Guessed && !request.Guessed) {
+			first[ref] = request
 		}
 	}
 	return each(ctx, refs, func(ref imageref.Ref) (Result, error) {
@@ -63,10 +67,18 @@ func (p *Puller) serve(ctx context.Context, request Request) (Result, error) {
 		p.Log.Warnf("%s: %s looks like an image, but its registry denies it; "+
 			"if it is private, run `docker login` and pull again", request.FoundAt, request.Ref)
 		return result, errSkipped
+	case guessed && isUnknownHost(err):
+		p.Log.Warnf("%s: %s looks like an image, but its host was not found", request.FoundAt, request.Ref)
+		return result, errSkipped
 	case err != nil && request.FoundAt != "":
 		return result, fmt.Errorf("%w (named in %s)", err, request.FoundAt)
 	}
 	return result, err
+}
+
+func isUnknownHost(err error) bool {
+	lookup, ok := errors.AsType[*net.DNSError](err)
+	return ok && lookup.IsNotFound
 }
 
 // whySkip returns "" for a request that is to be pulled.

@@ -90,11 +90,21 @@ func (s Selection) requests(home imageref.Home, log logrus.FieldLogger) ([]Reque
 		log.Warn("the manifests name no image")
 	}
 	for _, use := range found {
+		switch use.Certainty {
+		case podimages.Placeholder:
+			log.Infof("Skipping %s: it is a placeholder (in %s)", use.Name, use.Position)
+			continue
+		case podimages.Doubtful:
+			log.Warnf("%s: %s looks like an image, but %s; if the tests need it, pull it by its full name",
+				use.Position, use.Name, use.Doubt)
+			continue
+		}
 		ref, err := home.Parse(use.Name)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w; if this is a template, render it first", use.Position, err)
 		}
-		requests = append(requests, Request{Ref: ref, FoundAt: use.Position, Guessed: use.Guessed})
+		guessed := use.Certainty == podimages.Guessed
+		requests = append(requests, Request{Ref: ref, FoundAt: use.Position, Guessed: guessed})
 	}
 	return requests, nil
 }
