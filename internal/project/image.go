@@ -38,6 +38,8 @@ type Image struct {
 	// Err says why the entry's variables could not be expanded. Such an image
 	// cannot be built, and its Name may lack its tag or be empty.
 	Err error `yaml:"-" json:"-"`
+	// Warnings are about what is valid, but is unlikely to be what was meant.
+	Warnings []string `yaml:"-" json:"-"`
 }
 
 // Git selects the image that was built from the head of a branch.

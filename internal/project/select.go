@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -84,21 +85,32 @@ func hasShortName(ref imageref.Ref, name string) bool {
 	return name == last || name == last+":"+ref.Tag
 }
 
-// Providing returns the image that a pod would get under name, or nil. One whose
-// tag is not known yet counts for every tag of its repository.
-func (p *Project) Providing(home imageref.Home, name string) *Image {
-	wanted, err := home.Parse(name)
+// Providers finds the image that a pod would get under a name.
+type Providers struct {
+	home  imageref.Home
+	byRef map[imageref.Ref]*Image
+}
+
+// Providers indexes the project's images by their names.
+func (p *Project) Providers(home imageref.Home) Providers {
+	byRef := map[imageref.Ref]*Image{}
+	// Backward, so that the first image of a name is the one that stays.
+	for i := range slices.Backward(p.Images) {
+		for _, ref := range p.Images[i].refs(home) {
+			byRef[ref] = &p.Images[i]
+		}
+	}
+	return Providers{home: home, byRef: byRef}
+}
+
+// Of returns the image that provides name, or nil. One whose tag is not known
+// yet counts for every tag of its repository.
+func (p Providers) Of(name string) *Image {
+	wanted, err := p.home.Parse(name)
 	if err != nil || wanted.Digest != "" {
 		return nil
 	}
-	for _, tag := range []string{wanted.Tag, ""} {
-		for i := range p.Images {
-			if slices.Contains(p.Images[i].refs(home), imageref.Ref{Repository: wanted.Repository, Tag: tag}) {
-				return &p.Images[i]
-			}
-		}
-	}
-	return nil
+	return cmp.Or(p.byRef[wanted], p.byRef[imageref.Ref{Repository: wanted.Repository}])
 }
 
 // refs returns the image's names in kreg, with no tag if that is not known yet.

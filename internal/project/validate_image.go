@@ -5,9 +5,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/distribution/reference"
+	"github.com/google/shlex"
 
 	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
@@ -59,12 +61,32 @@ func validateSource(file *yamlfile.File, path string, image *Image) {
 		file.Problemf(path+".platform", "%q is not a platform; write one like linux/arm64", image.Platform)
 	}
 	validateFiles(file, path+".files", image.Files)
+	image.warnOfSpaces(file, path+".entrypoint", image.Entrypoint)
+	image.warnOfSpaces(file, path+".cmd", image.Cmd)
 	if image.Git != nil {
 		validateGit(file, path+".git", image.Git)
 	}
 	if image.Catalog != nil && len(image.Catalog.Sources) == 0 {
 		file.Problemf(path+".catalog", "has no sources; list its bundles or catalogs")
 	}
+}
+
+// warnOfSpaces warns of a command line that was written as a string. A Dockerfile
+// would give it to a shell, which the image need not have.
+func (i *Image) warnOfSpaces(file *yamlfile.File, path string, command []string) {
+	if !file.WasScalar(path) || !strings.ContainsAny(command[0], " \t") {
+		return
+	}
+	words, err := shlex.Split(command[0])
+	if err != nil {
+		words = strings.Fields(command[0])
+	}
+	for n, word := range words {
+		words[n] = strconv.Quote(word)
+	}
+	message := fmt.Sprintf("%q is one argument, spaces included; for several, write [%s]",
+		command[0], strings.Join(words, ", "))
+	i.Warnings = append(i.Warnings, file.At(path, message).Error())
 }
 
 // validateKeys reports the keys that belong to another kind of source.

@@ -68,6 +68,7 @@ func (f *File) decodeSlice(node *yaml.Node, v reflect.Value, path string) {
 	items := node.Content
 	if node.Kind == yaml.ScalarNode {
 		items = []*yaml.Node{node}
+		f.scalarLists[path] = true
 	} else if !f.expect(node, yaml.SequenceNode, path) {
 		return
 	}

@@ -35,10 +35,11 @@ type File struct {
 	// never parsed as YAML. An error becomes a problem at that path.
 	Expand func(path, value string) (string, error)
 
-	name     string
-	root     *yaml.Node
-	lines    map[string]int
-	problems Problems
+	name        string
+	root        *yaml.Node
+	lines       map[string]int
+	scalarLists map[string]bool
+	problems    Problems
 }
 
 // Open parses the file at path. If there is none, the error is fs.ErrNotExist.
@@ -61,7 +62,7 @@ func Parse(name string, data []byte) (*File, error) {
 		const format = "%s is larger than the limit of %d MiB; check that it is the right file"
 		return nil, fmt.Errorf(format, name, MaxSize>>20)
 	}
-	f := &File{name: name, lines: map[string]int{}}
+	f := FromNode(name, nil)
 	if err := f.checkText(normalize(data)); err != nil {
 		return nil, err
 	}
@@ -75,6 +76,14 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	return f, nil
 }
+
+// FromNode returns a file of one document, whose root [Documents] has yielded.
+func FromNode(name string, root *yaml.Node) *File {
+	return &File{name: name, root: root, lines: map[string]int{}, scalarLists: map[string]bool{}}
+}
+
+// WasScalar reports whether the list at path was written as one value.
+func (f *File) WasScalar(path string) bool { return f.scalarLists[path] }
 
 // checkText finds the faults that the parser would report without a line, or miss.
 func (f *File) checkText(source []byte) error {
