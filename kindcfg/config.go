@@ -23,6 +23,8 @@ type Config struct {
 	document *yaml.Node
 	legacy   containerd.Legacy
 	dirs     []string
+	// pathDroppedAt is the line of a JSON patch that takes config_path away, or 0.
+	pathDroppedAt int
 }
 
 // Parse reads a user's kind config, or starts from kind's default when text is
@@ -109,6 +111,9 @@ func (c *Config) MountHosts(dir string) error {
 
 // checkHostsAreFree returns an error if anything but ours decides a node's hosts.
 func (c *Config) checkHostsAreFree(ours v1alpha4.Mount) error {
+	if c.pathDroppedAt > 0 {
+		return fmt.Errorf("the JSON patch on line %d of the kind config removes containerd's config_path", c.pathDroppedAt)
+	}
 	for _, dir := range c.dirs {
 		if dir != containerd.HostsDir {
 			return fmt.Errorf("the kind config sets containerd's config_path to %s", dir)

@@ -115,14 +115,25 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		header + "nodez: []":                       "line 3: field nodez not found",
-		header + "nodes: [":                        "line 3",
-		header + "---\n" + header:                  "second Cluster",
-		"kind: Cluster\napiVersion: x":             `apiVersion is "x"`,
-		"hello":                                    "not a kind config",
-		header + "containerdConfigPatches: ['[a']": "line 3: containerdConfigPatches",
-		header + "containerdConfigPatchesJSON6902: [/registry/mirrors]": "write it as TOML",
-		strings.Repeat("#", MaxSize+1):                                  "larger than 1 MiB",
+		header + "nodez: []":                                        `line 3: unknown key "nodez"; did you mean "nodes"?`,
+		header + "nodes:\n- role: workers":                          `line 4: nodes[0].role: "workers" is not one of control-plane, worker`,
+		header + "nodes:\n- extraPortMappings:\n  - protocol: http": "line 5: nodes[0].extraPortMappings[0].protocol",
+		header + "networking: {apiServerPort: '80'}":                "line 3: kind takes no quotes around `80`",
+		header + "kubeadmConfigPatches: a":                          "line 3: kind takes a list here",
+		header + "x-anchors: a":                                     `line 3: kind has no key "x-anchors"`,
+		header + "nodes:\n\t- role: worker":                         "line 4: invalid YAML: indented with a tab",
+		header + header:                                             `line 3: key "kind" is already set on line 1`,
+		header + "<<<<<<< HEAD":                                     "line 3: a merge conflict",
+		header + "nodes: [":                                         "line 3",
+		header + "---\n" + header:                                   "second Cluster",
+		"kind: Cluster\napiVersion: x":                              `apiVersion is "x"`,
+		"hello":                                                     "not a kind config",
+		header + "containerdConfigPatches: ['[a']":                  "line 3: containerdConfigPatches",
+		jsonPatch("{"):                                              "line 4: containerdConfigPatchesJSON6902",
+		jsonPatch(`{"op": "add", "path": "REGISTRY/mirrors/docker.io", "value": {}}`):       "write it as TOML",
+		jsonPatch(`{"op": "add", "path": "REGISTRY", "value": {"mirrors": {}}}`):            "write it as TOML",
+		jsonPatch(`{"op": "add", "path": "REGISTRY/configs", "value": {"a": {"tls": {}}}}`): "write it as TOML",
+		strings.Repeat("#", MaxSize+1): "larger than 1 MiB",
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Parse(%.60q) = %v, want %q in it", text, err, want)
@@ -138,5 +149,32 @@ func TestConflictsAreExplained(t *testing.T) {
 	config, _ = Parse([]byte(header + "nodes: [{extraMounts: [{hostPath: /mine, containerPath: /etc/containerd/certs.d}]}]"))
 	if err := config.MountHosts("/state"); err == nil || !strings.Contains(err.Error(), "/mine") {
 		t.Errorf("MountHosts = %v", err)
+	}
+}
+
+func jsonPatch(operations string) string {
+	operations = strings.ReplaceAll(operations, "REGISTRY", "/plugins/io.containerd.grpc.v1.cri/registry")
+	return header + "containerdConfigPatchesJSON6902:\n- '[" + operations + "]'"
+}
+
+func TestAJSONPatchThatUndoesTheWiringIsNoticed(t *testing.T) {
+	for operations, want := range map[string]string{
+		`{"op": "add", "path": "REGISTRY", "value": {"config_path": "/opt"}}`:                    "config_path to /opt",
+		`{"op": "replace", "path": "REGISTRY/config_path", "value": "/opt"}`:                     "config_path to /opt",
+		`{"op": "replace", "path": "REGISTRY", "value": {}}`:                                     "line 4 of the kind config removes",
+		`{"op": "remove", "path": "/plugins"}`:                                                   "line 4 of the kind config removes",
+		`{"op": "move", "from": "REGISTRY", "path": "/x"}`:                                       "line 4 of the kind config removes",
+		`{"op": "add", "path": "REGISTRY", "value": {"config_path": "/etc/containerd/certs.d"}}`: "",
+		`{"op": "add", "path": "REGISTRY/configs", "value": {"a": {"auth": {}}}}`:                "",
+		`{"op": "remove", "path": "REGISTRY/mirrors"}, {"op": "test", "path": "REGISTRY"}`:       "",
+	} {
+		config, err := Parse([]byte(jsonPatch(operations)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = config.MountHosts("/state")
+		if (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s: got %v, want %q", operations, err, want)
+		}
 	}
 }

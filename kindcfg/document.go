@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/kreg-dev/kreg/internal/base/text"
+	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 )
 
 // MaxSize is the largest kind config, in bytes, that [Parse] reads.
@@ -25,6 +26,9 @@ func clusterDocument(data []byte) (*yaml.Node, error) {
 	}
 	// The YAML library turns the CR of a comment line into a blank line.
 	data = bytes.ReplaceAll(text.Decode(data), []byte("\r\n"), []byte("\n"))
+	if err := checkSyntax(data); err != nil {
+		return nil, err
+	}
 	documents, err := decodeAll(data)
 	if err != nil {
 		return nil, err
@@ -35,16 +39,17 @@ func clusterDocument(data []byte) (*yaml.Node, error) {
 	}
 	var found *yaml.Node
 	for _, d := range documents {
-		switch {
-		case d.cluster.Kind != "Cluster":
+		root := d.tree.Content[0]
+		file := yamlfile.FromNode("", root)
+		if file.Value("kind") != "Cluster" {
 			continue
-		case found != nil:
+		}
+		if found != nil {
 			return nil, fmt.Errorf("line %d: a second Cluster starts here, and kind makes one: "+
-				"put it in a file of its own", d.tree.Content[0].Line)
-		case d.cluster.APIVersion != apiVersion:
-			return nil, fmt.Errorf("apiVersion is %q, and kind reads %s", d.cluster.APIVersion, apiVersion)
-		case d.clusterErr != nil:
-			return nil, d.clusterErr
+				"put it in a file of its own", root.Line)
+		}
+		if err := checkCluster(file, d.clusterErr); err != nil {
+			return nil, err
 		}
 		found = d.tree
 	}
@@ -57,8 +62,7 @@ func clusterDocument(data []byte) (*yaml.Node, error) {
 
 // document is one YAML document, as a tree and as kind would read it.
 type document struct {
-	tree    *yaml.Node
-	cluster v1alpha4.Cluster
+	tree *yaml.Node
 	// clusterErr is why kind would refuse it.
 	clusterErr error
 }
@@ -79,7 +83,7 @@ func decodeAll(data []byte) ([]document, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.clusterErr = strict.Decode(&d.cluster)
+		d.clusterErr = strict.Decode(&v1alpha4.Cluster{})
 		if d.tree.Content[0].Tag != "!!null" {
 			documents = append(documents, d)
 		}

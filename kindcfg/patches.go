@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -62,12 +61,17 @@ func (c *Config) convert(patch *yaml.Node) (keep bool, err error) {
 	return true, nil
 }
 
+// checkJSONPatches notes what the patches that kind applies after kreg's do to the registry table.
 func (c *Config) checkJSONPatches() []error {
 	var problems []error
 	for _, patch := range lookupSequence(c.document.Content[0], "containerdConfigPatchesJSON6902") {
-		if strings.Contains(yamlfile.Resolve(patch).Value, "/registry/mirrors") {
-			problems = append(problems, fmt.Errorf("line %d: a JSON patch of registry.mirrors cannot be converted "+
-				"to hosts.toml: write it as TOML under containerdConfigPatches", patch.Line))
+		effect, err := criconfig.InspectJSONPatch(yamlfile.Resolve(patch).Value)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("line %d: containerdConfigPatchesJSON6902: %w", patch.Line, err))
+		}
+		c.dirs = append(c.dirs, effect.Dirs...)
+		if effect.DropsPath {
+			c.pathDroppedAt = patch.Line
 		}
 	}
 	return problems

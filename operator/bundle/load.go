@@ -146,6 +146,9 @@ func (l *loader) readFiles(dir string) []file {
 			l.problems.add(Error, name, err)
 			return nil
 		}
+		if info.IsDir() {
+			l.problems.add(Error, name, errors.New("a link to a directory, which is not followed; copy its files here"))
+		}
 		if !info.Mode().IsRegular() {
 			return nil
 		}

@@ -56,7 +56,7 @@ func ReadAll(r io.Reader, name string) ([]byte, error) {
 }
 
 // ReadPath returns the objects in a file, or in the files below a directory in
-// the order of their names. It reports every file that is at fault.
+// the order of their names, through links too. It reports every file that is at fault.
 //
 // In a directory it passes over what usually lies beside manifests: the names
 // of Ignored, documents that are not meant as objects (a chart's values, say),
@@ -92,48 +92,73 @@ func HasExtension(name string) bool {
 }
 
 func readDir(dir string) ([]Object, error) {
-	fsys := os.DirFS(dir)
-	var all []Object
-	var faults []error
-	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case name != "." && Ignored(name) && entry.IsDir():
-			return fs.SkipDir
-		case name != "." && Ignored(name), entry.IsDir():
-			return nil
-		}
-		objects, err := readEntry(fsys, name, filepath.Join(dir, name))
-		if err != nil && HasExtension(name) {
-			faults = append(faults, err)
-		}
-		all = append(all, objects...)
-		return nil
-	})
-	faults = append(faults, err)
-	if err := errors.Join(faults...); err != nil {
+	reader := dirReader{visited: map[string]bool{}}
+	reader.dir(dir)
+	if err := errors.Join(reader.faults...); err != nil {
 		return nil, err
 	}
-	return all, nil
+	return reader.objects, nil
 }
 
-func readEntry(fsys fs.FS, name, display string) ([]Object, error) {
-	info, err := fs.Stat(fsys, name)
+// dirReader reads a tree of files, and follows its links.
+type dirReader struct {
+	// visited holds real paths, so that links neither loop nor repeat a directory.
+	visited map[string]bool
+	objects []Object
+	faults  []error
+}
+
+func (r *dirReader) dir(name string) {
+	resolved, err := realPath(name)
+	if err != nil || r.visited[resolved] {
+		r.faults = append(r.faults, err)
+		return
+	}
+	r.visited[resolved] = true
+	entries, err := os.ReadDir(name)
+	r.faults = append(r.faults, err)
+	for _, entry := range entries {
+		if !Ignored(entry.Name()) {
+			r.entry(filepath.Join(name, entry.Name()))
+		}
+	}
+}
+
+func realPath(name string) (string, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func (r *dirReader) entry(name string) {
+	info, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		r.faults = append(r.faults, &Error{File: name, Message: "a link to nothing; correct it or remove it"})
+	case err != nil:
+		r.faults = append(r.faults, err)
+	case info.IsDir():
+		r.dir(name)
+	case info.Mode().IsRegular():
+		objects, err := readEntry(name, info.Size())
+		if HasExtension(name) {
+			r.faults = append(r.faults, err)
+		}
+		r.objects = append(r.objects, objects...)
+	}
+}
+
+func readEntry(name string, size int64) ([]Object, error) {
+	if size > MaxFileSize {
+		return nil, tooLarge(name)
+	}
+	data, err := os.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() {
-		return nil, nil
-	}
-	if info.Size() > MaxFileSize {
-		return nil, tooLarge(display)
-	}
-	data, err := fs.ReadFile(fsys, name)
-	if err != nil {
-		return nil, err
-	}
-	docs, err := Documents(data, display)
+	docs, err := Documents(data, name)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
 func asYAML(name string) string {
@@ -44,6 +46,7 @@ func TestParse(t *testing.T) {
 		"empty documents": {"\n---\n# none\n--- # first\n" + two + "---\n...\n", 5, 10},
 		"BOM and CRLF":    {"\ufeff" + strings.ReplaceAll(two, "\n", "\r\n"), 1, 6},
 		"UTF-16":          {utf16, 1, 2},
+		"a repeated kind": {two + "kind: Secret\n", 1, 6},
 		"JSON stream":     {"\n" + asJSON("a") + "\n\n\t" + asJSON("b"), 2, 4},
 		"JSON with ---":   {asJSON("a") + "\n---\n" + asJSON("b"), 1, 3},
 		"JSON array":      {"[" + asJSON("a") + "," + asJSON("b") + "]", 1, 1},
@@ -95,6 +98,8 @@ func TestParseErrors(t *testing.T) {
 		{"a:\n\tb: 1\n", "f:2: invalid YAML: indented with a tab"},
 		{"a: 1\nb:\u00a02\nc: 3\n", "f:2: invalid YAML: a no-break space"},
 		{"```yaml\na: 1\n```\n", "f:1: invalid YAML: a Markdown fence"},
+		{asYAML("a") + asYAML("b"), "f:5: another document starts here"},
+		{"schema: a\nname: a\nschema: b\nname: b\n", "f:3: another document starts here"},
 		{"a: .inf", "put it in quotes"},
 		{"a: &a [*a]", "aliases refer to themselves"},
 		{bomb, "expand to more than"},
@@ -172,4 +177,18 @@ func TestReadDirectory(t *testing.T) {
 			t.Errorf("got %v, want a fault in %s", err, name)
 		}
 	}
+}
+
+func TestReadDirectoryFollowsLinksOnce(t *testing.T) {
+	t.Chdir(expect.Files(t, t.TempDir(), map[string]string{"top/a.yaml": asYAML("a"), "other/b.yaml": asYAML("b")}))
+	for link, target := range map[string]string{"top/more": "../other", "top/same": "../other", "other/back": "../top"} {
+		expect.OK(t, os.Symlink(target, link))
+	}
+	objects, err := ReadPath("top")
+	expect.OK(t, err)
+	expect.Equal(t, "the objects", filepath.ToSlash(places(objects)), "Secret/a@top/a.yaml:1 Secret/b@top/more/b.yaml:1")
+
+	expect.OK(t, os.Symlink("../gone", "top/crds"))
+	_, err = ReadPath("top")
+	expect.Error(t, err, "crds: a link to nothing")
 }

@@ -3,6 +3,7 @@ package kubeyaml
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,6 +17,10 @@ func yamlDocuments(data []byte, name string) ([]Document, error) {
 	for root, err := range yamlfile.Documents(data) {
 		if err != nil {
 			return nil, syntaxError(data, name, err)
+		}
+		if line := joinedAt(root); line > 0 {
+			const message = "another document starts here, and would replace the one above; put a --- line between them"
+			return nil, &Error{File: name, Line: line, Message: message}
 		}
 		value, err := valueOf(root)
 		if err != nil {
@@ -33,6 +38,30 @@ func yamlDocuments(data []byte, name string) ([]Document, error) {
 		index++
 	}
 	return docs, nil
+}
+
+// joinedAt returns the line at which a second object starts inside a document, as
+// after `cat *.yaml`, or 0. kubectl would read only the last. One repeated key is
+// no such sign, since published manifests have those.
+func joinedAt(root *yaml.Node) int {
+	if root.Kind != yaml.MappingNode {
+		return 0
+	}
+	seen := map[string]bool{}
+	var repeated []*yaml.Node
+	for pair := range slices.Chunk(root.Content, 2) {
+		key := pair[0]
+		if seen[key.Value] {
+			repeated = append(repeated, key)
+		}
+		seen[key.Value] = true
+	}
+	// An object has a kind, and an entry of a catalog has a schema.
+	namesType := func(key *yaml.Node) bool { return key.Value == "kind" || key.Value == "schema" }
+	if len(repeated) < 2 || !slices.ContainsFunc(repeated, namesType) {
+		return 0
+	}
+	return repeated[0].Line
 }
 
 // syntaxError places an error of the parser, or of valueOf, in its file.
