@@ -51,7 +51,9 @@ func (w Wiring) Files() (map[string][]byte, error) {
 	}
 	routes := map[string]route{anyHost: w.throughKreg("*")}
 	for _, host := range w.Legacy.hosts() {
-		if host != "*" {
+		if isLocalRegistry(host) {
+			routes[host] = w.direct(host)
+		} else if host != "*" {
 			routes[host] = w.throughKreg(host)
 		}
 	}
@@ -71,6 +73,13 @@ func (w Wiring) Files() (map[string][]byte, error) {
 		files[host+"/hosts.toml"] = text
 	}
 	return files, nil
+}
+
+// isLocalRegistry reports whether a host is no upstream: it is on loopback, or has
+// the name of a container, as the registry of kind's own script does.
+func isLocalRegistry(host string) bool {
+	isBareName := !strings.ContainsAny(host, ".[*")
+	return isBareName || strings.HasPrefix(host, "127.0.0.1:")
 }
 
 func (w Wiring) validate() error {

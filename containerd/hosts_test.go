@@ -110,3 +110,14 @@ func TestLegacyMirrorsFollowKreg(t *testing.T) {
 		t.Errorf("without fallback, docker.io has %+v", hub)
 	}
 }
+
+func TestMirrorOfALocalRegistryBypassesKreg(t *testing.T) {
+	const own = "http://kind-registry:5000"
+	mirrors := map[string][]string{"localhost:5001": {own}, "127.0.0.1:5001": {own}, "kind-registry:5000": {own}}
+	got, _ := files(t, Wiring{Legacy: Legacy{Mirrors: mirrors}})
+	for host := range mirrors {
+		if asked := slices.Collect(maps.Keys(got[host].Host)); !slices.Equal(asked, []string{own}) {
+			t.Errorf("%s is pulled from %q", host, asked)
+		}
+	}
+}

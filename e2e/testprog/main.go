@@ -5,6 +5,7 @@
 //	get URL…       print the status and body of each URL
 //	copy SRC DST   copy an image between plain-HTTP registries
 //	upstream JSON  serve a mock registry with those options on port 5000
+//	site JSON      serve those files by path, and a Helm repository under /charts/, on port 5000
 //	proxy          on port 5000, print each request and refuse it
 package main
 
@@ -20,6 +21,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/crane"
 
+	"github.com/kreg-dev/kreg/internal/testing/mockhelm"
 	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
@@ -57,6 +59,8 @@ func run(command string, args []string) error {
 			return err
 		}
 		return http.ListenAndServe(":5000", mockregistry.New(options))
+	case "site":
+		return site(args[0])
 	case "proxy":
 		return http.ListenAndServe(":5000", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			fmt.Println(r.Method, r.Host, r.URL.Path)
@@ -64,6 +68,21 @@ func run(command string, args []string) error {
 		}))
 	}
 	return fmt.Errorf("no command %q", command)
+}
+
+func site(filesJSON string) error {
+	var files map[string]string
+	if err := json.Unmarshal([]byte(filesJSON), &files); err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	for path, content := range files {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, content) })
+	}
+	charts := &mockhelm.Repository{}
+	charts.Add("widget", "1.0.0")
+	mux.Handle("/charts/", charts)
+	return http.ListenAndServe(":5000", mux)
 }
 
 func say() error {

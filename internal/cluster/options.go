@@ -39,6 +39,15 @@ func Name(flag, configured string) string {
 	return cmp.Or(flag, os.Getenv("KIND_CLUSTER_NAME"), configured, kindcluster.DefaultName)
 }
 
+// ClusterName returns the name that the cluster of valid options gets.
+func (o CreateOptions) ClusterName() string {
+	config, _, err := o.kindConfig()
+	if err != nil {
+		return ""
+	}
+	return config.Name
+}
+
 // Validate finds what is wrong with the options before anything is started.
 func (o CreateOptions) Validate() error {
 	config, _, err := o.kindConfig()

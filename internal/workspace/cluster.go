@@ -32,6 +32,7 @@ func (w *Workspace) CreateCluster(ctx context.Context, options cluster.CreateOpt
 	options.NodeImage = func(ctx context.Context, cluster, image string) (string, error) {
 		return w.nodeImage(ctx, m, cluster, image)
 	}
+	w.joinEnclosingRun(ctx, m, options.ClusterName())
 	made, created, err := m.Create(ctx, options)
 	if err != nil {
 		return Cluster{}, err
@@ -60,6 +61,7 @@ func (w *Workspace) AttachCluster(ctx context.Context, name string) (Cluster, er
 	if err != nil {
 		return Cluster{}, err
 	}
+	w.joinEnclosingRun(ctx, m, name)
 	attached, err := m.Attach(ctx, name)
 	if err != nil {
 		return Cluster{}, err
@@ -122,7 +124,9 @@ func (w *Workspace) registryForNodes(ctx context.Context) (*client.Client, error
 	if err != nil {
 		return nil, err
 	}
-	if !w.options.Guest || launcher.Ping(ctx, c) != nil {
+	// A restart would end the enclosing run.
+	mayRestart := !w.options.Guest && w.enclosing.ID == ""
+	if mayRestart || launcher.Ping(ctx, c) != nil {
 		if _, err := w.launch(ctx, launcher.Options{ForCluster: true}); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"runtime"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
@@ -10,7 +11,11 @@ import (
 )
 
 // startFront puts the run's Docker clients behind the engine front, until the run ends.
-func (w *Workspace) startFront(_ *client.Client, e *engine.Engine, session *run.Session) error {
+func (w *Workspace) startFront(ctx context.Context, c *client.Client, e *engine.Engine, session *run.Session) error {
+	clusters, err := w.startClusters(ctx, c, e, session)
+	if err != nil {
+		return err
+	}
 	if runtime.GOOS == "windows" {
 		w.log.Warn("Docker commands and new clusters are not covered on Windows: run the suite in WSL")
 		return nil
@@ -18,6 +23,8 @@ func (w *Workspace) startFront(_ *client.Client, e *engine.Engine, session *run.
 	f, err := front.Start(front.Options{
 		Engine: e,
 		Dir:    session.Dir(),
+
+		Middleware: clusters.Middleware,
 	})
 	if err != nil {
 		return err

@@ -20,6 +20,10 @@ import (
 // project. Its Engine is nil if there is none to be had.
 func (w *Workspace) clusters(ctx context.Context, c *client.Client) *cluster.Manager {
 	e, _ := w.engine(ctx) // attached tells a missing engine from a broken one.
+	return w.clustersOn(e, c)
+}
+
+func (w *Workspace) clustersOn(e *engine.Engine, c *client.Client) *cluster.Manager {
 	// A user with no home has no mounted hosts either, and locking says what to do.
 	state, _ := w.stateDir()
 	m := &cluster.Manager{

@@ -79,7 +79,7 @@ func (w *Workspace) StartRun(ctx context.Context, offline bool) (*run.Session, e
 	if err != nil || e == nil {
 		return session, err
 	}
-	if err := w.startFront(c, e, session); err != nil {
+	if err := w.startFront(ctx, c, e, session); err != nil {
 		session.Close()
 		return nil, err
 	}

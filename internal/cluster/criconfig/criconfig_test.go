@@ -103,3 +103,20 @@ func parse(t *testing.T, text string) table {
 	}
 	return root
 }
+
+func TestAppendKeepsTheText(t *testing.T) {
+	for _, text := range []string{
+		"version = 2\n[plugins.\"io.containerd.grpc.v1.cri\".containerd]\n  # sed edits this\n  snapshotter = \"overlayfs\"",
+		"version = 3\r\n[plugins.'io.containerd.cri.v1.images']\r\n  snapshotter = \"overlayfs\"\r\n",
+	} {
+		longer, ok := Append(text)
+		if !ok || !strings.HasPrefix(longer, text) || expect.Must(Configure(longer)).TOML != longer {
+			t.Errorf("Append(%q) = %q, %v", text, longer, ok)
+		}
+	}
+	for _, text := range []string{"", "version = 2\n" + containerd.ConfigPatch, "version = 2\n" + legacyPatch} {
+		if longer, ok := Append(text); ok {
+			t.Errorf("Append(%q) = %q", text, longer)
+		}
+	}
+}

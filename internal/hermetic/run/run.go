@@ -103,6 +103,9 @@ func (s *Session) OnClose(cleanup func()) { s.cleanups = append(s.cleanups, clea
 // ID is what the daemon knows the run by.
 func (s *Session) ID() string { return s.run.ID }
 
+// Proxy returns the value of the run's proxy variables.
+func (s *Session) Proxy() *url.URL { return s.run.Proxy() }
+
 // Dir returns a private folder that is removed with the run, even with one that was killed.
 func (s *Session) Dir() string { return s.scratch.dir }
 

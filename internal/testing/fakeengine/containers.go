@@ -243,6 +243,7 @@ func (e *Engine) inspectContainer(c *Container, _ *http.Request) reply {
 			ID: c.ID, Name: "/" + c.Name, Image: c.ImageID, State: state, HostConfig: &c.HostConfig,
 		},
 		Config:          &c.Config,
+		Mounts:          c.summary().Mounts,
 		NetworkSettings: &container.NetworkSettings{Networks: c.endpoints()},
 	})
 }
@@ -305,15 +306,20 @@ func multiplex(stdout, stderr string) []byte {
 
 func copyOut(c *Container, r *http.Request) reply {
 	file := r.FormValue("path")
-	content, ok := c.Files[file]
-	if !ok {
+	found := map[string]string{}
+	for name, content := range c.Files {
+		if rest, inside := strings.CutPrefix(name+"/", file+"/"); inside {
+			found[path.Join(path.Base(file), rest)] = content
+		}
+	}
+	if len(found) == 0 {
 		return failure(http.StatusNotFound, "Could not find the file %s in container %s", file, c.Name)
 	}
-	stat := success(container.PathStat{Name: path.Base(file), Size: int64(len(content))})
+	stat := success(container.PathStat{Name: path.Base(file), Size: int64(len(c.Files[file]))})
 	return reply{
 		status: http.StatusOK,
 		header: map[string]string{"X-Docker-Container-Path-Stat": base64.StdEncoding.EncodeToString(stat.body)},
-		body:   pack(map[string]string{path.Base(file): content}),
+		body:   pack(found),
 	}
 }
 

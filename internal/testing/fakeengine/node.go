@@ -64,7 +64,7 @@ func (e *Engine) runOnNode(c *Container, command []string, stdin []byte) *Result
 		return c.writeConfiguration(stdin, command[4:])
 	case isScript(command, "cp -RLn"):
 		return c.copyToHostsDir(command[4:])
-	case IsRestart(command), command[0] == "ctr":
+	case IsRestart(command), command[0] == "ctr", command[0] == "kubeadm", command[0] == "cat":
 		return &Result{}
 	case command[0] == "timeout":
 		// The last arguments are the host, port and path of a GET, and its Host header.

@@ -79,12 +79,18 @@ func (e *Engine) dataDir(c *Container) string {
 	return source
 }
 
-// copyIn writes to the container's data, whatever path is asked for.
+// copyIn writes to a node's root, and to another container's data, whatever path is asked for.
 func (e *Engine) copyIn(c *Container, r *http.Request) reply {
 	files, err := unpack(r.Body)
 	if err != nil {
 		return failure(http.StatusBadRequest, "%v", err)
 	}
-	expect.Files(e.t, e.dataDir(c), files)
+	if !c.isNode() {
+		expect.Files(e.t, e.dataDir(c), files)
+		return reply{status: http.StatusOK}
+	}
+	for name, content := range files {
+		c.Files["/"+name] = content
+	}
 	return reply{status: http.StatusOK}
 }

@@ -1,0 +1,138 @@
+package runcluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-connections/nat"
+
+	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/host/engine"
+)
+
+// editDockerContainer returns a new description for a container, or nil to keep its own.
+func (s *Set) editDockerContainer(body []byte) ([]byte, error) {
+	var spec struct {
+		Labels     map[string]string
+		Env        []string
+		HostConfig struct{ PortBindings nat.PortMap }
+	}
+	if json.Unmarshal(body, &spec) != nil {
+		return nil, nil // The engine refuses it.
+	}
+	for port, bindings := range spec.HostConfig.PortBindings {
+		for _, binding := range bindings {
+			if err := s.checkPort(port.Proto(), binding.HostIP, binding.HostPort); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if !cluster.IsKindContainer(spec.Labels) {
+		return nil, nil
+	}
+	return withField(body, "Env", s.withoutRunProxy(spec.Env))
+}
+
+// editPodmanContainer is editDockerContainer for podman's own API.
+func (s *Set) editPodmanContainer(body []byte) ([]byte, error) {
+	var spec struct {
+		Labels       map[string]string `json:"labels"`
+		Env          map[string]string `json:"env"`
+		PortMappings []struct {
+			HostIP   string `json:"host_ip"`
+			HostPort int    `json:"host_port"`
+			Protocol string `json:"protocol"`
+		} `json:"portmappings"`
+	}
+	if json.Unmarshal(body, &spec) != nil {
+		return nil, nil // The engine refuses it.
+	}
+	for _, port := range spec.PortMappings {
+		if err := s.checkPort(cmp.Or(port.Protocol, "tcp"), port.HostIP, strconv.Itoa(port.HostPort)); err != nil {
+			return nil, err
+		}
+	}
+	if !cluster.IsKindContainer(spec.Labels) {
+		return nil, nil
+	}
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
+		list = append(list, name+"="+spec.Env[name])
+	}
+	env := map[string]string{}
+	for _, variable := range s.withoutRunProxy(list) {
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
+	}
+	return withField(body, "env", env)
+}
+
+// withField replaces one field of a JSON object, and keeps those that kreg does not know.
+func withField[T any](object []byte, name string, value T) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(object, &fields)
+	if err != nil {
+		return nil, err
+	}
+	fields[name], err = json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
+}
+
+// checkPort refuses a container that would publish kreg's port, as the registry of
+// kind's own script does. The engine would make it, and then fail to start it.
+func (s *Set) checkPort(protocol, ip, port string) error {
+	sameAddress := slices.Contains([]string{"", "0.0.0.0", "127.0.0.1"}, ip)
+	if s.Port == 0 || port != strconv.Itoa(s.Port) || protocol != "tcp" || !sameAddress {
+		return nil
+	}
+	return fmt.Errorf("this container would publish port %d, which kreg holds: free it with `kreg down --port %[1]d`, "+
+		"and give kreg another with `kreg run --port %d COMMAND`, or with port: in kreg.yaml", s.Port, s.Port+1)
+}
+
+// withoutRunProxy returns the variables that kind would have given a node outside the
+// run. The run's proxy is on this machine's loopback, and its password ends with it.
+func (s *Set) withoutRunProxy(env []string) []string {
+	var kept []string
+	proxied := false
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		if value == s.Proxy {
+			value = s.userProxies[strings.ToUpper(name)]
+			if value == "" {
+				continue
+			}
+			variable = name + "=" + value
+		}
+		proxied = proxied || (isProxyVariable(name) && value != "")
+		kept = append(kept, variable)
+	}
+	if proxied {
+		return kept
+	}
+	return slices.DeleteFunc(kept, func(variable string) bool {
+		return strings.HasPrefix(strings.ToUpper(variable), "NO_PROXY=")
+	})
+}
+
+func isProxyVariable(name string) bool {
+	return strings.EqualFold(name, "HTTP_PROXY") || strings.EqualFold(name, "HTTPS_PROXY")
+}
+
+// userProxies returns the user's own proxy variables by upper-case name, as kind and the docker command find them.
+func userProxies(e *engine.Engine) map[string]string {
+	configured := e.ConfiguredProxy()
+	proxies := map[string]string{}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
+		proxies[name] = cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name)), configured[name])
+	}
+	return proxies
+}

@@ -1,0 +1,200 @@
+package runcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/cluster"
+)
+
+// reportTimeout bounds the wait for an engine that has hung during the run.
+const reportTimeout = 30 * time.Second
+
+// takeProjectClusters takes in the project's clusters before the suite starts.
+// kubectl does not pass the engine, so nothing would show that it uses one.
+func (s *Set) takeProjectClusters(ctx context.Context) error {
+	attached, err := s.Manager.Attached(ctx)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, found := range attached {
+		if found.Project == s.Manager.Project {
+			failures = append(failures, s.takeIfFree(ctx, found))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// takeIfFree leaves a cluster to the run beside this one that made it.
+func (s *Set) takeIfFree(ctx context.Context, found cluster.Cluster) error {
+	free, err := s.Manager.Registry.ClaimFreeCluster(ctx, s.RunID, found.Name)
+	if err != nil {
+		return err
+	}
+	c := s.member(found.Name)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.busy = !free
+	// The claim covers the pulls of one that the suite starts, and the first exec does the rest.
+	if c.busy || !isRunning(found) {
+		return nil
+	}
+	if err := s.cover(ctx, found, true, s.Manager.Attach); err != nil {
+		return s.notCovered(c, found.Name, err)
+	}
+	c.covered = true
+	return nil
+}
+
+func isRunning(c cluster.Cluster) bool {
+	return !slices.ContainsFunc(c.Nodes, func(node cluster.Node) bool { return !node.Running })
+}
+
+// beforeUse takes in a cluster that the run did not make, as `kind load` or
+// `kind get kubeconfig` first runs a program on it.
+func (s *Set) beforeUse(ctx context.Context, c *member, node cluster.Node) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.used {
+		return nil
+	}
+	err := s.take(ctx, node)
+	// The program may be that kreg's, as when kregtest attaches a cluster.
+	if errors.Is(err, cluster.ErrBusy) {
+		return nil
+	}
+	if _, foreign := errors.AsType[foreignError](err); foreign {
+		s.warn(c, node.Cluster, err)
+	} else if err != nil {
+		if err := s.notCovered(c, node.Cluster, err); err != nil {
+			return err
+		}
+	}
+	c.used = true
+	c.covered = err == nil
+	return nil
+}
+
+// foreignError is about a cluster that the run must not take from its owner.
+type foreignError struct{ error }
+
+func (s *Set) take(ctx context.Context, node cluster.Node) error {
+	found, attached, err := s.lookUp(ctx, node.Cluster)
+	if err != nil {
+		return err
+	}
+	if attached && found.Project != s.Manager.Project {
+		return foreignError{otherProject(found)}
+	}
+	if !attached {
+		other, err := s.Manager.OtherRegistry(ctx, node)
+		if err != nil {
+			return err
+		}
+		if other != "" {
+			return foreignError{fmt.Errorf("it pulls through the kreg at %s; %s", other, cure(found))}
+		}
+	}
+	if err := s.Manager.Registry.ClaimCluster(ctx, s.RunID, found.Name); err != nil {
+		return err
+	}
+	return s.cover(ctx, found, attached, s.Manager.TryAttach)
+}
+
+func (s *Set) lookUp(ctx context.Context, name string) (found cluster.Cluster, attached bool, err error) {
+	all, err := s.Manager.Attached(ctx)
+	if err != nil {
+		return cluster.Cluster{}, false, err
+	}
+	if at := slices.Index(cluster.Names(all), name); at >= 0 {
+		return all[at], true, nil
+	}
+	found, err = s.Manager.Get(ctx, name)
+	return found, false, err
+}
+
+// attachFunc is one of the manager's ways to attach.
+type attachFunc func(ctx context.Context, name string) (cluster.Cluster, error)
+
+// cover wires what a claimed cluster lacks.
+func (s *Set) cover(ctx context.Context, found cluster.Cluster, attached bool, attach attachFunc) error {
+	if !attached {
+		if _, err := attach(ctx, found.Name); err != nil {
+			return err
+		}
+		s.Manager.Log.Infof("kreg: attached the cluster %s, and the pods that start in it from now on", found.Name)
+	}
+	return nil
+}
+
+// reportUncovered names what the suite may have used by kubectl alone: its current
+// context, and any other in its kubeconfig that belongs to no project.
+func (s *Set) reportUncovered(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	config := loadKubeconfig()
+	if len(config.Contexts) == 0 {
+		return
+	}
+	clusters, err := s.Manager.List(ctx)
+	if err != nil {
+		s.Manager.Log.Warnf("the run cannot tell whether it covered every cluster: %v", err)
+		return
+	}
+	for _, listed := range clusters {
+		if config.Contexts[listed.Context()] != nil && isRunning(listed) {
+			s.reportIfUncovered(ctx, listed.Name, config.CurrentContext == listed.Context())
+		}
+	}
+}
+
+func (s *Set) reportIfUncovered(ctx context.Context, name string, current bool) {
+	c := s.member(name)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.covered || c.reported {
+		return
+	}
+	found, attached, err := s.lookUp(ctx, name)
+	switch {
+	case errors.Is(err, cluster.ErrNotFound):
+	case err != nil:
+		s.warn(c, name, err)
+	case !attached:
+		s.warn(c, name, errors.New("it is not attached; "+cure(found)))
+	case current && found.Project != s.Manager.Project:
+		s.warn(c, name, otherProject(found))
+	case current && c.busy:
+		s.warn(c, name, errors.New("another run was using it; give each run a cluster and a KUBECONFIG of its own"))
+	}
+}
+
+func loadKubeconfig() *clientcmdapi.Config {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.MigrationRules = nil // They write files.
+	// What is wrong with one file is for kubectl to say, and the others still load.
+	config, _ := rules.Load()
+	if config == nil {
+		return clientcmdapi.NewConfig()
+	}
+	return config
+}
+
+func otherProject(c cluster.Cluster) error {
+	if c.Project == "" || c.Project == api.NoProject {
+		return errors.New("it is not this project's; " + cure(c))
+	}
+	return fmt.Errorf("it belongs to the project in %s; %s", c.Project, cure(c))
+}
+
+func cure(c cluster.Cluster) string {
+	return fmt.Sprintf("if the suite uses it, run `kreg cluster attach --name %s` first", c.Name)
+}
