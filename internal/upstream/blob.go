@@ -7,9 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/opencontainers/go-digest"
+
+	"github.com/kreg-dev/kreg/internal/upstream/ranges"
 )
 
 const (
@@ -35,8 +36,10 @@ type Blob struct {
 	request  request
 	want     digest.Digest
 	digester digest.Digester // nil if the caller checks the digest
+	// splitter is nil for a download on one connection.
+	splitter *ranges.Splitter
 
-	body   *bufio.Reader
+	body   io.Reader
 	closer io.Closer
 	// skip is what a server that ignores Range sends again.
 	skip            int64
@@ -54,6 +57,12 @@ func (r *Repository) Blob(ctx context.Context, d digest.Digest) (*Blob, error) {
 // it. size is the manifest's, or -1, and a longer body is cut off there. It
 // sends no HEAD, which some registries refuse for blobs.
 func (r *Repository) SizedBlob(ctx context.Context, d digest.Digest, size int64) (*Blob, error) {
+	return r.openBlob(ctx, d, size, nil)
+}
+
+func (r *Repository) openBlob(
+	ctx context.Context, d digest.Digest, size int64, splitter *ranges.Splitter,
+) (*Blob, error) {
 	if err := d.Validate(); err != nil {
 		return nil, fmt.Errorf("%q: %w", d, err)
 	}
@@ -68,6 +77,7 @@ func (r *Repository) SizedBlob(ctx context.Context, d digest.Digest, size int64)
 		request:  req,
 		want:     d,
 		digester: d.Algorithm().Digester(),
+		splitter: splitter,
 	}
 	if err := b.connect(); err != nil {
 		return nil, err
@@ -176,22 +186,48 @@ func (b *Blob) connect() error {
 	if b.Size < 0 && b.resumes == 0 {
 		b.Size = resp.ContentLength
 	}
+	if b.splitter != nil && b.skip == 0 && b.resumes < ranges.MaxSplits && ranges.Offered(resp) {
+		b.split()
+	}
 	return nil
+}
+
+// split has the rest of the body come over several connections.
+func (b *Blob) split() {
+	head := struct {
+		io.Reader
+		io.Closer
+	}{b.body, b.closer}
+	header := b.request.header.Clone()
+	open := func(ctx context.Context, span ranges.Span) (io.ReadCloser, error) {
+		part := b.request
+		part.once = true
+		part.header = header.Clone()
+		part.header.Set("Range", span.Header())
+		resp, err := b.endpoint.do(ctx, part, b.endpoint.timeout, span.Check)
+		if err != nil {
+			return nil, err
+		}
+		return resp.Body, nil
+	}
+	body := b.splitter.Split(b.ctx, head, ranges.Span{Start: b.offset, End: b.Size}, open)
+	b.body = body
+	b.closer = body
 }
 
 // accept checks a response's headers, and waits for its first byte.
 func (b *Blob) accept(resp *http.Response) error {
 	if resp.StatusCode == http.StatusPartialContent {
-		got := resp.Header.Get("Content-Range")
-		if !strings.HasPrefix(got, fmt.Sprintf("bytes %d-", b.offset)) {
+		if err := (ranges.Span{Start: b.offset}).Check(resp); err != nil {
 			b.request.header.Del("Range")
-			return fmt.Errorf("asked for the bytes from %d on, got %q", b.offset, got)
+			return err
 		}
 	} else if resp.ContentLength >= 0 && resp.ContentLength < b.Size {
 		return fmt.Errorf("%w: it has %d bytes, not %d", ErrDigest, resp.ContentLength, b.Size)
 	}
-	b.body = bufio.NewReader(resp.Body)
-	if _, err := b.body.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+	body := bufio.NewReader(resp.Body)
+	b.body = body
+	if _, err := body.Peek(1); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/upstream/ranges"
 	"github.com/kreg-dev/kreg/internal/upstream/transport"
 )
 
@@ -65,10 +66,11 @@ type Upstream struct {
 // Client reads from any number of registries. It is safe for concurrent use,
 // and cheap to make: it opens no connection until it is asked for something.
 type Client struct {
-	opts   Options
-	pool   *transport.Pool
-	named  map[string]*endpoint
-	parent *endpoint
+	opts     Options
+	pool     *transport.Pool
+	named    map[string]*endpoint
+	parent   *endpoint
+	splitter *ranges.Splitter
 
 	mu      sync.Mutex
 	unnamed map[string]*endpoint
@@ -90,7 +92,13 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{opts: opts, pool: pool, named: map[string]*endpoint{}, unnamed: map[string]*endpoint{}}
+	c := &Client{
+		opts:     opts,
+		pool:     pool,
+		splitter: ranges.NewSplitter(),
+		named:    map[string]*endpoint{},
+		unnamed:  map[string]*endpoint{},
+	}
 	for host, u := range opts.Upstreams {
 		u.URL = cmp.Or(u.URL, DefaultURL(host))
 		c.named[host], err = c.newEndpoint(u, pool.Trusted)

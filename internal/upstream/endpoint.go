@@ -10,6 +10,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/time/rate"
+
+	"github.com/kreg-dev/kreg/internal/upstream/ranges"
 )
 
 const maxRedirects = 10
@@ -26,6 +28,7 @@ type endpoint struct {
 	http      *http.Client
 	userAgent string
 	auth      *authorizer
+	splitter  *ranges.Splitter
 
 	timeout     time.Duration
 	retryWindow time.Duration
@@ -44,6 +47,7 @@ func (c *Client) newEndpoint(u Upstream, via http.RoundTripper) (*endpoint, erro
 		base:        base,
 		http:        &http.Client{Transport: via},
 		userAgent:   c.opts.UserAgent,
+		splitter:    c.splitter,
 		timeout:     c.opts.Timeout,
 		retryWindow: retryWindow,
 		outages:     newOutages(c.opts.OutageMemory),

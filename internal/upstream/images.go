@@ -19,6 +19,7 @@ func (c *Client) Images(ref imageref.Ref) image.Repository {
 }
 
 // Images returns r as commands read it. Its errors match this package's too.
+// A large blob comes in several ranges at once, which takes more memory than the daemon should.
 func (r *Repository) Images() image.Repository { return images{r} }
 
 type images struct{ repository *Repository }
@@ -39,7 +40,11 @@ func (i images) Manifest(ctx context.Context, reference string) (*image.Manifest
 func (images) Has(context.Context, v1.Descriptor) (bool, error) { return true, nil }
 
 func (i images) Blob(ctx context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
-	content, err := i.repository.SizedBlob(ctx, digest.Digest(blob.Digest.String()), blob.Size)
+	if err := i.repository.err; err != nil {
+		return nil, err
+	}
+	d := digest.Digest(blob.Digest.String())
+	content, err := i.repository.openBlob(ctx, d, blob.Size, i.repository.endpoint.splitter)
 	if err != nil {
 		return nil, imageError(err)
 	}

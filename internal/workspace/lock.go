@@ -36,15 +36,11 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 	if err != nil {
 		return nil, err
 	}
-	c, err := w.activeRegistry(ctx)
+	puller, err := w.activePuller(ctx)
 	if err != nil {
 		return nil, err
 	}
-	puller, err := w.puller(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	usage, err := w.usage(ctx, c, puller, options)
+	usage, err := w.usage(ctx, puller, options)
 	if err != nil {
 		return nil, err
 	}
@@ -69,8 +65,8 @@ func (w *Workspace) Lock(ctx context.Context, options LockOptions) (*pinning.Res
 	if err != nil {
 		return nil, err
 	}
-	w.warnOfGaps(ctx, c, usage)
-	handoverErr := w.handOverLock(ctx, c, p.Dir)
+	w.warnOfGaps(ctx, puller.Kreg, usage)
+	handoverErr := w.handOverLock(ctx, puller.Kreg, p.Dir)
 	return result, errors.Join(updateErr, handoverErr)
 }
 
@@ -114,9 +110,8 @@ func (w *Workspace) handOverLock(ctx context.Context, c *client.Client, dir stri
 }
 
 // usage gathers what the record and the project's clusters say was used.
-func (w *Workspace) usage(
-	ctx context.Context, c *client.Client, puller *pull.Puller, options LockOptions,
-) (pinning.Usage, error) {
+func (w *Workspace) usage(ctx context.Context, puller *pull.Puller, options LockOptions) (pinning.Usage, error) {
+	c := puller.Kreg
 	clusters, err := w.ownClusters(ctx, c)
 	if err != nil {
 		return pinning.Usage{}, err

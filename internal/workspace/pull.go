@@ -2,13 +2,11 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/hermetic/pull"
 	"github.com/kreg-dev/kreg/internal/image"
-	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // PullOptions say what to pull. The zero value is kreg.lock, for the nodes' platform.
@@ -32,11 +30,7 @@ func (w *Workspace) Pull(ctx context.Context, options PullOptions) ([]pull.Resul
 	if err != nil {
 		return nil, err
 	}
-	c, err := w.activeRegistry(ctx)
-	if err != nil {
-		return nil, err
-	}
-	puller, err := w.puller(ctx, c)
+	puller, err := w.activePuller(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -48,16 +42,11 @@ func (w *Workspace) Pull(ctx context.Context, options PullOptions) ([]pull.Resul
 	}
 	puller.Progress = w.progress()
 	defer puller.Progress.Close()
-	images, imagesErr := puller.Requested(ctx, wanted.Images, p.DeclaresStandIn)
-	items, itemsErr := puller.Items(ctx, wanted.Items)
-	files, filesErr := puller.Addresses(ctx, wanted.Addresses)
-	results := append(images, slices.Concat(items, files)...)
-	recordErr := puller.Record(ctx, results)
-	if imagesErr != nil {
-		w.logHints(ctx, unpulled(wanted, images))
+	results, err := puller.All(ctx, wanted, p.DeclaresStandIn)
+	if err != nil {
+		w.logHints(ctx, unpulled(wanted, results))
 	}
-	pullErr := upstream.ExplainDown(errors.Join(imagesErr, itemsErr, filesErr))
-	return results, errors.Join(pullErr, recordErr)
+	return results, err
 }
 
 // unpulled returns a failure for each wanted image that is not among results.

@@ -21,13 +21,9 @@ func (w *Workspace) retagger(ctx context.Context) (*retag.Retagger, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := w.activeRegistry(ctx)
+	puller, err := w.activePuller(ctx)
 	if err != nil {
 		return nil, err
 	}
-	images, err := w.resolver(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	return &retag.Retagger{Resolver: images, Dir: p.Dir, Gateway: w.gateway}, nil
+	return &retag.Retagger{Resolver: puller.Resolver, Dir: p.Dir, Gateway: w.gateway}, nil
 }

@@ -90,6 +90,15 @@ func (w *Workspace) puller(ctx context.Context, c *client.Client) (*pull.Puller,
 	return &pull.Puller{Resolver: images}, nil
 }
 
+// activePuller is puller on the activeRegistry.
+func (w *Workspace) activePuller(ctx context.Context) (*pull.Puller, error) {
+	c, err := w.activeRegistry(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return w.puller(ctx, c)
+}
+
 // nodePlatform is that of the nodes or, with no engine, the one that nodes on this
 // machine would have.
 func (w *Workspace) nodePlatform(ctx context.Context) image.Platforms {

@@ -45,7 +45,7 @@ func newClient(address string, home imageref.Home) *Client {
 	// There is no Proxy: kreg is never behind the user's, whatever NO_PROXY says.
 	return &Client{address: address, home: home, transport: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		MaxIdleConnsPerHost: 16,
+		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     30 * time.Second,
 		DisableCompression:  true,
 	}}

@@ -10,8 +10,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
-// parallelCopies is how many images or files are copied at once.
-const parallelCopies = 4
+// parallelCopies is how many images, and how many files, are copied at once. Most of a copy is waiting for its host.
+const parallelCopies = 12
 
 // errSkipped marks a pin that rightly has no result.
 var errSkipped = errors.New("skipped")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"sync"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/hermetic/report"
@@ -20,6 +21,22 @@ type Request struct {
 	FoundAt string
 	// Guessed is set for text that only looks like an image's name.
 	Guessed bool
+}
+
+// All pulls images and files side by side, and counts them as pulled. If only some fail, the
+// error comes with the results of the others. declared is as for Requested.
+func (p *Puller) All(ctx context.Context, wanted Wanted, declared func(name string) bool) ([]Result, error) {
+	var images, items, files []Result
+	var imagesErr, itemsErr, filesErr error
+	var group sync.WaitGroup
+	group.Go(func() { images, imagesErr = p.Requested(ctx, wanted.Images, declared) })
+	group.Go(func() { items, itemsErr = p.Items(ctx, wanted.Items) })
+	group.Go(func() { files, filesErr = p.Addresses(ctx, wanted.Addresses) })
+	group.Wait()
+	results := append(images, slices.Concat(items, files)...)
+	pullErr := upstream.ExplainDown(errors.Join(imagesErr, itemsErr, filesErr))
+	recordErr := p.Record(ctx, results)
+	return results, errors.Join(pullErr, recordErr)
 }
 
 // Requested pulls images in parallel. One failure does not stop the others: the

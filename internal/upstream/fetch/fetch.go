@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kreg-dev/kreg/internal/upstream"
+	"github.com/kreg-dev/kreg/internal/upstream/ranges"
 	"github.com/kreg-dev/kreg/internal/upstream/transport"
 )
 
@@ -27,6 +28,7 @@ type Client struct {
 	named     map[string]namedHost
 	unnamed   http.RoundTripper
 	userAgent string
+	splitter  *ranges.Splitter
 }
 
 // namedHost is an entry of upstreams:.
@@ -52,6 +54,7 @@ func New(opts upstream.Options) (*Client, error) {
 		named:     map[string]namedHost{},
 		unnamed:   pool.Guarded,
 		userAgent: cmp.Or(opts.UserAgent, "kreg"),
+		splitter:  ranges.NewSplitter(),
 	}
 	if opts.AllowPrivate {
 		c.unnamed = pool.Trusted

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/net/http/httpproxy"
@@ -130,4 +131,24 @@ func TestTunnelGoesThroughTheUsersProxy(t *testing.T) {
 	expect.Equal(t, "answer", string(expect.Must(io.ReadAll(conn))), "echo")
 	_, err := client.Tunnel(t.Context(), "other.example.com:443")
 	expect.Error(t, err, "403")
+}
+
+func TestPinnedFileResumesAfterACut(t *testing.T) {
+	client, host := newClient(t, "example.com")
+	body := strings.Repeat("0123456789", 1000)
+	const lasting = "https://example.com/v1/tool"
+	host.Handle(lasting, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") != "" {
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(body))
+			return
+		}
+		w.Header().Set("Accept-Ranges", "bytes")
+		w.Header().Set("Content-Length", "10000")
+		_, _ = io.WriteString(w, body[:4321])
+	}))
+	pin := api.Item{Name: "https://example.com/latest/tool", From: lasting, Digest: digest.FromString(body).String(), Size: 10000}
+	opened := expect.Must(client.Open(t.Context(), pin, nil))
+	defer opened.Close()
+	expect.Equal(t, "the body", string(expect.Must(io.ReadAll(opened))), body)
+	expect.Equal(t, "requests", host.Requests(), []string{"GET " + lasting, "GET " + lasting})
 }

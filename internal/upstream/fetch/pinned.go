@@ -11,6 +11,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/upstream"
+	"github.com/kreg-dev/kreg/internal/upstream/ranges"
 )
 
 // MismatchError reports bytes that are not those of their pin. It matches [upstream.ErrDigest].
@@ -35,7 +36,7 @@ func (c *Client) Lasting(ctx context.Context, pin api.Item, request Request) (*R
 		return c.Do(ctx, request)
 	}
 	resp, err := c.Do(ctx, Request{URL: pin.From, Header: HeaderFor(request.URL, pin.From, request.Header)})
-	if err == nil && resp.StatusCode == http.StatusOK {
+	if err == nil && (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusPartialContent) {
 		return resp, nil
 	}
 	if err == nil {
@@ -44,7 +45,8 @@ func (c *Client) Lasting(ctx context.Context, pin api.Item, request Request) (*R
 	return c.Do(ctx, request)
 }
 
-// Open reads a pinned file. In place of io.EOF, bytes that do not match give a [MismatchError].
+// Open reads a pinned file, in several ranges if it is large, and resumes after a cut.
+// In place of io.EOF, bytes that do not match give a [MismatchError].
 // header may hold credentials for the host of the pin's Name.
 func (c *Client) Open(ctx context.Context, pin api.Item, header http.Header) (io.ReadCloser, error) {
 	resp, err := c.Lasting(ctx, pin, RequestFor(pin, header))
@@ -55,7 +57,29 @@ func (c *Client) Open(ctx context.Context, pin api.Item, header http.Header) (io
 		discard(resp.Response)
 		return nil, err
 	}
-	return &checkedBody{ReadCloser: resp.Body, pin: pin, digester: digest.SHA256.Digester()}, nil
+	body := resp.Body
+	// A server that compresses as it sends need not give the same bytes twice.
+	if ranges.Offered(resp.Response) && resp.ContentLength == pin.Size && pin.Encoding == "" {
+		body = c.splitter.Resume(ctx, body, pin.Size, c.openSpans(pin, header))
+	}
+	return &checkedBody{ReadCloser: body, pin: pin, digester: digest.SHA256.Digester()}, nil
+}
+
+// openSpans starts at the pin's address each time, since a signed one may have expired.
+func (c *Client) openSpans(pin api.Item, header http.Header) ranges.Open {
+	return func(ctx context.Context, span ranges.Span) (io.ReadCloser, error) {
+		request := RequestFor(pin, header)
+		request.Header.Set("Range", span.Header())
+		resp, err := c.Lasting(ctx, pin, request)
+		if err != nil {
+			return nil, err
+		}
+		if err := span.Check(resp.Response); err != nil {
+			discard(resp.Response)
+			return nil, err
+		}
+		return resp.Body, nil
+	}
 }
 
 // RequestFor returns the request that gives what an item's address has now.

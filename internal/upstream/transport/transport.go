@@ -123,7 +123,7 @@ func newLazyTLS(roots func() *x509.CertPool, headerTimeout time.Duration) *lazyT
 			ResponseHeaderTimeout: headerTimeout,
 			IdleConnTimeout:       time.Minute,
 			MaxIdleConns:          128,
-			MaxIdleConnsPerHost:   16,
+			MaxIdleConnsPerHost:   64,
 		},
 	}
 }
