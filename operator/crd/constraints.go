@@ -97,12 +97,16 @@ func enumOf(s *schema) []string {
 	return values
 }
 
+// hasExactEnum tells whether s lists all its values. The API server converts
+// between types to match an enum, so that the number 0.5 passes for 0.
+func hasExactEnum(s *schema) bool {
+	return len(s.Enum) > 0 && (s.Type == "string" || s.Type == "integer")
+}
+
 // enumStillFits tells whether the old schema lists its values, and each of
 // them meets the new bounds, pattern and format.
 func enumStillFits(n *node) bool {
-	// The API server converts between types to match an enum, so that 0.5 passes for 0.
-	matchesExactly := n.before.Type == "string" || n.before.Type == "integer"
-	if len(n.before.Enum) == 0 || !matchesExactly {
+	if !hasExactEnum(n.before) {
 		return false
 	}
 	after := *n.after

@@ -1,10 +1,13 @@
 package crd
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/utils/ptr"
 )
@@ -14,17 +17,60 @@ type rule = apiextensionsv1.ValidationRule
 // rules reports each CEL rule that may reject a value which the old rules took.
 func (r *report) rules(n *node) {
 	added := rulesNotIn(n.after.XValidations, n.before.XValidations)
-	added = slices.DeleteFunc(added, n.meets)
-	if len(added) == 0 {
-		return
+	gone := rulesNotIn(n.before.XValidations, n.after.XValidations)
+	originals := pairRules(gone, added)
+	for i, v := range added {
+		switch original, edited := originals[i]; {
+		case n.meets(v):
+		case edited:
+			r.add(Breaking, "cel-rule", n.path(), "CEL rule changed", ruleText(original), ruleText(v))
+		default:
+			r.add(Breaking, "cel-rule", n.path(), "CEL rule added", "", ruleText(v))
+		}
 	}
-	if gone := rulesNotIn(n.before.XValidations, n.after.XValidations); len(gone) == 1 && len(added) == 1 {
-		r.add(Breaking, "cel-rule", n.path(), "CEL rule changed", ruleText(gone[0]), ruleText(added[0]))
-		return
+}
+
+// pairRules finds the rule that each added one is an edit of, by the index of
+// the added one. The pairs that are most alike are made first.
+func pairRules(gone, added []rule) map[int]rule {
+	if len(gone) == 1 && len(added) == 1 {
+		return map[int]rule{0: gone[0]}
 	}
-	for _, v := range added {
-		r.add(Breaking, "cel-rule", n.path(), "CEL rule added", "", ruleText(v))
+	type pair struct {
+		gone, added int
+		likeness    float64
 	}
+	var pairs []pair
+	for i := range gone {
+		for j := range added {
+			pairs = append(pairs, pair{i, j, likeness(gone[i], added[j])})
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(b.likeness, a.likeness) })
+
+	originals := map[int]rule{}
+	taken := map[int]bool{}
+	for _, p := range pairs {
+		_, paired := originals[p.added]
+		if p.likeness >= 0.5 && !paired && !taken[p.gone] {
+			originals[p.added] = gone[p.gone]
+			taken[p.gone] = true
+		}
+	}
+	return originals
+}
+
+// likeness is the share of their words that two rules have in common, plus one if their messages are the same.
+func likeness(a, b rule) float64 {
+	words := func(v rule) sets.Set[string] {
+		return sets.New(strings.FieldsFunc(v.Rule, func(r rune) bool { return !unicode.IsLetter(r) })...)
+	}
+	inA, inB := words(a), words(b)
+	share := float64(inA.Intersection(inB).Len()) / float64(max(1, inA.Union(inB).Len()))
+	if message := a.Message + a.MessageExpression; message != "" && message == b.Message+b.MessageExpression {
+		return 1 + share
+	}
+	return share
 }
 
 func rulesNotIn(rules, others []rule) []rule {
@@ -53,17 +99,14 @@ func ruleText(v rule) string {
 
 // meets tells whether every old value is known to meet a rule.
 func (n *node) meets(v rule) bool {
-	p := prover{node: n}
+	var given []*term
 	for _, old := range n.before.XValidations {
-		if !runsWhenever(old, v) {
-			continue
-		}
-		if e, ok := parseRule(old.Rule); ok {
-			p.facts = append(p.facts, e)
+		if t := parseRule(old); t != nil && runsWhenever(old, v) {
+			given = append(given, t)
 		}
 	}
-	e, ok := parseRule(v.Rule)
-	return ok && p.holds(e)
+	goal := parseRule(v)
+	return goal != nil && follows(n, given, goal)
 }
 
 // runsWhenever tells whether old ran on every write that v runs on. A transition
