@@ -121,7 +121,7 @@ func TestInspect(t *testing.T) {
 		{"rolled out", []string{deployment(done)}, "ready"},
 		{"stale status", []string{strings.Replace(deployment(done), "observedGeneration: 2", "observedGeneration: 1", 1)}, "waiting: its controller has not seen"},
 		{"old pod serves", []string{deployment("updatedReplicas: 1, replicas: 2, availableReplicas: 1")}, "waiting: 1 of 1 replicas"},
-		{"old pod stops", []string{deployment(done), "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ns, labels: {app: op}, deletionTimestamp: '2020-01-01T00:00:00Z'}, status: {phase: Running}}"}, "waiting: the old pod p"},
+		{"old pod stops", []string{deployment(done), "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ns, labels: {app: op, pod-template-hash: h}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: op-h, controller: true}], deletionTimestamp: '2020-01-01T00:00:00Z'}, status: {phase: Running}}"}, "waiting: the old pod p"},
 		{"old pod crashes", []string{deployment(rollingOut), pod("op-old", crashLoop)}, "waiting: 1 of 1 replicas"},
 		{"first crash", []string{deployment(rollingOut), pod("op-new", strings.Replace(crashLoop, "3", "1", 1))}, "waiting: container manager keeps crashing"},
 		{"account came late", []string{deployment(noAccount), "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot, namespace: ns}}"}, "waiting: serviceaccount"},

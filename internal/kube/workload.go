@@ -24,14 +24,14 @@ func (c *Client) inspectDeployment(ctx context.Context, deployment *appsv1.Deplo
 	if status.ObservedGeneration < deployment.Generation {
 		return State{Reason: unobserved}, nil
 	}
-	pods, err := c.selectPods(ctx, deployment.Namespace, deployment.Spec.Selector)
-	if err != nil {
-		return State{}, err
-	}
 	want := replicas(deployment.Spec.Replicas)
 	updated, available := status.UpdatedReplicas, status.AvailableReplicas
 	if updated >= want && status.Replicas == updated && available >= want {
-		return settled(pods), nil
+		return c.settled(ctx, deployment)
+	}
+	pods, err := c.selectPods(ctx, deployment.Namespace, deployment.Spec.Selector)
+	if err != nil {
+		return State{}, err
 	}
 
 	// Only the newest pods count: the rollout may be the fix for the old ones.
@@ -83,7 +83,7 @@ func (c *Client) inspectStatefulSet(ctx context.Context, set *appsv1.StatefulSet
 		return State{}, err
 	}
 	isCurrent := func(pod *corev1.Pod) bool {
-		return pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
+		return metav1.IsControlledBy(pod, set) && pod.Labels[appsv1.StatefulSetRevisionLabel] == set.Status.UpdateRevision
 	}
 	state := State{Reason: fmt.Sprintf("%d of %d replicas are up to date, and %d are ready", updated, want, ready)}
 	state = c.blameRefusal(ctx, state, set, &set.Spec.Template.Spec)
@@ -117,7 +117,8 @@ func (c *Client) inspectDaemonSet(ctx context.Context, set *appsv1.DaemonSet) (S
 		return State{}, err
 	}
 	isCurrent := func(pod *corev1.Pod) bool {
-		return pod.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
+		generation := set.Annotations[appsv1.DeprecatedTemplateGeneration]
+		return metav1.IsControlledBy(pod, set) && pod.Labels["pod-template-generation"] == generation
 	}
 	state := State{Reason: fmt.Sprintf("%d of %d pods are up to date, and %d are available", updated, want, available)}
 	state = c.blameRefusal(ctx, state, set, &set.Spec.Template.Spec)
@@ -153,13 +154,18 @@ func (c *Client) inspectJob(ctx context.Context, job *batchv1.Job) (State, error
 
 // settled holds a finished rollout back while an old pod is still stopping,
 // since that pod goes on reconciling objects and answering webhooks.
-func settled(pods []*corev1.Pod) State {
+func (c *Client) settled(ctx context.Context, deployment *appsv1.Deployment) (State, error) {
+	ref := Ref{"apps/v1", "Deployment", deployment.Namespace, deployment.Name}
+	pods, err := c.ownedPods(ctx, ref, deployment.Spec.Selector)
+	if err != nil {
+		return State{}, err
+	}
 	for _, pod := range pods {
 		if pod.DeletionTimestamp != nil && pod.Status.Phase == corev1.PodRunning {
-			return State{Reason: "the old pod " + pod.Name + " is still stopping", Suspects: []Ref{PodRef(pod)}}
+			return State{Reason: "the old pod " + pod.Name + " is still stopping", Suspects: []Ref{PodRef(pod)}}, nil
 		}
 	}
-	return State{Ready: true}
+	return State{Ready: true}, nil
 }
 
 // blamePods replaces a workload's vague reason with that of its worst current pod.
@@ -182,7 +188,7 @@ func (c *Client) blamePods(ctx context.Context, state State, pods []*corev1.Pod,
 	return worst
 }
 
-// Pods returns the pods that a workload selects, or the pod that ref is.
+// Pods returns the pods that a workload owns, or the pod that ref is.
 func (c *Client) Pods(ctx context.Context, ref Ref) ([]*corev1.Pod, error) {
 	obj, err := c.Get(ctx, ref)
 	if err != nil {
@@ -200,7 +206,7 @@ func (c *Client) Pods(ctx context.Context, ref Ref) ([]*corev1.Pod, error) {
 	if err != nil || selector.Size() == 0 {
 		return nil, fmt.Errorf("%s selects no pods", ref)
 	}
-	return c.selectPods(ctx, ref.Namespace, selector)
+	return c.ownedPods(ctx, ref, selector)
 }
 
 func (c *Client) selectPods(
