@@ -17,8 +17,9 @@ func crdCheckCommand() *cli.Command {
 		ArgsUsage: "OLD NEW [NEWER...]",
 		Description: `Exits with 1 only for a breaking finding that is not accepted. Each argument is one of:
 
-  PATH                    a file, directory, bundle or Helm chart; - for standard input
-  REV:PATH                any of those at a git revision, such as v1.2.0:config/crd/bases
+  PATH                    a file, directory, kustomization, bundle or Helm chart; - for standard input
+  REV:PATH                any of those at a git revision, such as v1.2.0:config/crd;
+                          latest and previous-minor choose among the tags
   helm:CHART[@VERSION]    a chart that your helm can fetch; an oci:// one needs no prefix
   bundle:IMAGE            a bundle image; a name with a registry host needs no prefix
   cluster:[CONTEXT]       the live cluster; as OLD, its objects are checked too`,
@@ -31,6 +32,7 @@ func crdCheckCommand() *cli.Command {
 			&cli.StringFlag{Name: "accept", TakesFile: true, Usage: "let the findings that `FILE` lists pass"},
 			&cli.StringSliceFlag{Name: "values", TakesFile: true, Usage: "render charts with the values in `FILE`"},
 			&cli.StringSliceFlag{Name: "set", Usage: "render charts with `KEY=VALUE`"},
+			&cli.BoolFlag{Name: "all", Usage: "print a line for each finding, however many share a cause"},
 			outputFlag("text", "json", "github"),
 		}, kubeFlags()...),
 		Action: action(atLeast(2), runCRDCheck),
@@ -67,9 +69,14 @@ func runCRDCheck(ctx context.Context, inv *invocation) error {
 }
 
 func printFindings(inv *invocation, result *crdcheck.Result) error {
-	if inv.flags.String("output") == "github" {
+	switch output := inv.flags.String("output"); {
+	case output == "github":
 		result.WriteGitHub(inv.streams.Out, os.Getenv("GITHUB_WORKSPACE"))
 		return nil
+	case inv.flags.Bool("all"):
+		return printResult(inv, result, result.WriteAll)
+	case output == "text" && result.Grouped():
+		inv.log.Info("findings are grouped by cause; --all prints each one")
 	}
 	return printResult(inv, result, result.WriteText)
 }

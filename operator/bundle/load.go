@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"runtime"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -70,12 +71,16 @@ func FromFS(fsys fs.FS) (*Bundle, error) {
 		b.checkManifests(&l.problems, true)
 	}
 	if b.saved.annotations.File != "" {
-		b.checkMetadata(&l.problems)
+		b.checkMetadata(&l.problems, true)
 	}
 	return nil, l.problems.sorted()
 }
 
 func findRoot(fsys fs.FS) (fs.FS, error) {
+	// operator-sdk's config/ has a manifests/, which is the kustomization that a bundle is made from.
+	if isKustomization(fsys, manifestsDir) && !exists(fsys, metadataDir) {
+		return nil, errKustomization
+	}
 	if exists(fsys, manifestsDir) {
 		return fsys, nil
 	}
@@ -93,11 +98,23 @@ func findRoot(fsys fs.FS) (fs.FS, error) {
 	}
 	switch len(roots) {
 	case 0:
+		if isKustomization(fsys, ".") || isKustomization(fsys, "default") {
+			return nil, errKustomization
+		}
 		return nil, errors.New("not a bundle: it has no manifests directory; a bundle holds manifests/ and metadata/")
 	case 1:
 		return fs.Sub(fsys, roots[0])
 	}
 	return nil, fmt.Errorf("it holds %d bundles, %s to %s; name one of them", len(roots), roots[0], roots[len(roots)-1])
+}
+
+var errKustomization = errors.New("it is a kustomization, not a bundle; " +
+	"make one with `kustomize build config/manifests | operator-sdk generate bundle`")
+
+func isKustomization(fsys fs.FS, dir string) bool {
+	return slices.ContainsFunc(kubeyaml.KustomizationNames(), func(name string) bool {
+		return exists(fsys, path.Join(dir, name))
+	})
 }
 
 func exists(fsys fs.FS, name string) bool {

@@ -133,15 +133,30 @@ func (p place) warnf(format string, args ...any) {
 	p.report(Problem{Severity: Warning}, format, args)
 }
 
+// checkValue reports a value that a Kubernetes rule faults.
+func (p place) checkValue(value string, rule func(string) []string) {
+	if fault := faultOf(value, rule); fault != "" {
+		p.errorf("%s", fault)
+	}
+}
+
+func faultOf(value string, rule func(string) []string) string {
+	faults := rule(value)
+	if len(faults) == 0 {
+		return ""
+	}
+	cause, _, _ := strings.Cut(faults[0], " (e.g.")
+	return fmt.Sprintf("%q is not valid: %s", value, cause)
+}
+
 // checkName refuses a value that is empty or that a Kubernetes rule faults.
 func (p place) checkName(value string, rule func(string) []string) {
 	if value == "" {
 		p.refusef("is required")
 		return
 	}
-	if faults := rule(value); len(faults) > 0 {
-		cause, _, _ := strings.Cut(faults[0], " (e.g.")
-		p.refusef("%q is not valid: %s", value, cause)
+	if fault := faultOf(value, rule); fault != "" {
+		p.refusef("%s", fault)
 	}
 }
 

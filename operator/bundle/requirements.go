@@ -18,6 +18,7 @@ type requirement struct {
 	Group        string `json:"group"`
 	Version      string `json:"version"`
 	Kind         string `json:"kind"`
+	Label        string `json:"label"`
 }
 
 func (b *Bundle) csvProperties() ([]Property, error) {

@@ -48,7 +48,8 @@ func servicePort(port int32) corev1.ServicePort {
 
 func webhookPort(w v1alpha1.WebhookDescription) corev1.ServicePort {
 	port := servicePort(w.ContainerPort)
-	if w.TargetPort != nil {
+	// OLM copies a target of 0 or "", for which the API server takes the port itself.
+	if target := w.TargetPort; target != nil && (target.IntVal != 0 || target.StrVal != "") {
 		port.TargetPort = *w.TargetPort
 	}
 	return port

@@ -1,12 +1,10 @@
 package bundle
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -16,14 +14,16 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
-// Validate returns all that is wrong with the bundle, by file and line.
+// Validate returns what is wrong with the bundle, by file and line. Of the
+// API server's rules for CRDs it applies the basic ones: see [Bundle.CheckCRDs].
 func (b *Bundle) Validate() Problems { return b.check(true) }
 
 // check leaves out, unless thorough, what concerns only the bundle's author:
-// the slow checks of schemas, and the matters that a conversion repairs.
+// the slow checks of schemas, what only opm and catalogs mind, and the matters
+// that a conversion repairs.
 func (b *Bundle) check(thorough bool) Problems {
 	var problems Problems
-	b.checkMetadata(&problems)
+	b.checkMetadata(&problems, thorough)
 	if b.CSV == nil {
 		problems.add(Error, manifestsDir, errors.New("the bundle has no ClusterServiceVersion"))
 	} else {
@@ -43,6 +43,7 @@ func (b *Bundle) checkManifests(problems *Problems, thorough bool) {
 	b.checkCRDs(problems, thorough)
 	b.checkObjects(problems)
 	if thorough {
+		b.checkForCatalog(csv)
 		b.checkPortability(csv)
 	}
 }
@@ -53,43 +54,6 @@ func document(read kubeyaml.Object) kubeyaml.Document {
 		return kubeyaml.Document{}
 	}
 	return read.Document()
-}
-
-func (b *Bundle) checkMetadata(problems *Problems) {
-	annotations := problems.at(b.saved.annotations, annotationsFile).field("annotations")
-	annotations.key(packageAnnotation).checkName(b.Package, validation.IsValidLabelValue)
-
-	dependencies := problems.at(b.saved.dependencies, dependenciesFile).field("dependencies")
-	for i, dependency := range b.Dependencies {
-		checkDependency(dependencies.index(i), dependency)
-	}
-	properties := problems.at(b.saved.properties, propertiesFile).field("properties")
-	for i, property := range b.Properties {
-		if property.Type == "" || !json.Valid(property.Value) {
-			properties.index(i).refusef("needs a type and a value")
-		}
-	}
-}
-
-func checkDependency(at place, dependency Property) {
-	var value requirement
-	if err := json.Unmarshal(dependency.Value, &value); err != nil {
-		at.field("value").errorf("want a mapping of strings")
-		return
-	}
-	switch dependency.Type {
-	case "olm.package":
-		if _, err := semver.ParseRange(value.Version); err != nil || value.PackageName == "" {
-			at.field("value").errorf(`needs a packageName and a version range such as ">=1.2.0"`)
-		}
-	case "olm.gvk":
-		if value.Group == "" || value.Version == "" || value.Kind == "" {
-			at.field("value").errorf("needs a group, a version and a kind")
-		}
-	case "olm.constraint", "olm.label":
-	default:
-		at.field("type").errorf("%q is not one of olm.package, olm.gvk, olm.label and olm.constraint", dependency.Type)
-	}
 }
 
 func (b *Bundle) checkCSV(csv place) {
@@ -106,6 +70,7 @@ func (b *Bundle) checkCSV(csv place) {
 		spec.field("install.strategy").errorf("is %q, but OLM knows only %q", name, v1alpha1.InstallStrategyNameDeployment)
 	}
 
+	checkMeta(csv.field("metadata"), b.CSV.Labels, b.CSV.Annotations)
 	b.checkInstallModes(spec.field("installModes"))
 	checkPermissions(spec.field("install.spec.permissions"), b.strategy().Permissions)
 	checkPermissions(spec.field("install.spec.clusterPermissions"), b.strategy().ClusterPermissions)
@@ -115,6 +80,10 @@ func (b *Bundle) checkInstallModes(at place) {
 	for i, mode := range b.CSV.Spec.InstallModes {
 		if !slices.Contains(allModes(), mode.Type) {
 			at.index(i).field("type").errorf("%q is not one of %s", mode.Type, joinModes(allModes()))
+		}
+		isSame := func(other v1alpha1.InstallMode) bool { return other.Type == mode.Type }
+		if slices.ContainsFunc(b.CSV.Spec.InstallModes[:i], isSame) {
+			at.index(i).field("type").errorf("%s is listed twice, which OLM refuses; keep one", mode.Type)
 		}
 	}
 	if len(b.supportedModes()) == 0 {
@@ -160,8 +129,12 @@ func (b *Bundle) checkObjects(problems *Problems) {
 
 		// The caller may have changed the object since it was read.
 		at.doc.Value = object.Object
-		err := at.doc.Decode(typeOfKind(key.kind))
-		problems.add(Error, at.doc.File, err)
+		typed := typeOfKind(key.kind)
+		if err := at.doc.Decode(typed); err != nil {
+			problems.add(Error, at.doc.File, err)
+			continue
+		}
+		checkObject(at, object, typed)
 	}
 }
 

@@ -30,6 +30,11 @@ func (b *Bundle) checkDeployments(csv place) {
 			at.field("name").refusef("another Deployment is named %q too", d.Name)
 		}
 		checkSelector(at.field("spec.selector"), d)
+		checkMeta(at.field("spec.template.metadata"), d.Spec.Template.Labels, d.Spec.Template.Annotations)
+		checkLabels(at.field("label"), d.Label)
+		if replicas := ptr.Deref(d.Spec.Replicas, 0); replicas < 0 {
+			at.field("spec.replicas").errorf("must not be negative")
+		}
 		check := podCheck{bundle: b, pod: &deployments[i].Spec.Template.Spec, at: at.field("spec.template.spec")}
 		if _, serves := b.servers()[d.Name]; serves {
 			check.certSecret = b.serverNames(d.Name).secret
@@ -61,6 +66,9 @@ type podCheck struct {
 
 func (c podCheck) run() {
 	c.account()
+	if policy := c.pod.RestartPolicy; policy != "" && policy != corev1.RestartPolicyAlways {
+		c.at.field("restartPolicy").errorf("is %q, but a Deployment allows only Always", policy)
+	}
 	c.priorityClass()
 	c.containers()
 	c.volumes()
@@ -103,6 +111,8 @@ func (c podCheck) containers() {
 
 func (c podCheck) container(at place, container *corev1.Container) {
 	checkImage(at.field("image"), container.Image)
+	checkOneOf(at.field("imagePullPolicy"), container.ImagePullPolicy, "Always", "IfNotPresent", "Never")
+	checkContainerPorts(at.field("ports"), container.Ports)
 	c.mounts(at.field("volumeMounts"), container.VolumeMounts)
 	c.environment(at, container)
 	checkProbe(at.field("livenessProbe"), container, container.LivenessProbe)
@@ -121,6 +131,21 @@ func checkImage(at place, image string) {
 	}
 	if _, err := reference.ParseNormalizedNamed(image); err != nil {
 		at.errorf("%q is not an image name: %v", image, err)
+	}
+}
+
+func checkContainerPorts(list place, ports []corev1.ContainerPort) {
+	for i, port := range ports {
+		at := list.index(i)
+		checkPort(at.field("containerPort"), port.ContainerPort)
+		checkOneOf(at.field("protocol"), port.Protocol, "TCP", "UDP", "SCTP")
+		if port.Name == "" {
+			continue
+		}
+		at.field("name").checkValue(port.Name, validation.IsValidPortName)
+		if slices.ContainsFunc(ports[:i], func(other corev1.ContainerPort) bool { return other.Name == port.Name }) {
+			at.field("name").errorf("another port is named %q too", port.Name)
+		}
 	}
 }
 
@@ -152,9 +177,12 @@ func (c podCheck) mounts(list place, mounts []corev1.VolumeMount) {
 
 func (c podCheck) environment(at place, container *corev1.Container) {
 	for i, env := range container.Env {
+		at.field("env").index(i).field("name").checkValue(env.Name, validation.IsRelaxedEnvVarName)
 		at := at.field("env").index(i).field("valueFrom")
 		switch from := env.ValueFrom; {
 		case from == nil:
+		case env.Value != "":
+			at.errorf("cannot go with a value; keep one")
 		case from.SecretKeyRef != nil:
 			ref := from.SecretKeyRef
 			c.needsKey(at.field("secretKeyRef"), "Secret", ref.Name, ref.Key, ref.Optional)
@@ -178,6 +206,10 @@ func (c podCheck) volumes() {
 	replaced := displacedVolumes(c.pod)
 	for i, volume := range c.pod.Volumes {
 		at := c.at.field("volumes").index(i)
+		at.field("name").checkValue(volume.Name, validation.IsDNS1123Label)
+		if slices.ContainsFunc(c.pod.Volumes[:i], func(other corev1.Volume) bool { return other.Name == volume.Name }) {
+			at.field("name").errorf("another volume is named %q too", volume.Name)
+		}
 		switch {
 		case c.certSecret != "" && (replaced[volume.Name] != "" || isCertVolume(volume.Name)):
 			// The serving certificate takes its place.

@@ -16,6 +16,9 @@ func (b *Bundle) checkPortability(csv place) {
 	if b.CSV.Spec.Version.Equals(semver.Version{}) {
 		csv.field("spec.version").warnf("is missing or 0.0.0; a catalog orders bundles by it")
 	}
+	if b.CSV.Spec.DisplayName == "" {
+		csv.field("spec.displayName").warnf("is missing; `opm alpha bundle validate` wants one")
+	}
 	b.checkUnknownFields(csv)
 	b.checkDefaultChannel(csv.problems)
 	b.checkRemovedVersions(csv.problems)

@@ -65,13 +65,22 @@ func checkAdmissionWebhook(at place, w v1alpha1.WebhookDescription) {
 	if timeout := w.TimeoutSeconds; timeout != nil && (*timeout < 1 || *timeout > 30) {
 		at.field("timeoutSeconds").refusef("must be from 1 to 30")
 	}
+	checkOneOf(at.field("failurePolicy"), ptr.Deref(w.FailurePolicy, ""), "Fail", "Ignore")
+	checkOneOf(at.field("matchPolicy"), ptr.Deref(w.MatchPolicy, ""), "Exact", "Equivalent")
+	checkOneOf(at.field("reinvocationPolicy"), ptr.Deref(w.ReinvocationPolicy, ""), "Never", "IfNeeded")
 	for i, rule := range w.Rules {
 		checkWebhookRule(at.field("rules").index(i), rule)
 	}
 }
 
-// checkWebhookRule refuses the rules with which a webhook could lock OLM out.
+// checkWebhookRule also refuses the rules with which a webhook could lock OLM out.
 func checkWebhookRule(at place, rule admissionv1.RuleWithOperations) {
+	if min(len(rule.Operations), len(rule.APIGroups), len(rule.APIVersions), len(rule.Resources)) == 0 {
+		at.errorf("a rule needs operations, apiGroups, apiVersions and resources")
+	}
+	for i, operation := range rule.Operations {
+		checkOneOf(at.field("operations").index(i), operation, "CREATE", "UPDATE", "DELETE", "CONNECT", "*")
+	}
 	for _, group := range rule.APIGroups {
 		if group == "*" || group == "olm.operatorframework.io" {
 			at.field("apiGroups").refusef("OLM allows no webhook on the API group %q; name the groups that it needs", group)

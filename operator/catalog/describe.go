@@ -12,6 +12,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/kreg-dev/kreg/operator/bundle"
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
 // Source is a bundle and the name under which a cluster can pull it.
@@ -87,7 +88,7 @@ func (s *propertySet) add(kind string, value any) {
 
 func propertiesOf(b *bundle.Bundle) ([]Property, error) {
 	var set propertySet
-	set.add(typePackage, packageValue{
+	set.add(property.TypePackage, packageValue{
 		PackageName: b.Package,
 		Version:     b.CSV.Spec.Version.String(),
 		Release:     b.CSV.Spec.Release.String(),
@@ -100,7 +101,7 @@ func propertiesOf(b *bundle.Bundle) ([]Property, error) {
 		return nil, err
 	}
 	set.sortAndCompact()
-	set.add(typeCSVMetadata, csvMetadata(b.CSV))
+	set.add(property.TypeCSVMetadata, csvMetadata(b.CSV))
 	if set.err != nil {
 		return nil, set.err
 	}
@@ -116,22 +117,22 @@ func (s *propertySet) sortAndCompact() {
 func (s *propertySet) addAPIs(b *bundle.Bundle) {
 	for _, crd := range b.CRDs {
 		for _, v := range crd.Spec.Versions {
-			s.add(typeGVK, gvkValue{crd.Spec.Group, crd.Spec.Names.Kind, v.Name})
+			s.add(property.TypeGVK, property.GVK{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind, Version: v.Name})
 		}
 	}
 	spec := b.CSV.Spec
 	for _, api := range spec.APIServiceDefinitions.Owned {
-		s.add(typeGVK, gvkValue{api.Group, api.Kind, api.Version})
+		s.add(property.TypeGVK, property.GVK{Group: api.Group, Kind: api.Kind, Version: api.Version})
 	}
 	for _, api := range spec.APIServiceDefinitions.Required {
-		s.add(typeGVKRequired, gvkValue{api.Group, api.Kind, api.Version})
+		s.add(property.TypeGVKRequired, property.GVK{Group: api.Group, Kind: api.Kind, Version: api.Version})
 	}
 	for _, crd := range spec.CustomResourceDefinitions.Required {
 		_, group, ok := strings.Cut(crd.Name, ".")
 		if !ok {
 			s.err = errors.Join(s.err, fmt.Errorf("the required CRD %q has no group; name it PLURAL.GROUP", crd.Name))
 		}
-		s.add(typeGVKRequired, gvkValue{group, crd.Kind, crd.Version})
+		s.add(property.TypeGVKRequired, property.GVK{Group: group, Kind: crd.Kind, Version: crd.Version})
 	}
 }
 
@@ -141,7 +142,7 @@ func (s *propertySet) addDeclared(b *bundle.Bundle) error {
 	var declared []Property
 	if annotation := b.CSV.Annotations["olm.properties"]; annotation != "" {
 		if err := json.Unmarshal([]byte(annotation), &declared); err != nil {
-			cause := plainJSONError(err)
+			cause := property.PlainJSONError(err)
 			return fmt.Errorf("the CSV's olm.properties annotation is not a JSON list of {type, value}: %w", cause)
 		}
 	}
@@ -150,7 +151,7 @@ func (s *propertySet) addDeclared(b *bundle.Bundle) error {
 	}
 	for _, p := range declared {
 		// A bundle has one of each of these, derived from its CSV.
-		if p.Type != typePackage && p.Type != typeCSVMetadata {
+		if p.Type != property.TypePackage && p.Type != property.TypeCSVMetadata {
 			s.add(p.Type, p.Value)
 		}
 	}
@@ -161,14 +162,15 @@ func (s *propertySet) addDeclared(b *bundle.Bundle) error {
 func (s *propertySet) addDependencies(dependencies []bundle.Property) error {
 	for _, dependency := range dependencies {
 		switch dependency.Type {
-		case typePackage:
+		case property.TypePackage:
 			var required packageValue
 			if err := json.Unmarshal(dependency.Value, &required); err != nil {
-				return fmt.Errorf("dependency %s: %w", dependency.Type, plainJSONError(err))
+				return fmt.Errorf("dependency %s: %w", dependency.Type, property.PlainJSONError(err))
 			}
-			s.add(typePackageRequired, packageRequiredValue{required.PackageName, required.Version})
-		case typeGVK:
-			s.add(typeGVKRequired, dependency.Value)
+			value := property.PackageRequired{PackageName: required.PackageName, VersionRange: required.Version}
+			s.add(property.TypePackageRequired, value)
+		case property.TypeGVK:
+			s.add(property.TypeGVKRequired, dependency.Value)
 		default:
 			s.add(dependency.Type, dependency.Value)
 		}
@@ -176,9 +178,9 @@ func (s *propertySet) addDependencies(dependencies []bundle.Property) error {
 	return nil
 }
 
-func csvMetadata(csv *v1alpha1.ClusterServiceVersion) csvMetadataValue {
+func csvMetadata(csv *v1alpha1.ClusterServiceVersion) property.CSVMetadata {
 	spec := csv.Spec
-	return csvMetadataValue{
+	return property.CSVMetadata{
 		Annotations:           csv.Annotations,
 		APIServiceDefinitions: spec.APIServiceDefinitions,
 		CRDDescriptions:       spec.CustomResourceDefinitions,

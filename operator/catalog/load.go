@@ -11,14 +11,19 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/base/parallel"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
-const shownFaults = 10
+const (
+	shownFaults = 10
+	// maxFileSize leaves room for a whole public catalog in one file, as `opm render` prints it.
+	maxFileSize = 512 << 20
+)
 
 // Load reads the YAML and JSON files of a file-based catalog, at any depth.
 // It leaves out what .indexignore files exclude, hidden files and editors'
 // backups. Every other file must parse, as opm demands, and the error names
-// those that do not. A file may hold 64 MiB.
+// those that do not. A file may hold 512 MiB.
 func Load(fsys fs.FS) (*Catalog, error) {
 	files, err := catalogFiles(fsys)
 	if err != nil {
@@ -84,11 +89,7 @@ type blob struct {
 }
 
 func readBlobs(r io.Reader, name string) ([]blob, error) {
-	data, err := kubeyaml.ReadAll(r, name)
-	if err != nil {
-		return nil, err
-	}
-	documents, err := kubeyaml.Documents(data, name)
+	documents, err := kubeyaml.ReadDocuments(r, name, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +112,7 @@ func readBlobs(r io.Reader, name string) ([]blob, error) {
 func newBlob(data []byte, place string) (blob, error) {
 	b := blob{data: data, place: place}
 	if err := json.Unmarshal(data, &b.header); err != nil {
-		return blob{}, fmt.Errorf("%s: %w", place, plainJSONError(err))
+		return blob{}, fmt.Errorf("%s: %w", place, property.PlainJSONError(err))
 	}
 	if b.Schema == "" {
 		const cause = "it has no schema, such as olm.package, olm.channel or olm.bundle"
@@ -145,7 +146,7 @@ func (c *Catalog) decode(blobs []blob) error {
 func appendDecoded[T any](list *[]T, b blob) error {
 	var value T
 	if err := json.Unmarshal(b.data, &value); err != nil {
-		return fmt.Errorf("%s: %s: %w", b.place, b.Schema, plainJSONError(err))
+		return fmt.Errorf("%s: %s: %w", b.place, b.Schema, property.PlainJSONError(err))
 	}
 	*list = append(*list, value)
 	return nil

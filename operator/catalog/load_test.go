@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
@@ -79,4 +81,12 @@ func TestLoadNamesEveryBadFile(t *testing.T) {
 			t.Errorf("want %q in:\n%v", want, err)
 		}
 	}
+}
+
+func TestOneFileMayPassTheLimitOfAManifest(t *testing.T) {
+	const blob = `{"schema": "olm.package", "name": "a"}`
+	stream := blob + strings.Repeat("\n", kubeyaml.MaxFileSize) + blob
+	c, err := catalog.Read(strings.NewReader(stream), "all.json", nil)
+	expect.OK(t, err)
+	expect.Equal(t, "the packages", len(c.Packages), 2)
 }

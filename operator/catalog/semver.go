@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
 // semverTemplate is opm's olm.semver template. Its keys match in any case.
@@ -28,7 +30,7 @@ func parseSemverTemplate(blob []byte) (*semverTemplate, error) {
 	if err := decoder.Decode(&t); err != nil {
 		const keys = "GenerateMajorChannels, GenerateMinorChannels, DefaultChannelTypePreference, " +
 			"and Candidate, Fast and Stable, each with Bundles: [{Image: NAME}]"
-		return nil, fmt.Errorf("%w; the keys are %s", plainJSONError(err), keys)
+		return nil, fmt.Errorf("%w; the keys are %s", property.PlainJSONError(err), keys)
 	}
 	if !t.GenerateMajorChannels {
 		t.GenerateMinorChannels = true

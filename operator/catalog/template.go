@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
 const (
@@ -75,7 +77,7 @@ func basicEntries(b blob) ([]blob, error) {
 		Entries []json.RawMessage `json:"entries"`
 	}
 	if err := json.Unmarshal(b.data, &template); err != nil {
-		return nil, fmt.Errorf("%s: %w", b.place, plainJSONError(err))
+		return nil, fmt.Errorf("%s: %w", b.place, property.PlainJSONError(err))
 	}
 	if len(template.Entries) == 0 {
 		return nil, fmt.Errorf("%s: the template is empty; list its package, channels and bundles under entries", b.place)

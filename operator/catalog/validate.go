@@ -8,6 +8,8 @@ import (
 
 	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
 // Validate applies the rules of "opm validate" and returns every problem, by
@@ -132,14 +134,14 @@ func (v *validator) checkVersion(b Bundle, byVersion map[string]string) {
 func (v *validator) checkContent(b Bundle) {
 	at := Problem{Bundle: b.Name}
 	for _, p := range b.Properties {
-		if p.Type == typePackage {
+		if p.Type == property.TypePackage {
 			continue // Bundle.version checks it.
 		}
-		if err := p.checkShape(); err != nil {
+		if err := property.CheckShape(p.Type, p.Value); err != nil {
 			v.report(at, "property %s: %v", p.Type, err)
 		}
 	}
-	holdsManifests := slices.ContainsFunc(b.Properties, func(p Property) bool { return p.Type == typeObject })
+	holdsManifests := slices.ContainsFunc(b.Properties, func(p Property) bool { return p.Type == property.TypeObject })
 	if b.Image == "" && !holdsManifests {
 		v.report(at, "has no image; set one")
 	}

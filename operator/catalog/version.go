@@ -8,10 +8,15 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
-// maxRelease is the length to which the ClusterServiceVersion CRD limits spec.release.
-const maxRelease = 20
+type packageValue struct {
+	PackageName string `json:"packageName"`
+	Version     string `json:"version"`
+	Release     string `json:"release,omitempty"`
+}
 
 // version orders the bundles of a package. A release tells apart several
 // packagings of one version, and sorts after none.
@@ -40,8 +45,8 @@ func (v version) compare(other version) int {
 }
 
 func parseRelease(release string) ([]semver.PRVersion, error) {
-	if len(release) > maxRelease {
-		return nil, fmt.Errorf("it is longer than %d characters", maxRelease)
+	if len(release) > property.MaxRelease {
+		return nil, fmt.Errorf("it is longer than %d characters", property.MaxRelease)
 	}
 	var segments []semver.PRVersion
 	for text := range strings.SplitSeq(release, ".") {
@@ -62,7 +67,7 @@ func (b Bundle) version() (version, error) {
 	}
 	if value.PackageName != b.Package {
 		return version{}, fmt.Errorf("its %s property names the package %q; make the two agree",
-			typePackage, value.PackageName)
+			property.TypePackage, value.PackageName)
 	}
 	return value.parse()
 }
@@ -70,18 +75,18 @@ func (b Bundle) version() (version, error) {
 func (b Bundle) packageProperty() (packageValue, error) {
 	var found []packageValue
 	for _, p := range b.Properties {
-		if p.Type != typePackage {
+		if p.Type != property.TypePackage {
 			continue
 		}
 		var value packageValue
 		if err := json.Unmarshal(p.Value, &value); err != nil {
-			return packageValue{}, fmt.Errorf("property %s: %w", p.Type, plainJSONError(err))
+			return packageValue{}, fmt.Errorf("property %s: %w", p.Type, property.PlainJSONError(err))
 		}
 		found = append(found, value)
 	}
 	if len(found) != 1 {
 		return packageValue{}, fmt.Errorf("has %d %s properties; it needs exactly one, with packageName and version",
-			len(found), typePackage)
+			len(found), property.TypePackage)
 	}
 	return found[0], nil
 }

@@ -2,7 +2,7 @@ package crd
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -30,6 +30,9 @@ type Finding struct {
 	CRD string `json:"crd"`
 	// Version is empty when the finding is about the whole CRD.
 	Version string `json:"version,omitempty"`
+	// SourceVersion is set when the finding is about objects of that other version,
+	// which reach Version with no conversion webhook.
+	SourceVersion string `json:"sourceVersion,omitempty"`
 	// Object is NAME or NAMESPACE/NAME, in the findings of [CheckObjects].
 	Object string `json:"object,omitempty"`
 	// Path is the field, such as "spec.ports[*].name". The values of a map
@@ -45,20 +48,22 @@ type Finding struct {
 }
 
 // String returns the finding as one line, without the names of the releases.
+// Fields that are empty are left out.
 func (f Finding) String() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s:", f.Severity)
-	for _, part := range []string{f.CRD, f.Version, f.Object, f.Path} {
-		if part != "" {
-			b.WriteString(" " + part)
-		}
-	}
-	b.WriteString(": " + f.Message)
+	var change, check string
 	if f.Old != "" || f.New != "" {
-		fmt.Fprintf(&b, ": %s -> %s", cmp.Or(f.Old, "(none)"), cmp.Or(f.New, "(none)"))
+		change = cmp.Or(f.Old, "(none)") + " -> " + cmp.Or(f.New, "(none)")
 	}
-	fmt.Fprintf(&b, " [%s]", f.Check)
-	return escapeControls(b.String())
+	if f.Check != "" {
+		check = "[" + f.Check + "]"
+	}
+	place := joinPresent(" ", f.CRD, f.Version, f.Object, f.Path)
+	text := joinPresent(": ", string(f.Severity), place, f.Message, change)
+	return escapeControls(joinPresent(" ", text, check))
+}
+
+func joinPresent(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 // escapeControls keeps a line break or a terminal escape in a schema from

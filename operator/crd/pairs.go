@@ -26,6 +26,7 @@ func (r *report) versionPairs(before, after *definition) {
 			if slices.ContainsFunc(reported, repeats) {
 				continue
 			}
+			f.SourceVersion = source.Name
 			f.Message = fmt.Sprintf("from %s, with no conversion webhook: %s", source.Name, f.Message)
 			r.findings = append(r.findings, f)
 		}

@@ -40,7 +40,11 @@ func Validate(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition
 	slices.SortFunc(faults, func(a, b *field.Error) int {
 		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Detail, b.Detail))
 	})
-	return faults
+	// A rule that costs too much is also blamed for the schema's total.
+	return slices.DeleteFunc(slices.Clone(faults), func(fault *field.Error) bool {
+		hasOwnFault := func(other *field.Error) bool { return other != fault && other.Field == fault.Field }
+		return strings.HasPrefix(fault.Detail, "contributed to") && slices.ContainsFunc(faults, hasOwnFault)
+	})
 }
 
 // isDerived tells whether a fault is in a field that the server fills in from

@@ -26,6 +26,11 @@ type kustomization struct {
 	Resources  []string `json:"resources"`
 }
 
+// KustomizationNames are the names that a kustomization's file may have.
+func KustomizationNames() []string {
+	return []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+}
+
 // FileNames returns a distinct file name for each object, valid on any system
 // and as a ConfigMap key, which OLM makes of it.
 func FileNames(objects []*unstructured.Unstructured) []string {

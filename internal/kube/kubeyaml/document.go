@@ -34,6 +34,19 @@ func Documents(data []byte, name string) ([]Document, error) {
 	if len(data) > MaxFileSize {
 		return nil, tooLarge(name)
 	}
+	return documents(data, name)
+}
+
+// ReadDocuments is Documents for a stream whose limit, in bytes, is not MaxFileSize.
+func ReadDocuments(r io.Reader, name string, limit int) ([]Document, error) {
+	data, err := readUpTo(r, name, limit)
+	if err != nil {
+		return nil, err
+	}
+	return documents(data, name)
+}
+
+func documents(data []byte, name string) ([]Document, error) {
 	data = text.Decode(data)
 	if !startsAsJSON(data) {
 		return yamlDocuments(data, name)
@@ -54,8 +67,10 @@ func startsAsJSON(data []byte) bool {
 	return bytes.HasPrefix(data, []byte("{")) || bytes.HasPrefix(data, []byte("["))
 }
 
-func tooLarge(name string) error {
-	message := fmt.Sprintf("larger than the limit of %d MiB; split it into several files", MaxFileSize>>20)
+func tooLarge(name string) error { return largerThan(name, MaxFileSize) }
+
+func largerThan(name string, limit int) error {
+	message := fmt.Sprintf("larger than the limit of %d MiB; split it into several files", limit>>20)
 	return &Error{File: name, Message: message}
 }
 

@@ -44,13 +44,15 @@ func Read(r io.Reader, name string) ([]Object, error) {
 }
 
 // ReadAll returns the bytes of a stream, or an error past MaxFileSize.
-func ReadAll(r io.Reader, name string) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
+func ReadAll(r io.Reader, name string) ([]byte, error) { return readUpTo(r, name, MaxFileSize) }
+
+func readUpTo(r io.Reader, name string, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	if len(data) > MaxFileSize {
-		return nil, tooLarge(name)
+	if len(data) > limit {
+		return nil, largerThan(name, limit)
 	}
 	return data, nil
 }

@@ -34,7 +34,7 @@ func Validate(ctx context.Context, opener source.Opener, name string, strict boo
 	if err != nil {
 		return Verdict{}, err
 	}
-	verdict := judge(b.Validate(), strict)
+	verdict := judge(withCRDFaults(ctx, b, b.Validate()), strict)
 	verdict.CSV = b.CSV.Name
 	return verdict, nil
 }
@@ -87,8 +87,10 @@ func Build(ctx context.Context, opener source.Opener, opts BuildOptions) (*Image
 	if err != nil {
 		return nil, err
 	}
-	if err := b.Validate().Err(); err != nil && !opts.SkipValidation {
-		return nil, fmt.Errorf("%w\n--skip-validation builds the bundle as it is", source.Blame(opts.Source, err))
+	if !opts.SkipValidation {
+		if err := Check(ctx, b); err != nil {
+			return nil, fmt.Errorf("%w\n--skip-validation builds the bundle as it is", source.Blame(opts.Source, err))
+		}
 	}
 	img, err := b.Image()
 	if err != nil {

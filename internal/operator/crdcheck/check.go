@@ -113,7 +113,12 @@ func judge(ctx context.Context, releases []*release, objects []*unstructured.Uns
 		for _, f := range problems {
 			reported[key(f)] = true
 		}
-		findings = slices.Concat(findings, leftBehindByHelm(releases[i-1], releases[i]), problems)
+		from, to := releases[i-1], releases[i]
+		findings = slices.Concat(findings, refusedCRDs(ctx, from, to), leftBehindByHelm(from, to), problems)
+	}
+	// The API server's code reports a cancelled context as a fault.
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	position := func(f crd.Finding) int {
 		return slices.IndexFunc(chain, func(r crd.Release) bool { return r.Name == f.To })

@@ -37,8 +37,11 @@ func (r *Result) WriteGitHub(w io.Writer, workspace string) {
 // file on disk. A field that is gone has the line of what held it.
 func (r *Result) placeOf(f crd.Finding) (place, bool) {
 	for _, candidate := range r.releases {
-		object, ok := candidate.read[f.CRD]
-		if !ok || candidate.Name != f.To {
+		if candidate.Name != f.To || candidate.find(f.CRD) == nil || candidate.kind == liveCluster {
+			continue
+		}
+		object, ok := candidate.written()[f.CRD]
+		if !ok {
 			continue
 		}
 		p := place{object.File, object.Line}

@@ -7,9 +7,11 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/kreg-dev/kreg/internal/base/brief"
 	"github.com/kreg-dev/kreg/internal/base/parallel"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/crdv1"
@@ -28,6 +30,8 @@ type release struct {
 	kind sourceKind
 	// read holds each CRD as it was in its file, by name.
 	read map[string]kubeyaml.Object
+	// written returns them as they are in files on disk. It differs from read for a kustomization.
+	written func() map[string]kubeyaml.Object
 	// cluster is set if the release is what a cluster has installed.
 	cluster *kube.Client
 }
@@ -92,8 +96,20 @@ func (in *reader) readRelease(ctx context.Context, arg string, first bool) (*rel
 		kind:    source.kind,
 		read:    map[string]kubeyaml.Object{},
 	}
+	r.written = func() map[string]kubeyaml.Object { return r.read }
+	if source.kustomization != "" {
+		r.written = sync.OnceValue(func() map[string]kubeyaml.Object { return writtenCRDs(source.kustomization) })
+	}
 	if err := in.addObjects(r, source.objects); err != nil {
 		return nil, err
+	}
+	if len(source.unlisted) > 0 {
+		in.Log.Warnf("the kustomization %s leaves out %s, though its folder holds that; it is not checked",
+			arg, brief.List(source.unlisted, 3))
+	}
+	if source.unbuilt != "" && slices.ContainsFunc(r.CRDs, needsConversion) {
+		in.Log.Warnf("the kustomization in %s adds a conversion webhook that %s lacks; "+
+			"to check what users install, name %[1]s in its place", source.unbuilt, arg)
 	}
 	if len(r.CRDs) > 0 {
 		return r, nil
@@ -132,7 +148,7 @@ func (in *reader) addObjects(r *release, objects []kubeyaml.Object) error {
 			errs = append(errs, r.add(patch))
 			continue
 		}
-		in.Log.Warnf("%s is a patch and is not applied; to include it, check the output of `kustomize build`",
+		in.Log.Warnf("%s is a patch and is not applied; to include it, name its kustomization",
 			patch.Position())
 	}
 	return errors.Join(errs...)

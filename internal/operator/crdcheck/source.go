@@ -13,6 +13,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/operator/kustomize"
 )
 
 type sourceKind int
@@ -37,6 +38,12 @@ type source struct {
 	objects []kubeyaml.Object
 	// crds are those of a packed bundle, which come decoded.
 	crds []*definition
+	// kustomization is the folder that objects were built from, if it is still there.
+	kustomization string
+	// unlisted are the CRDs in that folder which it leaves out.
+	unlisted []string
+	// unbuilt is the folder of a kustomization which would have added a conversion webhook.
+	unbuilt string
 }
 
 // open reads any argument but a cluster. A path that exists wins over every
@@ -85,6 +92,7 @@ func isImage(arg string) bool {
 	return err == nil && imageref.HasHost(arg)
 }
 
+// openPath reads a chart, a bundle, a kustomization or plain files.
 func (in *reader) openPath(ctx context.Context, path string) (source, error) {
 	has := func(name string) bool {
 		_, err := os.Stat(filepath.Join(path, name))
@@ -97,9 +105,11 @@ func (in *reader) openPath(ctx context.Context, path string) (source, error) {
 		return in.openBundle(ctx, path)
 	case has("manifests") && has("metadata/annotations.yaml"):
 		path = filepath.Join(path, "manifests")
+	case kustomize.Dir(path) != "":
+		return in.openKustomization(ctx, kustomize.Dir(path))
 	}
 	objects, err := kubeyaml.ReadPath(path)
-	return source{objects: objects}, err
+	return source{objects: objects, unbuilt: webhookKustomization(path)}, err
 }
 
 func (in *reader) openBundle(ctx context.Context, name string) (source, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/archive"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -133,6 +134,11 @@ func (s *Source) openStream(ctx context.Context, r io.Reader) error {
 // openSaved finds out whether a tar or a directory is a saved image.
 func (s *Source) openSaved(ctx context.Context, path string) error {
 	saved, err := archive.Open(ctx, path)
+	if errors.Is(err, archive.ErrNotArchive) && slices.Contains(kubeyaml.KustomizationNames(), filepath.Base(path)) {
+		s.dir = filepath.Dir(path) // Reading that as a bundle says what to do.
+		s.tar = ""
+		return nil
+	}
 	if errors.Is(err, archive.ErrNotArchive) {
 		return errors.New("it is neither a directory nor a tar archive")
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/operator/kustomize"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 )
 
@@ -100,30 +100,6 @@ func (f Fetcher) download(ctx context.Context, url string) ([]kubeyaml.Object, e
 }
 
 func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructured.Unstructured, error) {
-	name, verb := kustomizeCommand()
-	out, err := f.Gateway.Output(ctx, remoteBase(location, map[string]bool{}), name, verb, "--", location)
-	if err != nil {
-		return nil, err
-	}
-	objs, err := kubeyaml.Parse(out, "the kustomization "+location)
-	if err != nil {
-		return nil, err
-	}
-	if len(objs) == 0 {
-		return nil, fmt.Errorf("the kustomization %s holds no objects", location)
-	}
-	return kubeyaml.Unstructured(objs), nil
-}
-
-// kustomizeCommand falls back on the kustomize that is built into kubectl.
-func kustomizeCommand() (name, verb string) {
-	if !onPath("kustomize") && onPath("kubectl") {
-		return "kubectl", "kustomize"
-	}
-	return "kustomize", "build"
-}
-
-func onPath(name string) bool {
-	_, err := exec.LookPath(name)
-	return err == nil
+	objs, err := kustomize.Build(ctx, f.Gateway, location)
+	return kubeyaml.Unstructured(objs), err
 }

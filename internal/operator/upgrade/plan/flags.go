@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/operator/kustomize"
 )
 
 // Simple is the plan that flags alone can state: each of From to To.
@@ -122,7 +123,7 @@ func (p *Plan) guessMethod(location string) string {
 	switch {
 	case has("Chart.yaml"), strings.HasSuffix(path, ".tgz"), strings.HasPrefix(path, "oci://"):
 		return "helm"
-	case has("kustomization.yaml"), has("kustomization.yml"), has("Kustomization"):
+	case kustomize.File(path) != "":
 		return "kustomize"
 	case has("metadata/annotations.yaml"), has("oci-layout"):
 		return "bundle"

@@ -1,4 +1,5 @@
-package catalog
+// Package property holds the values of the typed facts that bundles declare and catalogs list.
+package property
 
 import (
 	"cmp"
@@ -11,28 +12,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// The types that opm knows.
 const (
-	typePackage         = "olm.package"
-	typePackageRequired = "olm.package.required"
-	typeGVK             = "olm.gvk"
-	typeGVKRequired     = "olm.gvk.required"
-	typeObject          = "olm.bundle.object"
-	typeCSVMetadata     = "olm.csv.metadata"
-	typeChannel         = "olm.channel"
+	TypePackage         = "olm.package"
+	TypePackageRequired = "olm.package.required"
+	TypeGVK             = "olm.gvk"
+	TypeGVKRequired     = "olm.gvk.required"
+	TypeObject          = "olm.bundle.object"
+	TypeCSVMetadata     = "olm.csv.metadata"
+	TypeChannel         = "olm.channel"
 )
 
-type packageValue struct {
-	PackageName string `json:"packageName"`
-	Version     string `json:"version"`
-	Release     string `json:"release,omitempty"`
-}
+// MaxRelease is the length to which the ClusterServiceVersion CRD limits spec.release.
+const MaxRelease = 20
 
-type packageRequiredValue struct {
+// PackageRequired is a dependency on a package.
+type PackageRequired struct {
 	PackageName  string `json:"packageName"`
 	VersionRange string `json:"versionRange"`
 }
 
-type gvkValue struct {
+// GVK is an API that is provided or required.
+type GVK struct {
 	Group   string `json:"group"`
 	Kind    string `json:"kind"`
 	Version string `json:"version"`
@@ -46,8 +47,8 @@ type channelValue struct {
 	ChannelName string `json:"channelName"`
 }
 
-// csvMetadataValue is the part of a CSV that OLM's package server shows.
-type csvMetadataValue struct {
+// CSVMetadata is the part of a CSV that OLM's package server shows.
+type CSVMetadata struct {
 	Annotations           map[string]string                  `json:"annotations,omitempty"`
 	APIServiceDefinitions v1alpha1.APIServiceDefinitions     `json:"apiServiceDefinitions"`
 	CRDDescriptions       v1alpha1.CustomResourceDefinitions `json:"crdDescriptions"`
@@ -64,21 +65,21 @@ type csvMetadataValue struct {
 	Provider              v1alpha1.AppLink                   `json:"provider"`
 }
 
-// checkShape reports a value that opm could not decode as its type.
-func (p Property) checkShape() error {
-	switch p.Type {
-	case typePackageRequired:
-		return decodesAs[packageRequiredValue](p.Value)
-	case typeGVK, typeGVKRequired:
-		return decodesAs[gvkValue](p.Value)
-	case typeObject:
-		return decodesAs[objectValue](p.Value)
-	case typeCSVMetadata:
-		return decodesAs[csvMetadataValue](p.Value)
-	case typeChannel:
-		return decodesAs[channelValue](p.Value)
+// CheckShape reports a value that opm could not decode as its type.
+func CheckShape(kind string, value json.RawMessage) error {
+	switch kind {
+	case TypePackageRequired:
+		return decodesAs[PackageRequired](value)
+	case TypeGVK, TypeGVKRequired:
+		return decodesAs[GVK](value)
+	case TypeObject:
+		return decodesAs[objectValue](value)
+	case TypeCSVMetadata:
+		return decodesAs[CSVMetadata](value)
+	case TypeChannel:
+		return decodesAs[channelValue](value)
 	default:
-		return decodesAs[json.RawMessage](p.Value)
+		return decodesAs[json.RawMessage](value)
 	}
 }
 
@@ -87,11 +88,11 @@ func decodesAs[T any](value json.RawMessage) error {
 		return errors.New("has no value")
 	}
 	err := json.Unmarshal(value, new(T))
-	return plainJSONError(err)
+	return PlainJSONError(err)
 }
 
-// plainJSONError words a type mismatch without the names of Go types.
-func plainJSONError(err error) error {
+// PlainJSONError words a type mismatch without the names of Go types.
+func PlainJSONError(err error) error {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err

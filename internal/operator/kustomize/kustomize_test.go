@@ -1,4 +1,4 @@
-package deploy
+package kustomize
 
 import (
 	"path/filepath"
@@ -15,6 +15,6 @@ func TestRemoteBase(t *testing.T) {
 		"remote/Kustomization":      "resources: ['github.com/org/r/config?ref=v1']",
 	})
 	for name, want := range map[string]string{"local": "", "overlay": "github.com/org/r/config?ref=v1"} {
-		expect.Equal(t, name, remoteBase(filepath.Join(dir, name), map[string]bool{}), want)
+		expect.Equal(t, name, remoteBase(filepath.Join(dir, name)), want)
 	}
 }

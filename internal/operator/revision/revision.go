@@ -1,0 +1,147 @@
+// Package revision reads files as they were at a git revision, and leaves the repository as it is.
+package revision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kreg-dev/kreg/internal/host/program"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+)
+
+// Repository is the git repository around a folder.
+type Repository struct {
+	// Dir is the folder. The default is the working directory.
+	Dir string
+}
+
+func (r Repository) git(ctx context.Context, args ...string) (string, error) {
+	out, err := program.Command{Name: "git", Args: args, Dir: r.Dir}.Output(ctx)
+	return strings.TrimSuffix(string(out), "\n"), err
+}
+
+func (r Repository) tree(ctx context.Context, revision string) (string, error) {
+	return r.git(ctx, "rev-parse", "--verify", "--end-of-options", revision+"^{tree}")
+}
+
+// Has tells whether a name is a revision of the repository.
+func (r Repository) Has(ctx context.Context, revision string) bool {
+	_, err := r.tree(ctx, revision)
+	return err == nil
+}
+
+// Tags lists the repository's tags.
+func (r Repository) Tags(ctx context.Context) ([]string, error) {
+	out, err := r.git(ctx, "for-each-ref", "--format=%(refname:strip=2)", "refs/tags")
+	return strings.Fields(out), err
+}
+
+// Copy is a path of a revision, written to disk.
+type Copy struct {
+	// Path is where it is now.
+	Path string
+	// labels turn the copy's paths into REV:PATH.
+	labels *strings.Replacer
+}
+
+// Label writes each path of the copy in a text as REV:PATH.
+func (c Copy) Label(text string) string { return c.labels.Replace(text) }
+
+// CheckOut writes a path of a revision, with what it may refer to, into a new
+// folder below scratch. As in git, the path is from the top of the repository
+// unless it starts with "./" or "../".
+func (r Repository) CheckOut(ctx context.Context, revision, name, scratch string) (Copy, error) {
+	tree, err := r.tree(ctx, revision)
+	if err != nil {
+		return Copy{}, fmt.Errorf("%q is not a git revision here; if it is a tag or a branch, fetch it: %w", revision, err)
+	}
+	out, err := r.git(ctx, "rev-parse", "--show-toplevel", "--show-prefix")
+	if err != nil {
+		return Copy{}, err
+	}
+	top, here, _ := strings.Cut(out, "\n")
+	name = filepath.ToSlash(name)
+	if first, _, _ := strings.Cut(name, "/"); first == "." || first == ".." {
+		name = path.Join(here, name)
+	}
+	name = path.Clean(name)
+
+	dir, err := os.MkdirTemp(scratch, "revision")
+	if err != nil {
+		return Copy{}, err
+	}
+	files := filepath.Join(dir, "files") + string(filepath.Separator)
+	own := index{top: top, file: filepath.Join(dir, "index")}
+	if err := own.checkOut(ctx, tree, name, files); err != nil {
+		return Copy{}, fmt.Errorf("%s:%s: %w", revision, name, err)
+	}
+	return Copy{Path: filepath.Join(files, name), labels: strings.NewReplacer(files, revision+":")}, nil
+}
+
+// An index is a git index beside the repository's own. `git archive` would need
+// none, but skips the files that are marked export-ignore.
+type index struct{ top, file string }
+
+func (x index) git(ctx context.Context, stdin string, args ...string) (string, error) {
+	command := program.Command{
+		Name:  "git",
+		Args:  append([]string{"--literal-pathspecs", "-c", "core.splitIndex=false"}, args...),
+		Dir:   x.top,
+		Env:   []string{"GIT_INDEX_FILE=" + x.file},
+		Stdin: stdin,
+	}
+	out, err := command.Output(ctx)
+	return string(out), err
+}
+
+func (x index) checkOut(ctx context.Context, tree, name, dest string) error {
+	if _, err := x.git(ctx, "", "read-tree", tree); err != nil {
+		return err
+	}
+	listing, err := x.git(ctx, "", "ls-files", "-z", "--stage", "--", name)
+	if err != nil {
+		return err
+	}
+	if listing == "" {
+		return errors.New(`no such path at that revision; write it from the top of the repository, or start it with "./"`)
+	}
+
+	// A kustomization just above may say what is added to these files.
+	above, err := x.git(ctx, "", append([]string{"ls-files", "--"}, kustomizationsAbove(name)...)...)
+	if err != nil {
+		return err
+	}
+
+	var names strings.Builder
+	for entry := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
+		_, file, _ := strings.Cut(entry, "\t")
+		isLink := strings.HasPrefix(entry, "120000 ")
+		if isLink || mayReferOutside(file) || above != "" {
+			_, err := x.git(ctx, "", "checkout-index", "--all", "--prefix="+dest)
+			return err
+		}
+		names.WriteString(file + "\x00")
+	}
+	_, err = x.git(ctx, names.String(), "checkout-index", "-z", "--stdin", "--prefix="+dest)
+	return err
+}
+
+func kustomizationsAbove(name string) []string {
+	var files []string
+	for _, file := range kubeyaml.KustomizationNames() {
+		files = append(files, path.Join(path.Dir(name), file), path.Join(path.Dir(path.Dir(name)), file))
+	}
+	return files
+}
+
+// mayReferOutside knows the files that name others by a path such as ../base.
+func mayReferOutside(file string) bool {
+	name := path.Base(file)
+	return name == "Chart.yaml" || slices.Contains(kubeyaml.KustomizationNames(), name)
+}
