@@ -1,6 +1,6 @@
-// Command startup measures kreg up beside docker run, and kreg cluster create
-// beside kind create cluster. It needs docker and kind, and makes a registry and
-// clusters of its own.
+// Command startup measures kreg up beside docker run, and kreg cluster create and
+// kind under kreg run beside plain kind create cluster. It needs docker and kind,
+// and makes a registry and clusters of its own.
 package main
 
 import (
@@ -84,9 +84,11 @@ func compareUp(ctx context.Context, sh shell.Shell, rounds int) error {
 func compareCreate(ctx context.Context, sh shell.Shell, nodeImage string, rounds int) error {
 	byKind := []string{"kind", "create", "cluster", "--name", name, "--image", nodeImage}
 	byKreg := []string{sh.Kreg, "cluster", "create", "--name", name, "--image", nodeImage}
+	underRun := append([]string{sh.Kreg, "run"}, byKind...)
 	return compare(ctx, sh, rounds,
 		trial{label: "kind create cluster", timed: byKind, cleanup: deleteCluster()},
 		trial{label: "kreg cluster create", timed: byKreg, cleanup: deleteCluster()},
+		trial{label: "kind, under kreg run", timed: underRun, cleanup: deleteCluster()},
 	)
 }
 
