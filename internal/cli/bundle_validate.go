@@ -6,6 +6,9 @@ import (
 	"io"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/kreg-dev/kreg/internal/operator/bundles"
+	"github.com/kreg-dev/kreg/internal/operator/olm"
 )
 
 func bundleValidateCommand() *cli.Command {
@@ -16,6 +19,7 @@ func bundleValidateCommand() *cli.Command {
 		Description: sourceHelp,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "strict", Usage: "fail on warnings too"},
+			&cli.StringFlag{Name: "olm", Value: string(olm.V0), Usage: "also report what this `API` of OLM, v0 or v1, refuses"},
 			outputFlag(),
 		},
 		Action: action(exactly(1), runBundleValidate),
@@ -24,7 +28,12 @@ func bundleValidateCommand() *cli.Command {
 
 func runBundleValidate(ctx context.Context, inv *invocation) error {
 	source := inv.args[0]
-	verdict, err := inv.ws.ValidateBundle(ctx, source, inv.flags.Bool("strict"))
+	api, err := olmAPI(inv.flags)
+	if err != nil {
+		return err
+	}
+	options := bundles.ValidateOptions{Strict: inv.flags.Bool("strict"), OLMv1: api == olm.V1}
+	verdict, err := inv.ws.ValidateBundle(ctx, source, options)
 	if err != nil {
 		return err
 	}

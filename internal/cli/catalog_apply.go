@@ -17,12 +17,18 @@ func catalogApplyCommand() *cli.Command {
 		Name:      "apply",
 		Usage:     "give a catalog image to OLM, and optionally install one of its operators",
 		ArgsUsage: "NAME",
-		Description: "It makes a CatalogSource that names the image by digest, and waits until OLM serves it. " +
+		Description: "It makes a CatalogSource, or for OLM v1 a ClusterCatalog, that names the image by digest, " +
+			"and waits until OLM serves it. " +
 			"Run it again after a rebuild to bring the cluster up to date. If a wait fails, it prints the cause.",
 		Flags: append([]cli.Flag{
 			&cli.StringFlag{
+				Name:        "olm",
+				Usage:       "use the `API` of OLM v0 or v1",
+				DefaultText: "the one that the cluster has; v0 with --dry-run",
+			},
+			&cli.StringFlag{
 				Name:        "name",
-				Usage:       "call the CatalogSource `N`",
+				Usage:       "call the catalog `N`",
 				DefaultText: "the last part of the image's path",
 			},
 			&cli.StringFlag{
@@ -72,7 +78,7 @@ func runCatalogApply(ctx context.Context, inv *invocation) error {
 		return err
 	}
 	return printResult(inv, result, func(w io.Writer) {
-		fmt.Fprintf(w, "CatalogSource %s/%s serves %s\n", result.CatalogNamespace, result.CatalogSource, result.Image)
+		fmt.Fprintf(w, "%s serves %s\n", result.Catalog(), result.Image)
 		if result.CSV != "" {
 			fmt.Fprintf(w, "%s runs in the namespace %s, from the channel %s\n", result.CSV, result.Namespace, result.Channel)
 		}
@@ -80,9 +86,14 @@ func runCatalogApply(ctx context.Context, inv *invocation) error {
 }
 
 func applyCatalogOptions(image string, flags *cli.Context) (workspace.ApplyCatalogOptions, error) {
+	api, err := olmAPI(flags)
+	if err != nil {
+		return workspace.ApplyCatalogOptions{}, err
+	}
 	options := workspace.ApplyCatalogOptions{
 		Image: image,
 		Options: olm.Options{
+			API:              api,
 			Name:             flags.String("name"),
 			Namespace:        flags.String("namespace"),
 			Package:          flags.String("subscribe"),
@@ -105,4 +116,16 @@ func applyCatalogOptions(image string, flags *cli.Context) (workspace.ApplyCatal
 		return options, usageErrorf("-o yaml needs --dry-run")
 	}
 	return options, nil
+}
+
+// olmAPI reads --olm, which may be absent.
+func olmAPI(flags *cli.Context) (olm.API, error) {
+	if !flags.IsSet("olm") {
+		return "", nil
+	}
+	api, err := olm.ParseAPI(flags.String("olm"))
+	if err != nil {
+		return "", usageErrorf("--olm: %v", err)
+	}
+	return api, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 )
 
 func clusterCreateCommand() *cli.Command {
@@ -25,6 +26,7 @@ func clusterCreateCommand() *cli.Command {
 			},
 			&cli.DurationFlag{Name: "wait", Usage: "wait up to `DURATION`, such as 2m, for the control plane to be ready"},
 			&cli.BoolFlag{Name: "retain", Usage: "keep the nodes when creation fails"},
+			&cli.StringFlag{Name: "olm", Usage: "install the OLM `RELEASE`, " + olmrelease.Syntax},
 			nodeAddressFlag(),
 			outputFlag(),
 		}),
@@ -37,14 +39,18 @@ func runClusterCreate(ctx context.Context, inv *invocation) error {
 	if err != nil {
 		return err
 	}
-	created, err := inv.ws.CreateCluster(ctx, cluster.CreateOptions{
+	release, err := olmrelease.Parse(inv.flags.String("olm"))
+	if err != nil {
+		return usageErrorf("--olm: %w", err)
+	}
+	created, err := inv.ws.CreateClusterWithOLM(ctx, cluster.CreateOptions{
 		Name:       inv.flags.String("name"),
 		Config:     config,
 		Image:      inv.flags.String("image"),
 		Kubeconfig: inv.flags.String("kubeconfig"),
 		Wait:       inv.flags.Duration("wait"),
 		Retain:     inv.flags.Bool("retain"),
-	})
+	}, release)
 	if err != nil {
 		return err
 	}

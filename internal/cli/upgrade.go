@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/outcome"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/pathcluster"
@@ -60,6 +61,11 @@ func upgradeTestCommand() *cli.Command {
 				Name:        "node-image",
 				Usage:       "the nodes' `IMAGE`",
 				DefaultText: "the plan's, $KREG_NODE_IMAGE, or kind's",
+			},
+			&cli.StringFlag{
+				Name:        "olm",
+				Usage:       "install the OLM `RELEASE`, " + olmrelease.Syntax + ", in each cluster; with --context, use that API",
+				DefaultText: "the plan's",
 			},
 			&cli.StringFlag{
 				Name:  "cluster-prefix",

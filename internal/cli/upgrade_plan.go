@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 )
 
@@ -94,6 +95,10 @@ func overridePlan(p *plan.Plan, flags *cli.Context) error {
 		if err := p.SetNamespace(namespace); err != nil {
 			return usageErrorf("--namespace: %w", err)
 		}
+	}
+	p.Cluster.OLM = cmp.Or(flags.String("olm"), p.Cluster.OLM)
+	if _, err := olmrelease.Parse(p.Cluster.OLM); err != nil {
+		return usageErrorf("--olm: %w", err)
 	}
 	if accept := flags.String("accept"); accept != "" {
 		// The plan's own paths start from its directory, and the flag's from the working one.

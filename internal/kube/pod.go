@@ -93,15 +93,21 @@ func (c *Client) containerProblem(ctx context.Context, status corev1.ContainerSt
 
 func (c *Client) pullProblem(ctx context.Context, status corev1.ContainerStatus) (reason string, permanent bool) {
 	reason = "cannot pull " + status.Image + ": "
-	if c.opts.Refused != nil {
-		if why := c.opts.Refused(ctx, status.Image); why != "" {
-			return reason + "kreg refused it: " + why, true
-		}
+	if why := c.Refused(ctx, status.Image); why != "" {
+		return reason + "kreg refused it: " + why, true
 	}
 	waiting := status.State.Waiting
 	neverPulled := waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull"
 	missing := containsAny(waiting.Message, ": not found", "no match for platform")
 	return reason + brief.Line(waiting.Message), neverPulled || missing
+}
+
+// Refused says why kreg refused to serve an image. It returns "" if kreg did not.
+func (c *Client) Refused(ctx context.Context, image string) string {
+	if c.opts.Refused == nil {
+		return ""
+	}
+	return c.opts.Refused(ctx, image)
 }
 
 func containsAny(text string, parts ...string) bool {

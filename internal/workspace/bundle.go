@@ -9,8 +9,10 @@ import (
 )
 
 // ValidateBundle lists the problems of a source's bundle. They are not an error.
-func (w *Workspace) ValidateBundle(ctx context.Context, source string, strict bool) (bundles.Verdict, error) {
-	return bundles.Validate(ctx, w.sources(ctx), source, strict)
+func (w *Workspace) ValidateBundle(
+	ctx context.Context, source string, options bundles.ValidateOptions,
+) (bundles.Verdict, error) {
+	return bundles.Validate(ctx, w.sources(ctx), source, options)
 }
 
 // ConvertBundle returns the plain manifests that install a source's bundle.

@@ -7,6 +7,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/host/launcher"
+	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 )
 
 // Cluster is a kind cluster that pulls through the daemon, and the JSON output of
@@ -17,6 +18,8 @@ type Cluster struct {
 	Nodes    []string `json:"nodes"`
 	Registry string   `json:"registry"`
 	Created  bool     `json:"created"`
+	// OLM is set if it was asked for.
+	OLM *olmrelease.Installed `json:"olm,omitempty"`
 }
 
 // CreateCluster makes a cluster that belongs to the project, with its node image

@@ -2,9 +2,11 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/outcome"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/pathcluster"
@@ -12,7 +14,7 @@ import (
 
 // TestUpgrade runs each path of a plan: in the cluster whose context options name,
 // or else in a new one that belongs to the project. It supplies the options'
-// Store, Gateway, Env, Clusters and Log. A path that fails is in the report, and is
+// Store, Gateway, Unwired, Env, Clusters and Log. A path that fails is in the report, and is
 // not an error.
 func (w *Workspace) TestUpgrade(
 	ctx context.Context, options upgrade.Options, clusters pathcluster.Options,
@@ -37,7 +39,11 @@ func (w *Workspace) TestUpgrade(
 	if err := template.CheckPrefix(); err != nil {
 		return nil, UsageErrorf("--cluster-prefix: %w", err)
 	}
-	options.Clusters = pathClusters{workspace: w, template: template}
+	release, err := olmrelease.Parse(options.Plan.Cluster.OLM)
+	if err != nil {
+		return nil, err
+	}
+	options.Clusters = pathClusters{workspace: w, template: template, olm: release}
 	return upgrade.Run(ctx, options)
 }
 
@@ -45,6 +51,7 @@ func (w *Workspace) TestUpgrade(
 type pathClusters struct {
 	workspace *Workspace
 	template  *pathcluster.Template
+	olm       olmrelease.Release
 }
 
 func (p pathClusters) Create(ctx context.Context, kubeconfig string) (string, error) {
@@ -52,7 +59,10 @@ func (p pathClusters) Create(ctx context.Context, kubeconfig string) (string, er
 	if err != nil {
 		return "", err
 	}
-	made, err := p.workspace.CreateCluster(ctx, options)
+	made, err := p.workspace.CreateClusterWithOLM(ctx, options, p.olm)
+	if err != nil && made.Created {
+		err = errors.Join(err, p.Delete(context.WithoutCancel(ctx), made.Name, kubeconfig))
+	}
 	if err != nil {
 		return "", err
 	}

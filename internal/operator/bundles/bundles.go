@@ -24,17 +24,28 @@ type Verdict struct {
 	CSV string `json:"-"`
 }
 
-// Validate lists a bundle's problems, which are not an error. With strict, a
-// warning makes the bundle invalid too.
-func Validate(ctx context.Context, opener source.Opener, name string, strict bool) (Verdict, error) {
+// ValidateOptions say how a bundle is judged.
+type ValidateOptions struct {
+	// Strict makes a bundle with a warning invalid too.
+	Strict bool
+	// OLMv1 adds what only OLM v1 refuses.
+	OLMv1 bool
+}
+
+// Validate lists a bundle's problems, which are not an error.
+func Validate(ctx context.Context, opener source.Opener, name string, opts ValidateOptions) (Verdict, error) {
 	b, err := opener.Bundle(ctx, name)
 	if problems, malformed := errors.AsType[bundle.Problems](err); malformed {
-		return judge(problems, strict), nil
+		return judge(problems, opts.Strict), nil
 	}
 	if err != nil {
 		return Verdict{}, err
 	}
-	verdict := judge(withCRDFaults(ctx, b, b.Validate()), strict)
+	validate := b.Validate
+	if opts.OLMv1 {
+		validate = b.ValidateForOLMv1
+	}
+	verdict := judge(withCRDFaults(ctx, b, validate()), opts.Strict)
 	verdict.CSV = b.CSV.Name
 	return verdict, nil
 }

@@ -117,3 +117,15 @@ func unmet(requirements []v1alpha1.RequirementStatus) string {
 	}
 	return strings.Join(lacking, ", ")
 }
+
+// WaitForCSV waits until a CSV that was applied without a Subscription has succeeded.
+func (in Installer) WaitForCSV(ctx context.Context, ref kube.Ref) error {
+	s := &subscriber{Installer: in, Plan: Plan{namespace: ref.Namespace}}
+	return in.Kube.Until(ctx, ref.String(), func(ctx context.Context) (kube.State, error) {
+		csv, err := in.getCSV(ctx, ref)
+		if err != nil {
+			return kube.State{}, err
+		}
+		return s.inspectCSV(ctx, csv)
+	})
+}

@@ -3,7 +3,6 @@ package olm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,21 +14,28 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube"
 )
 
-// ErrNotInstalled is wrapped by the error for a cluster that lacks OLM's APIs.
-var ErrNotInstalled = errors.New("OLM is not installed")
-
 // Installer carries out plans in one cluster.
 type Installer struct {
 	Kube *kube.Client
 	Log  logrus.FieldLogger
+	// Unwired may be nil.
+	Unwired WiringCheck
 }
+
+// WiringCheck says what to run so that the pods of OLM v1's controllers pull
+// through kreg. It returns "" if they do, or if it cannot tell.
+type WiringCheck func(ctx context.Context, c *kube.Client, controllers []kube.Ref) string
 
 // Result is what runs after an Apply. It has only the catalog's fields if the
 // plan has no package.
 type Result struct {
-	Image            string `json:"image"`
-	CatalogSource    string `json:"catalogSource"`
-	CatalogNamespace string `json:"catalogNamespace"`
+	API   API    `json:"olm"`
+	Image string `json:"image"`
+
+	CatalogSource    string `json:"catalogSource,omitempty"`
+	CatalogNamespace string `json:"catalogNamespace,omitempty"`
+	ClusterCatalog   string `json:"clusterCatalog,omitempty"`
+	ClusterExtension string `json:"clusterExtension,omitempty"`
 
 	Namespace    string `json:"namespace,omitempty"`
 	Subscription string `json:"subscription,omitempty"`
@@ -42,15 +48,32 @@ type Result struct {
 	CRDs []string `json:"-"`
 }
 
-// Apply creates or updates the CatalogSource and waits until OLM serves its
-// content. If the plan has a package, it then installs that operator, or moves
-// its subscription on, and waits until the planned version runs. ctx's deadline
-// bounds the waits, which fail with a *kube.WaitError.
+// Catalog names the object that serves the catalog.
+func (r Result) Catalog() kube.Ref {
+	if r.API == V1 {
+		return refV1(kindClusterCatalog, r.ClusterCatalog)
+	}
+	return ref(v1alpha1.CatalogSourceKind, r.CatalogNamespace, r.CatalogSource)
+}
+
+// Apply creates or updates the catalog and waits until OLM serves its content.
+// If the plan has a package, it then installs or upgrades that operator, and
+// waits until the planned version runs. ctx's deadline bounds the waits, which
+// fail with a *kube.WaitError.
 func (in Installer) Apply(ctx context.Context, p Plan) (Result, error) {
-	if err := in.locate(ctx, &p); err != nil {
+	p, err := in.forCluster(ctx, p)
+	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Image: p.request.Image, CatalogSource: p.request.Name, CatalogNamespace: p.catalogNamespace}
+	if p.request.API == V1 {
+		return in.applyV1(ctx, p)
+	}
+	return in.applyV0(ctx, p)
+}
+
+func (in Installer) applyV0(ctx context.Context, p Plan) (Result, error) {
+	in.locate(ctx, &p)
+	result := Result{API: V0, Image: p.request.Image, CatalogSource: p.request.Name, CatalogNamespace: p.catalogNamespace}
 	for _, namespace := range p.namespaces() {
 		if _, err := in.Kube.EnsureNamespace(ctx, namespace); err != nil {
 			return result, err
@@ -89,15 +112,19 @@ func ownedCRDs(csv *v1alpha1.ClusterServiceVersion) []string {
 }
 
 // Endpoints returns the webhook configurations and APIServices that OLM made
-// for an operator. It gives the former random names, so they are found by label.
+// for an operator. It chooses their names, so they are found by label.
 func (in Installer) Endpoints(ctx context.Context, installed Result) ([]kube.Ref, error) {
+	owner := "olm.owner=" + installed.CSV + ",olm.owner.namespace=" + installed.Namespace
+	if installed.API == V1 {
+		owner = ownedBy(installed.ClusterExtension)
+	}
 	var refs []kube.Ref
 	for _, kind := range []kube.Ref{
 		{APIVersion: "admissionregistration.k8s.io/v1", Kind: "ValidatingWebhookConfiguration"},
 		{APIVersion: "admissionregistration.k8s.io/v1", Kind: "MutatingWebhookConfiguration"},
 		{APIVersion: "apiregistration.k8s.io/v1", Kind: "APIService"},
 	} {
-		objs, err := in.Kube.List(ctx, kind, "olm.owner="+installed.CSV+",olm.owner.namespace="+installed.Namespace)
+		objs, err := in.Kube.List(ctx, kind, owner)
 		if err != nil {
 			return nil, fmt.Errorf("listing the %ss of %s: %w", kind.Kind, installed.CSV, err)
 		}
@@ -106,19 +133,10 @@ func (in Installer) Endpoints(ctx context.Context, installed Result) ([]kube.Ref
 	return refs, nil
 }
 
-// locate checks that OLM is there, and finds its namespace for global catalogs.
-func (in Installer) locate(ctx context.Context, p *Plan) error {
-	_, err := in.Kube.Namespaced(ctx, p.sourceRef())
-	if errors.Is(err, kube.ErrNotServed) {
-		const advice = "Either install OLM v0 (https://olm.operatorframework.io), or do without it: " +
-			"kreg bundle convert BUNDLE --namespace NS | kubectl apply --server-side -f -"
-		return fmt.Errorf("%w in the cluster %s: it has no CatalogSource API. %s", ErrNotInstalled, in.Kube.Context, advice)
-	}
-	if err != nil {
-		return err
-	}
+// locate finds the namespace in which OLM v0 keeps global catalogs.
+func (in Installer) locate(ctx context.Context, p *Plan) {
 	if p.request.Namespace != "" {
-		return nil
+		return
 	}
 	// A user who may not list Deployments keeps the default.
 	allDeployments := kube.Ref{APIVersion: "apps/v1", Kind: "Deployment"}
@@ -129,7 +147,6 @@ func (in Installer) locate(ctx context.Context, p *Plan) error {
 			p.catalogNamespace = cmp.Or(namespaceFlag(container.Args), p.catalogNamespace)
 		}
 	}
-	return nil
 }
 
 func namespaceFlag(args []string) string {

@@ -37,6 +37,9 @@ func (p Plan) csvRef(name string) kube.Ref {
 // Objects returns what Apply creates in a cluster that has OLM's own namespace
 // and none of the rest.
 func (p Plan) Objects() []*unstructured.Unstructured {
+	if p.request.API == V1 {
+		return p.objectsV1()
+	}
 	var objects []*unstructured.Unstructured
 	for _, name := range p.namespaces() {
 		objects = append(objects, kube.Namespace(name).NewObject())
@@ -96,8 +99,14 @@ func (p Plan) subscription(name string) *unstructured.Unstructured {
 }
 
 func object(ref kube.Ref, spec map[string]any) *unstructured.Unstructured {
-	obj := ref.NewObject()
+	obj := managed(ref)
 	obj.Object["spec"] = spec
+	return obj
+}
+
+// managed returns an empty object that is marked as kreg's.
+func managed(ref kube.Ref) *unstructured.Unstructured {
+	obj := ref.NewObject()
 	obj.SetLabels(map[string]string{managedByLabel: managedBy})
 	return obj
 }

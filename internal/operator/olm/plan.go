@@ -1,6 +1,6 @@
-// Package olm installs operators through the Operator Lifecycle Manager (v0).
-// It owns the CatalogSource, OperatorGroup and Subscription, and turns OLM's
-// vague statuses into the cause of a failure.
+// Package olm installs operators through the Operator Lifecycle Manager. It owns
+// the CatalogSource, OperatorGroup and Subscription of v0, and the ClusterCatalog
+// and ClusterExtension of v1, and turns their statuses into the cause of a failure.
 package olm
 
 import (
@@ -34,7 +34,9 @@ type Request struct {
 
 // Options are the user's part of a Request.
 type Options struct {
-	// Name is the CatalogSource's. It defaults to the last element of the image's path.
+	// API defaults to the one that the cluster has, and without a cluster to V0.
+	API API
+	// Name is the catalog's in the cluster. It defaults to the last element of the image's path.
 	Name string
 	// Namespace takes every object. Without one, the catalog goes to OLM's
 	// global namespace and the operator to one named after its package.
@@ -84,6 +86,10 @@ func NewPlan(r Request) (Plan, error) {
 	if err := p.chooseTargets(); err != nil {
 		return Plan{}, err
 	}
+	if r.API == V1 && len(p.targets) > 1 {
+		return Plan{}, fmt.Errorf("OLM v1 cannot have an operator watch several namespaces (%s); name one, or none for all",
+			listed(p.targets))
+	}
 	return p, nil
 }
 
@@ -91,7 +97,7 @@ func (p Plan) checkNames() error {
 	const rule = "use up to 63 lower-case letters, digits and inner dashes"
 	// OLM names a Service after the CatalogSource.
 	if len(validation.IsDNS1035Label(p.request.Name)) > 0 {
-		return fmt.Errorf("%q cannot name a CatalogSource: %s, starting with a letter", p.request.Name, rule)
+		return fmt.Errorf("%q cannot name a catalog: %s, starting with a letter", p.request.Name, rule)
 	}
 	for _, namespace := range append([]string{p.catalogNamespace}, p.request.TargetNamespaces...) {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {

@@ -150,7 +150,7 @@ func TestPlanRefusals(t *testing.T) {
 		`it has: 1.0.0, 2.0.0, 3.0.0`:                {Options: olm.Options{Package: "demo", Channel: "stable", Version: "0.9.0"}},
 		`supports only SingleNamespace`:              {Options: olm.Options{Package: "demo", Channel: "old"}},
 		`demo.v3 cannot watch b from the namespace`:  {Options: olm.Options{Package: "demo", TargetNamespaces: []string{"b"}}},
-		`"My.Catalog" cannot name a CatalogSource`:   {Options: olm.Options{Name: "My.Catalog"}},
+		`"My.Catalog" cannot name a catalog`:         {Options: olm.Options{Name: "My.Catalog"}},
 		`"a b" cannot name a namespace: use up to 6`: {Options: olm.Options{Namespace: "a b"}},
 	} {
 		if _, err := olm.NewPlan(complete(t, request)); err == nil || !strings.Contains(err.Error(), want) {

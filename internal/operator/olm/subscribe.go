@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kreg-dev/kreg/internal/kube"
-	"github.com/kreg-dev/kreg/operator/catalog"
 )
 
 // subscriber takes one operator to the plan's target.
@@ -91,7 +89,7 @@ func (s *subscriber) adopt(ctx context.Context) error {
 		return err
 	}
 	s.initial = installed.Name
-	if !s.upgradesFrom(installed) {
+	if s.route(installed.Name, installed.Spec.Version.Version) == nil {
 		removal := fmt.Sprintf("kubectl -n %s delete subscriptions.operators.coreos.com/%s csv/%s",
 			s.namespace, s.name, s.initial)
 		return fmt.Errorf("%s runs in the namespace %s, and the channel %s has no upgrade from it to %s. "+
@@ -103,47 +101,6 @@ func (s *subscriber) adopt(ctx context.Context) error {
 	}
 	// Otherwise OLM would run on to the head as soon as it sees the new catalog.
 	return s.Kube.Merge(ctx, s.subscriptionRef(), []byte(`{"spec":{"installPlanApproval":"Manual"}}`))
-}
-
-// upgradesFrom reports whether edges lead from an installed CSV, which need
-// not be in the catalog, to the target.
-func (p Plan) upgradesFrom(installed *v1alpha1.ClusterServiceVersion) bool {
-	leads := p.leadingToTarget()
-	for _, channel := range p.request.Content.Channels {
-		if channel.Package != p.request.Package || channel.Name != p.channel.Channel {
-			continue
-		}
-		for _, entry := range channel.Entries {
-			skips, err := semver.ParseRange(entry.SkipRange)
-			if err == nil && leads[entry.Name] && skips(installed.Spec.Version.Version) {
-				return true
-			}
-		}
-	}
-	return leads[installed.Name]
-}
-
-// leadingToTarget returns the target and every bundle from which edges lead to it.
-func (p Plan) leadingToTarget() map[string]bool {
-	leads := map[string]bool{p.target.Name: true}
-	for queue := []string{p.target.Name}; len(queue) > 0; queue = queue[1:] {
-		i := p.position(queue[0])
-		if i < 0 {
-			continue
-		}
-		for _, edge := range p.channel.Nodes[i].Edges {
-			if !leads[edge.From] {
-				leads[edge.From] = true
-				queue = append(queue, edge.From)
-			}
-		}
-	}
-	return leads
-}
-
-// position is a bundle's index in the channel, or -1.
-func (p Plan) position(name string) int {
-	return slices.IndexFunc(p.channel.Nodes, func(node catalog.Node) bool { return node.Name == name })
 }
 
 // ensureGroup gives the namespace its one OperatorGroup. One that is there

@@ -9,13 +9,22 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube"
 )
 
-// Uninstall removes the operators in the plan's namespace that came from its
-// catalog, dependencies included, then the CatalogSource and, once unused,
-// kreg's OperatorGroup. As in OLM, CRDs and their objects stay, and so do namespaces.
+// Uninstall removes the plan's catalog, and the operators in its namespace that came
+// from there. Namespaces stay. OLM v0 leaves CRDs and their objects, and v1 deletes them.
 func (in Installer) Uninstall(ctx context.Context, p Plan) error {
-	if err := in.locate(ctx, &p); err != nil {
+	p, err := in.forCluster(ctx, p)
+	if err != nil {
 		return err
 	}
+	if p.request.API == V1 {
+		return in.uninstallV1(ctx, p)
+	}
+	return in.uninstallV0(ctx, p)
+}
+
+// uninstallV0 also removes dependencies and, once unused, kreg's OperatorGroup.
+func (in Installer) uninstallV0(ctx context.Context, p Plan) error {
+	in.locate(ctx, &p)
 	toDelete := []kube.Ref{p.sourceRef()}
 	if p.request.Package != "" {
 		unusedGroups, err := in.removeOperators(ctx, p)

@@ -14,7 +14,14 @@ import (
 )
 
 func (r *pathRun) target(namespace, name string) *deploy.Target {
-	return &deploy.Target{Kube: r.kube, Kubeconfig: r.kubeconfig, Namespace: namespace, Name: name, Log: r.Log}
+	return &deploy.Target{
+		Kube:       r.kube,
+		Kubeconfig: r.kubeconfig,
+		Namespace:  namespace,
+		Name:       name,
+		Log:        r.Log,
+		Unwired:    r.Unwired,
+	}
 }
 
 // setUp runs again for each path, so in a shared cluster it finds its own work.

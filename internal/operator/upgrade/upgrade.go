@@ -17,6 +17,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/crdcheck"
+	"github.com/kreg-dev/kreg/internal/operator/olm"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/deploy"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/outcome"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
@@ -36,6 +37,8 @@ type Options struct {
 	Store deploy.Store
 	// Gateway is what charts, manifests and git's tags are downloaded through.
 	Gateway program.Gateway
+	// Unwired may be nil.
+	Unwired olm.WiringCheck
 	// Env is added to the variables of the plan's commands.
 	Env []string
 	// Clusters is nil to run every path in the cluster whose context Kube names.

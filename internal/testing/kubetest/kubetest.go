@@ -31,6 +31,8 @@ type Server struct {
 	// Admit, if set, sees each object before a client's write is stored.
 	// It may change the object, to play a controller, or refuse it.
 	Admit func(*unstructured.Unstructured) error
+	// BeforeRead, if set, runs before each GET, which lets a controller act between a client's polls.
+	BeforeRead func()
 
 	t       testing.TB
 	mu      sync.Mutex
@@ -87,7 +89,7 @@ func (s *Server) Client(opts kube.Options) *kube.Client {
 func (s *Server) Put(streams ...string) {
 	s.t.Helper()
 	for _, obj := range Parse(s.t, streams...) {
-		s.store(obj)
+		s.Store(obj)
 	}
 }
 
@@ -122,20 +124,23 @@ func (s *Server) Objects() []*unstructured.Unstructured {
 	return objs
 }
 
-func (s *Server) store(obj *unstructured.Unstructured) {
+// Store is Put for an object.
+func (s *Server) Store(obj *unstructured.Unstructured) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	obj.SetUID(cmp.Or(obj.GetUID(), types.UID(obj.GetName())))
 	s.objects[keyOf(kube.RefOf(obj))] = obj.DeepCopy()
 }
 
-func (s *Server) load(ref kube.Ref) *unstructured.Unstructured {
+// Load returns a copy of an object, or nil.
+func (s *Server) Load(ref kube.Ref) *unstructured.Unstructured {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.objects[keyOf(ref)].DeepCopy()
 }
 
-func (s *Server) remove(ref kube.Ref) {
+// Remove deletes an object at once.
+func (s *Server) Remove(ref kube.Ref) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.objects, keyOf(ref))

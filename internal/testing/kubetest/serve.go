@@ -58,6 +58,9 @@ func (s *Server) resources(apiVersion string) []metav1.APIResource {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
+	if s.BeforeRead != nil && r.Method == http.MethodGet {
+		s.BeforeRead()
+	}
 	reply, err := s.route(r)
 	if err != nil {
 		status := err.Status()
@@ -98,7 +101,7 @@ func (s *Server) route(r *http.Request) (any, *apierrors.StatusError) {
 		return s.list(ref, r.URL.Query().Get("labelSelector"))
 	}
 	ref.Name = parts[1]
-	obj := s.load(ref)
+	obj := s.Load(ref)
 	switch {
 	case obj == nil && r.Header.Get("Content-Type") != string(types.ApplyPatchType):
 		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: parts[0]}, ref.Name)
@@ -106,9 +109,9 @@ func (s *Server) route(r *http.Request) (any, *apierrors.StatusError) {
 		return s.patch(obj, r)
 	case r.Method == http.MethodDelete && (len(obj.GetFinalizers()) > 0 || !s.emptyCRD(obj)):
 		obj.SetDeletionTimestamp(new(metav1.Now()))
-		s.store(obj)
+		s.Store(obj)
 	case r.Method == http.MethodDelete:
-		s.remove(ref)
+		s.Remove(ref)
 	}
 	obj.SetAPIVersion(ref.APIVersion)
 	return obj, nil
@@ -127,7 +130,7 @@ func (s *Server) emptyCRD(obj *unstructured.Unstructured) bool {
 		case len(other.GetFinalizers()) > 0:
 			empty = false
 		default:
-			s.remove(ref)
+			s.Remove(ref)
 		}
 	}
 	return empty
@@ -172,9 +175,9 @@ func (s *Server) patch(old *unstructured.Unstructured, r *http.Request) (any, *a
 			return nil, apierrors.NewBadRequest(err.Error())
 		}
 	}
-	s.store(obj)
+	s.Store(obj)
 	if obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0 {
-		s.remove(kube.RefOf(obj))
+		s.Remove(kube.RefOf(obj))
 	}
 	return obj, nil
 }

@@ -1,4 +1,4 @@
-// Package olmtest gives tests the CRDs that OLM publishes.
+// Package olmtest gives tests the CRDs of OLM v0, and a fake of OLM v1.
 package olmtest
 
 import (

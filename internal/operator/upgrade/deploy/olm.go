@@ -13,6 +13,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube/crdv1"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/internal/operator/olm"
+	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 	"github.com/kreg-dev/kreg/operator/bundle"
@@ -55,6 +56,11 @@ func (f Fetcher) packageRequest(ctx context.Context, image string, spec *plan.OL
 	if err != nil {
 		return olm.Request{}, err
 	}
+	release, err := olmrelease.Parse(f.Plan.Cluster.OLM)
+	if err != nil {
+		return olm.Request{}, err
+	}
+	request.API = release.API
 	request.Package = spec.Package
 	request.Channel = spec.Channel
 	request.TargetNamespaces = spec.TargetNamespaces
@@ -65,7 +71,7 @@ func (f Fetcher) packageRequest(ctx context.Context, image string, spec *plan.OL
 		}
 		request.Package = packages[0].Name
 	}
-	// One CatalogSource serves each release in turn, as a catalog that is updated does.
+	// One object serves each release in turn, as for a catalog that is updated.
 	request.Name = "upgrade-" + request.Package[:min(len(request.Package), 40)] + "-catalog"
 	if _, err := olm.NewPlan(request); err != nil {
 		return olm.Request{}, err
@@ -130,11 +136,13 @@ func (s *subscription) deploy(ctx context.Context, t *Target, _ *Rendered) ([]ku
 	if err != nil {
 		return nil, err
 	}
-	installer := olm.Installer{Kube: t.Kube, Log: t.Log}
+	installer := t.olmInstaller()
 	result, err := installer.Apply(ctx, p)
 	if errors.Is(err, olm.ErrNotInstalled) {
-		const advice = "install it in a setup step of the plan, or deploy the release with bundle"
-		return nil, fmt.Errorf("%w: %s", olm.ErrNotInstalled, advice)
+		return nil, s.explainMissingOLM()
+	}
+	if errors.Is(err, olm.ErrAmbiguous) {
+		return nil, err
 	}
 	t.subscription = &p // Even a failed install leaves objects to remove.
 	if err != nil {
@@ -149,4 +157,18 @@ func (s *subscription) deploy(ctx context.Context, t *Target, _ *Rendered) ([]ku
 		refs = append(refs, kube.CRD(name))
 	}
 	return refs, nil
+}
+
+func (s *subscription) explainMissingOLM() error {
+	if api := s.request.API; api != "" {
+		return fmt.Errorf("%w as %s: run `kreg cluster create --olm %[2]s` on the cluster of --context",
+			olm.ErrNotInstalled, api)
+	}
+	const advice = "install it in a setup step of the plan, or have kreg do so with cluster.olm or --olm, " +
+		"or deploy the release with bundle"
+	return fmt.Errorf("%w: %s", olm.ErrNotInstalled, advice)
+}
+
+func (t *Target) olmInstaller() olm.Installer {
+	return olm.Installer{Kube: t.Kube, Log: t.Log, Unwired: t.Unwired}
 }

@@ -27,6 +27,8 @@ type Target struct {
 	// Adopt allows the upgrade of a Helm release that the target did not install.
 	Adopt bool
 	Log   logrus.FieldLogger
+	// Unwired may be nil.
+	Unwired olm.WiringCheck
 
 	// Created are the objects that did not exist before they were applied.
 	Created []kube.Ref
@@ -87,7 +89,7 @@ func (t *Target) live(ctx context.Context, obj *unstructured.Unstructured) (*uns
 	return t.Kube.Get(ctx, ref)
 }
 
-// Uninstall removes the operator, and waits until it is gone. As Helm and OLM
+// Uninstall removes the operator, and waits until it is gone. As Helm and OLM v0
 // do, it leaves CRDs and namespaces.
 func (t *Target) Uninstall(ctx context.Context) error {
 	if err := t.remove(ctx); err != nil {
@@ -125,8 +127,7 @@ func (t *Target) removeSubscription(ctx context.Context) error {
 	if t.subscription == nil {
 		return nil
 	}
-	installer := olm.Installer{Kube: t.Kube, Log: t.Log}
-	if err := installer.Uninstall(ctx, *t.subscription); err != nil {
+	if err := t.olmInstaller().Uninstall(ctx, *t.subscription); err != nil {
 		return err
 	}
 	t.subscription = nil

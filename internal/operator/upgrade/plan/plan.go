@@ -54,6 +54,8 @@ type Plan struct {
 type Cluster struct {
 	Config string `yaml:"config"`
 	Image  string `yaml:"image"`
+	// OLM is a release to install there. In a cluster that exists it only chooses between v0 and v1.
+	OLM string `yaml:"olm"`
 }
 
 // Setup is something that the operator needs first: a command, or a Source.

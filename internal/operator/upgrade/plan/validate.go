@@ -11,6 +11,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/base/yamlfile"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 )
 
@@ -30,6 +31,9 @@ func (v validator) plan() {
 		v.problemf("settle", "must not be negative")
 	}
 	v.exists("cluster.config", v.Cluster.Config)
+	if _, err := olmrelease.Parse(v.Cluster.OLM); err != nil {
+		v.problemf("cluster.olm", "%v", err)
+	}
 	v.exists("accept", v.Accept)
 	v.allExist("samples", v.Samples)
 	v.checks("checks", v.Checks, nil)

@@ -1,0 +1,97 @@
+package olmrelease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kreg-dev/kreg/internal/host/program"
+	"github.com/kreg-dev/kreg/internal/operator/olm"
+)
+
+const (
+	repositoryV0          = "operator-framework/operator-lifecycle-manager"
+	repositoryV1          = "operator-framework/operator-controller"
+	repositoryCertManager = "cert-manager/cert-manager"
+)
+
+// certManagerVersion finds the version that a release's own install script would take.
+var certManagerVersion = regexp.MustCompile(`(?m)^cert_mgr_version="?(v\d[\w.-]*)`)
+
+// Manifests are all that installing a release takes.
+type Manifests struct {
+	release Release
+	olm     component
+	// certManager is nil for a release that needs none.
+	certManager *component
+}
+
+// component is the manifests of one project's release.
+type component struct {
+	name string
+	// version is empty if the host does not say which is the latest.
+	version string
+	objects []*unstructured.Unstructured
+}
+
+func (c component) String() string {
+	if c.version == "" {
+		return c.name
+	}
+	return c.name + " " + c.version
+}
+
+// Fetch downloads a release, which needs no cluster. It includes cert-manager even for a
+// cluster that has one, so that kreg.lock does not depend on the cluster.
+func Fetch(ctx context.Context, gateway program.Gateway, release Release) (*Manifests, error) {
+	files := &assets{gateway: gateway, repository: repositoryV1, version: release.Version}
+	names := []string{"operator-controller.yaml"}
+	if release.API == olm.V0 {
+		files.repository = repositoryV0
+		names = []string{"crds.yaml", "olm.yaml"}
+	}
+	objects, err := files.objects(ctx, names...)
+	if err != nil {
+		return nil, err
+	}
+	// OperatorHub's catalog is large and moves daily, and in v0 no install succeeds while it is down.
+	objects = slices.DeleteFunc(objects, isCatalog)
+	m := &Manifests{release: release, olm: component{name: "OLM", version: files.version, objects: objects}}
+	if !slices.ContainsFunc(objects, needsCertManager) {
+		return m, nil
+	}
+	m.certManager, err = fetchCertManager(ctx, files)
+	if err != nil {
+		return nil, fmt.Errorf("%s needs cert-manager: %w", m.olm, err)
+	}
+	return m, nil
+}
+
+// fetchCertManager takes the latest, unless OLM's release names a version.
+func fetchCertManager(ctx context.Context, olmFiles *assets) (*component, error) {
+	script, err := olmFiles.read(ctx, "install.sh")
+	if err != nil && !errors.Is(err, errNoAsset) {
+		return nil, err
+	}
+	files := &assets{gateway: olmFiles.gateway, repository: repositoryCertManager}
+	if match := certManagerVersion.FindSubmatch(script); match != nil {
+		files.version = string(match[1])
+	}
+	objects, err := files.objects(ctx, "cert-manager.yaml")
+	if err != nil {
+		return nil, err
+	}
+	return &component{name: "cert-manager", version: files.version, objects: objects}, nil
+}
+
+func isCatalog(obj *unstructured.Unstructured) bool {
+	return obj.GetKind() == "CatalogSource" || obj.GetKind() == "ClusterCatalog"
+}
+
+func needsCertManager(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind().Group == "cert-manager.io"
+}
