@@ -5,6 +5,8 @@ import (
 	"runtime"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/api/resolver"
+	"github.com/kreg-dev/kreg/internal/hermetic/engineimage"
 	"github.com/kreg-dev/kreg/internal/hermetic/front"
 	"github.com/kreg-dev/kreg/internal/hermetic/run"
 	"github.com/kreg-dev/kreg/internal/host/engine"
@@ -20,10 +22,16 @@ func (w *Workspace) startFront(ctx context.Context, c *client.Client, e *engine.
 		w.log.Warn("Docker commands and new clusters are not covered on Windows: run the suite in WSL")
 		return nil
 	}
+	inRun := c.InRun(session.ID())
 	f, err := front.Start(front.Options{
-		Engine: e,
-		Dir:    session.Dir(),
-
+		Images: &engineimage.Supplier{
+			Engine:   e,
+			Kreg:     inRun,
+			Offline:  session.Offline(),
+			Resolver: func(ctx context.Context) (*resolver.Resolver, error) { return w.resolver(ctx, inRun) },
+			Log:      w.log,
+		},
+		Dir:        session.Dir(),
 		Middleware: clusters.Middleware,
 	})
 	if err != nil {

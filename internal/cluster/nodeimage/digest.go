@@ -15,9 +15,9 @@ import (
 // engine already has.
 const confirmTimeout = 10 * time.Second
 
-// registryDigest returns the digest that an image of the engine has in ref's
+// RegistryDigest returns the digest that an image of the engine has in ref's
 // registry, and "" for one that was made on this machine or may have been.
-func (p Provider) registryDigest(ctx context.Context, ref imageref.Ref, repoDigests []string) (string, error) {
+func (p Provider) RegistryDigest(ctx context.Context, ref imageref.Ref, repoDigests []string) (string, error) {
 	digests := digestsIn(repoDigests, ref)
 	if pin, _ := p.Puller.Lock.Lookup(ref); slices.Contains(digests, pin) {
 		return pin, nil

@@ -48,5 +48,5 @@ func (p Provider) pulledDigest(ctx context.Context, ref imageref.Ref) (string, e
 	if digests := digestsIn(details.RepoDigests, ref); len(digests) == 1 {
 		return digests[0], nil
 	}
-	return p.registryDigest(ctx, ref, details.RepoDigests)
+	return p.RegistryDigest(ctx, ref, details.RepoDigests)
 }

@@ -30,7 +30,7 @@ func (p Provider) Identify(ctx context.Context, name, id string) ([]imageref.Ref
 	if err != nil {
 		return nil, err
 	}
-	ref.Digest, err = p.registryDigest(ctx, ref, details.RepoDigests)
+	ref.Digest, err = p.RegistryDigest(ctx, ref, details.RepoDigests)
 	if err != nil {
 		return nil, err
 	}

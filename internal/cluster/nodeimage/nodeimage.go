@@ -91,7 +91,7 @@ func (p Provider) provide(ctx context.Context, name string, ref imageref.Ref) (s
 	}
 	var have string
 	if ref.Digest == "" {
-		have, err = p.registryDigest(ctx, ref, digests)
+		have, err = p.RegistryDigest(ctx, ref, digests)
 		if err != nil {
 			return "", api.Pull{}, err
 		}

@@ -11,13 +11,13 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/kreg-dev/kreg/internal/host/engine"
+	"github.com/kreg-dev/kreg/internal/hermetic/engineimage"
 )
 
 // Options describe a front.
 type Options struct {
-	// Engine is the real one. The front does not close it.
-	Engine *engine.Engine
+	// Images has the real engine, which the front does not close.
+	Images *engineimage.Supplier
 	// Dir is a private folder for the front's files, which lasts as long as it does.
 	Dir string
 	// Middleware, if set, sees each request before the front does.
@@ -29,6 +29,7 @@ type Front struct {
 	socket *socket
 	server *http.Server
 	relay  *relay
+	images *imageHandler
 	// cancel ends the requests that are under way, which handlers counts.
 	cancel   context.CancelFunc
 	handlers sync.RWMutex
@@ -41,9 +42,10 @@ func Start(options Options) (*Front, error) {
 		return nil, fmt.Errorf("making a socket for the run's Docker commands: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	f := &Front{socket: socket, relay: newRelay(ctx, options.Engine), cancel: cancel}
+	f := &Front{socket: socket, relay: newRelay(ctx, options.Images.Engine), cancel: cancel}
+	f.images = newImageHandler(options.Images, f.relay, options.Dir)
 
-	var handler http.Handler = f.relay
+	var handler http.Handler = f.images
 	if options.Middleware != nil {
 		handler = options.Middleware(handler)
 	}
@@ -62,18 +64,24 @@ func Start(options Options) (*Front, error) {
 // Variables lead a Docker client to the front. Those that are empty must be so,
 // since the front speaks no TLS, whatever the engine does.
 func (f *Front) Variables() map[string]string {
-	return map[string]string{
-		"DOCKER_HOST":       "unix://" + f.socket.Addr().String(),
+	host := "unix://" + f.socket.Addr().String()
+	variables := map[string]string{
+		"DOCKER_HOST":       host,
 		"DOCKER_TLS":        "",
 		"DOCKER_TLS_VERIFY": "",
 		"DOCKER_CERT_PATH":  "",
 	}
+	if f.images.images.Engine.Podman {
+		variables["CONTAINER_HOST"] = host // podman's own client, which kind calls, reads no other.
+	}
+	return variables
 }
 
 // Close cuts every connection, waits for the handlers, and removes the socket.
 func (f *Front) Close() {
 	_ = f.server.Close()
 	f.cancel()
+	f.images.close()
 	f.handlers.Lock()
 	defer f.handlers.Unlock()
 	f.relay.close()

@@ -17,7 +17,7 @@ import (
 
 // rawPaths are the routes whose bodies are large, or that take over their connection.
 var rawPaths = regexp.MustCompile(
-	`^(/libpod)?/(build|images/(load|export|(.+/)?get)|containers/[^/]+/(archive|export|attach)|exec/[^/]+/start)$`)
+	`^(/libpod)?/(images/(export|(.+/)?get)|containers/[^/]+/(archive|export|attach)|exec/[^/]+/start)$`)
 
 // relay passes requests to the engine. Short ones share its connections. A large
 // or two-way one gets a connection of its own, whose bytes are copied unparsed.
@@ -43,7 +43,13 @@ func newRelay(lifetime context.Context, e *engine.Engine) *relay {
 			r.Out.URL.Host = "engine"
 			r.Out.URL.RawQuery = r.In.URL.RawQuery // The proxy drops what it cannot parse.
 		},
-		Transport:    rl.transport,
+		Transport: rl.transport,
+		ModifyResponse: func(response *http.Response) error {
+			if hook := answerHookOf(response.Request); hook != nil {
+				return hook(response)
+			}
+			return nil
+		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { rl.fail(w, err) },
 		ErrorLog:     log.New(io.Discard, "", 0),
 	}
@@ -63,9 +69,21 @@ func withOriginalBody(r *http.Request) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), originalBodyKey{}, r.Body))
 }
 
+type answerHookKey struct{}
+
+// withAnswerHook has the relay call hook on the engine's answer, before the client gets that.
+func withAnswerHook(r *http.Request, hook func(*http.Response) error) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), answerHookKey{}, hook))
+}
+
+func answerHookOf(r *http.Request) func(*http.Response) error {
+	hook, _ := r.Context().Value(answerHookKey{}).(func(*http.Response) error)
+	return hook
+}
+
 func (rl *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	hijacker, canHijack := w.(http.Hijacker)
-	untouched := canHijack && r.Context().Value(originalBodyKey{}) == r.Body
+	untouched := canHijack && r.Context().Value(originalBodyKey{}) == r.Body && answerHookOf(r) == nil
 	if untouched && (isUpgrade(r) || rawPaths.MatchString(Path(r))) {
 		rl.serveRaw(w, hijacker, r)
 		return

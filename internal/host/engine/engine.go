@@ -30,6 +30,8 @@ type Engine struct {
 	// Podman is whether podman stands behind the Docker API.
 	Podman  bool
 	Version string
+	// APIVersion is the newest that the engine speaks.
+	APIVersion string
 }
 
 // Connect finds the engine and checks that it answers. The error matches
@@ -56,11 +58,12 @@ func Connect(ctx context.Context) (*Engine, error) {
 			location.Host, version.Os)
 	}
 	return &Engine{
-		Client:   api,
-		Location: location,
-		Platform: v1.Platform{OS: version.Os, Architecture: version.Arch},
-		Podman:   slices.ContainsFunc(version.Components, isPodman),
-		Version:  version.Version,
+		Client:     api,
+		Location:   location,
+		Platform:   v1.Platform{OS: version.Os, Architecture: version.Arch},
+		Podman:     slices.ContainsFunc(version.Components, isPodman),
+		Version:    version.Version,
+		APIVersion: version.APIVersion,
 	}, nil
 }
 

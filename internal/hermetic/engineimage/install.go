@@ -1,0 +1,105 @@
+package engineimage
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	dockerimage "github.com/docker/docker/api/types/image"
+
+	"github.com/kreg-dev/kreg/internal/host/engine"
+	"github.com/kreg-dev/kreg/internal/image"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
+)
+
+// install gives the engine the stored image at a digest, under the request's name.
+func (j *job) install(ctx context.Context, digest string) (Result, error) {
+	if j.held != nil && j.held.is(j.ref, digest) && j.held.isFor(j.platform) {
+		return j.unchanged(digest), nil
+	}
+	loaded, err := j.load(ctx, digest)
+	if err != nil {
+		return Result{}, err
+	}
+	isHeld := j.held != nil && j.held.ID == loaded.ID
+	if j.ref.Digest != "" || j.request.KeepTag {
+		return Result{Name: loaded.name, Digest: digest, Changed: !isHeld}, nil
+	}
+	if j.held != nil && !isHeld && j.request.Policy != Always {
+		j.warnOnce("%s now names %.19s, as it would on a clean engine; the image that it named is still there as %.19s",
+			j.ref, digest, j.held.ID)
+	}
+	j.made.set(j.ref, false)
+	err = j.Engine.ImageTag(ctx, loaded.name, j.ref.String())
+	return Result{Name: j.request.Name, Digest: digest, Changed: !isHeld}, err
+}
+
+// unchanged is the result for a held image that has the digest.
+func (j *job) unchanged(digest string) Result {
+	if j.request.Policy == Always {
+		j.made.set(j.ref, false)
+	}
+	if slices.Contains(refs(j.held.RepoTags), loadedName(j.ref, digest)) {
+		j.noteAlias(loadedName(j.ref, digest), digest)
+	}
+	return Result{Name: j.held.name, Digest: digest}
+}
+
+// load returns the engine's copy of the job's platform of an image.
+func (j *job) load(ctx context.Context, digest string) (*heldImage, error) {
+	m, err := image.ReadPlatforms(ctx, j.Kreg.Through(j.ref.Repository), digest, j.puller.Platforms)
+	if err != nil {
+		return nil, err
+	}
+	images := slices.Collect(m.Images())
+	if len(images) == 0 {
+		return nil, errors.New("its index lists no image")
+	}
+	chosen := images[0]
+	name := loadedName(j.ref, digest)
+	if !(image.Platforms{j.platform}).Include(&j.Engine.Platform) {
+		name = loadedName(j.ref, chosen.Digest.String())
+	}
+	j.noteAlias(name, digest)
+
+	loaded, err := j.inspect(ctx, name.String())
+	if loaded != nil || err != nil {
+		return loaded, err
+	}
+	content, err := chosen.Image(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.Engine.LoadImage(ctx, name.String(), content); err != nil {
+		return nil, err
+	}
+	details, err := j.Engine.ImageInspect(ctx, name.String())
+	return &heldImage{InspectResponse: details, name: name.String()}, err
+}
+
+// PrepareRemoval returns the name by which the engine removes an image as if it had
+// pulled that itself. It takes kreg's own tags off an image whose last name this is,
+// as they would keep it. If the removal fails, undo puts them back.
+func (s *Supplier) PrepareRemoval(ctx context.Context, name string) (_ string, undo func(), _ error) {
+	undo = func() {}
+	ref, outside := s.parse(name)
+	if !outside {
+		ref = imageref.Ref{}
+	}
+	held, err := s.find(ctx, ref, name)
+	if held == nil {
+		return name, undo, err
+	}
+	isUsers := func(tag string) bool { return !engine.IsLoadedName(tag) }
+	loaded := slices.DeleteFunc(slices.Clone(held.RepoTags), isUsers)
+	users := refs(slices.DeleteFunc(slices.Clone(held.RepoTags), engine.IsLoadedName))
+	isLast := len(loaded) == 1 && len(users) == 1 && held.wasLoaded(users[0].Repository)
+	if !isLast || engine.IsLoadedName(held.name) {
+		return held.name, undo, nil
+	}
+	if _, err := s.Engine.ImageRemove(ctx, loaded[0], dockerimage.RemoveOptions{}); err != nil {
+		return name, undo, err
+	}
+	// It fails if the image is gone.
+	return name, func() { _ = s.Engine.ImageTag(context.WithoutCancel(ctx), users[0].String(), loaded[0]) }, nil
+}
