@@ -261,7 +261,7 @@ func TestRealClientsReplayAfterEverythingHasMoved(t *testing.T) {
 	t.Run("pins hold online", func(t *testing.T) {
 		pinned := realClients()
 		// Online, a list of tags also has the new ones.
-		for _, name := range []string{"git ls-remote", "helm, OCI", "kreg upgrade test"} {
+		for _, name := range []string{"git ls-remote", "kreg upgrade test"} {
 			delete(pinned, name)
 		}
 		for name, output := range newMachine(t, project).runAll(pinned) {

@@ -60,7 +60,9 @@ func withKeychainLogins(ctx context.Context, options upstream.Options) map[strin
 // advise adds the next step to a failure to fetch a pin. It returns nil for nil.
 func advise(pin api.Item, err error) error {
 	if mismatch, ok := errors.AsType[*fetch.MismatchError](err); ok {
-		return mismatch
+		unnamed := *mismatch
+		unnamed.Pin.Name = "it" // Every caller names the pin.
+		return &unnamed
 	}
 	isGone := errors.Is(err, upstream.ErrNotFound)
 	switch {

@@ -84,7 +84,9 @@ func summarize(record api.Record, pins api.Handover) Summary {
 	s.Unlocked = len(unlocked)
 	s.Failed = len(failed)
 	s.Refused = slices.Sorted(maps.Keys(refused))
-	s.otherPlatform = lockedForOtherPlatform(s.Refused, pins.Items)
+	s.otherPlatform = slices.ContainsFunc(s.Refused[:min(len(s.Refused), mostNamed)], func(name string) bool {
+		return api.ForOtherPlatform(pins.Items, name) != ""
+	})
 	return s
 }
 
@@ -123,22 +125,6 @@ func (p pinIndex) cover(row api.Pull) bool {
 	}
 	pin, found := p.items[key]
 	return found && lockfile.Content(pin) == lockfile.Content(*row.Item) && report.Covers(pin, *row.Item)
-}
-
-// lockedForOtherPlatform reports whether one of the addresses differs from a
-// pin's only in the system or the architecture that it names.
-func lockedForOtherPlatform(addresses []string, pins []api.Item) bool {
-	neutral := strings.NewReplacer(
-		"amd64", "*", "x86_64", "*", "x64", "*", "arm64", "*", "aarch64", "*",
-		"linux", "*", "darwin", "*", "macos", "*", "osx", "*", "windows", "*")
-	lockedAs := map[string]string{}
-	for _, pin := range pins {
-		lockedAs[neutral.Replace(strings.ToLower(pin.Key()))] = pin.Key()
-	}
-	return slices.ContainsFunc(addresses, func(address string) bool {
-		pinned, found := lockedAs[neutral.Replace(strings.ToLower(address))]
-		return found && pinned != address
-	})
 }
 
 // String returns the line that ends a run.

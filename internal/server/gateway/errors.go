@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/server/cache"
@@ -61,33 +60,11 @@ func (r *Request) explainRefusal(item api.Item) error {
 	if _, isPinned := r.Pin(item.Key()); isPinned {
 		return fmt.Errorf("%s: %w; it is in kreg.lock, so fetch it with `kreg pull` or `kreg import`", item.Name, ErrOffline)
 	}
-	if other := forOtherPlatform(r.Pins(), item.Name); other != "" {
+	if other := api.ForOtherPlatform(r.Pins(), item.Name); other != "" {
 		return fmt.Errorf("%s: %w; kreg.lock has only %s, so it was written on another platform: "+
 			"run the command online here and then `kreg lock`, which adds to the file", item.Name, ErrOffline, other)
 	}
 	return fmt.Errorf("%s: %w; run the command once online with `kreg run`, and then `kreg lock`", item.Name, ErrOffline)
-}
-
-// forOtherPlatform returns the name of a pin that differs from name only in its system or architecture, or "".
-func forOtherPlatform(pins []api.Item, name string) string {
-	var pairs []string
-	for _, word := range []string{
-		"amd64", "x86_64", "x86-64", "x64", "arm64", "aarch64", "ppc64le", "s390x", "riscv64",
-		"linux", "darwin", "macos", "windows",
-	} {
-		pairs = append(pairs, word, "*")
-	}
-	anyPlatform := strings.NewReplacer(pairs...)
-	wanted := anyPlatform.Replace(strings.ToLower(name))
-	if wanted == strings.ToLower(name) {
-		return ""
-	}
-	for _, pin := range pins {
-		if pin.Name != name && anyPlatform.Replace(strings.ToLower(pin.Name)) == wanted {
-			return pin.Name
-		}
-	}
-	return ""
 }
 
 func (g *Gateway) writeError(w http.ResponseWriter, err error) {

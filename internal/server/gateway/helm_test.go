@@ -7,6 +7,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/internal/testing/mockhelm"
+	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
 func TestHelmReplays(t *testing.T) {
@@ -85,4 +86,31 @@ func TestHelmRangesChooseWhatWasLocked(t *testing.T) {
 	others := recorder.run(online, prelude+`show app 1.3.0; show app '^3'; show old ''`)
 	expect.Equal(t, "what no pin answers for", others.stdout, "app-1.3.0\napp-3.0.0\nold-1.0.1\n")
 	expect.Equal(t, "offline, with newer charts stored", recorder.run(offline, script).stdout, output)
+}
+
+func TestPrivateChartInARegistry(t *testing.T) {
+	t.Parallel()
+	expect.Programs(t, "helm")
+	registry := mockregistry.Start(t, mockregistry.Options{Token: true, Username: "me", Password: "secret"})
+	recorder := newProject(t, map[string]string{"ghcr.io": registry.URL})
+	publish := func(version string) {
+		recorder.run(online, `mkdir app; printf 'apiVersion: v2\nname: app\nversion: `+version+`\n' >app/Chart.yaml; helm package app
+			no_proxy=127.0.0.1 helm push --plain-http --username me --password secret app-*.tgz oci://`+registry.Host+`/org`)
+	}
+	const login = "helm registry login ghcr.io --username me --password secret >&2; "
+	const show = "helm show chart oci://ghcr.io/org/app --version '^1'"
+
+	publish("1.0.0")
+	expect.Contains(t, recorder.try(online, show).stderr, "401")
+	recorded := recorder.run(online, login+show)
+	expect.Contains(t, recorded.stdout, "version: 1.0.0")
+	pin := api.Pin{Name: recorded.rows[0].Name, Digest: recorded.rows[0].Digest}
+	expect.Equal(t, "the name", pin.Name, "ghcr.io/org/app:1.0.0")
+	expect.Contains(t, recorder.run(offline, login+show).stdout, "version: 1.0.0")
+
+	publish("1.1.0")
+	expect.OK(t, recorder.kreg.HandOver(t.Context(), api.Handover{Project: recorder.kreg.Project(), Pins: []api.Pin{pin}}))
+	expect.Contains(t, recorder.run(online, login+show).stdout, "version: 1.0.0")
+	expect.Contains(t, recorder.run(online, login+"helm show chart oci://ghcr.io/org/app --version 1.1.0").stdout, "version: 1.1.0")
+	expect.Contains(t, recorder.run(offline, login+show).stdout, "version: 1.0.0")
 }

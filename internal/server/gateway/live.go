@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httputil"
 	"path"
@@ -68,7 +69,6 @@ func (r *Request) recordLive(item api.Item, reason string) {
 }
 
 func (r *Request) refuseLive(item api.Item, reason string) error {
-	err := liveError{name: item.Name, reason: reason}
-	r.recordMiss(item, api.Refused, err)
-	return err
+	r.recordMiss(item, api.Refused, errors.New(reason))
+	return liveError{name: item.Name, reason: reason}
 }

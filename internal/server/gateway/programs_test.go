@@ -100,7 +100,11 @@ func (p *project) run(isOffline bool, script string) outcome {
 func (o outcome) names(source api.Source) []string {
 	var names []string
 	for _, row := range o.rows {
-		if row.Source == source {
+		switch {
+		case row.Source != source:
+		case row.IsImage():
+			names = append(names, row.Name)
+		default:
 			names = append(names, row.Item.Key())
 		}
 	}

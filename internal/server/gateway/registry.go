@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -84,6 +85,11 @@ func (reg registry) Serve(w http.ResponseWriter, r *Request) error {
 	isPush := !isRead(r.Request) || (granted.Push && repository != "")
 	if isPush || path == catalogPath {
 		return r.forwardToRegistry(w, host, repository)
+	}
+	if r.FromHelm() && strings.HasSuffix(path, "/tags/list") {
+		if err := r.serveChartVersions(w, host, repository); !errors.Is(err, ErrNotMine) {
+			return err
+		}
 	}
 	reg.oci.ServeAs(w, r.Request, r.project, host)
 	return nil

@@ -25,11 +25,10 @@ func (Protocol) Serve(w http.ResponseWriter, r *gateway.Request) error {
 		return gateway.ErrNotMine
 	}
 	name := r.Item(api.KindChart).Name
-	fromHelm := strings.HasPrefix(r.UserAgent(), "Helm/")
 	address, _, _ := strings.Cut(name, "?")
 	if repository, isIndex := strings.CutSuffix(address, helmrepo.IndexPath); isIndex {
 		pins := inRepository(r.Pins(), repository)
-		if !fromHelm && len(pins) == 0 {
+		if !r.FromHelm() && len(pins) == 0 {
 			return gateway.ErrNotMine
 		}
 		return index{request: r, repository: repository, pins: pins}.serve(w)
@@ -37,7 +36,7 @@ func (Protocol) Serve(w http.ResponseWriter, r *gateway.Request) error {
 
 	chart, found := r.Pin(name)
 	found = found && chart.Kind == api.KindChart
-	if !found && fromHelm {
+	if !found && r.FromHelm() {
 		chart, found = findChart(r, name)
 	}
 	if !found {
