@@ -94,16 +94,7 @@ func TestConvertedOperatorServesWebhooks(t *testing.T) {
 	}
 }
 
-// upgradeByRecipe runs the commands under "Upgrades" in docs/bundles.md, for a
-// package in the namespace of its own name.
-func (c *kindCluster) upgradeByRecipe(t *testing.T, name, source string) string {
-	t.Helper()
-	_, section, _ := strings.Cut(string(must(os.ReadFile(repoPath(t, "docs", "bundles.md")))(t)), "### Upgrades")
-	recipe := strings.TrimPrefix(strings.Split(section, "```")[1], "sh")
-	return c.run(t, "sh", "-c", strings.NewReplacer("./bundle", source, "my-operator", name, "operators", name).Replace(recipe))
-}
-
-func TestPruneRecipeLeavesOnlyTheNewVersion(t *testing.T) {
+func TestBundleApplyLeavesOnlyTheNewVersion(t *testing.T) {
 	c, name := shared(t), unique()
 	selector := bundle.PackageLabel + "=" + name
 	c.kreg(t, "fake-operator", "create", "--name", name, "--versions", "0.1.0", "--webhooks", "validating,mutating", "--output-dir", ".")
@@ -114,7 +105,9 @@ func TestPruneRecipeLeavesOnlyTheNewVersion(t *testing.T) {
 	c.apply(t, fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%[1]s.test, labels: {%[2]s: %[1]s, %[3]s: %[1]s}},
 spec: {group: %[1]s.test, version: v1, groupPriorityMinimum: 1, versionPriority: 1}}`, name, bundle.PackageLabel, bundle.NamespaceLabel))
 
-	t.Log(c.upgradeByRecipe(t, name, "./0.2.0 --target-namespace "+name+"-a"))
+	next := []string{"./0.2.0", "-n", name, "--target-namespace", name + "-a"}
+	c.kreg(t, slices.Concat([]string{"bundle", "convert", "--output-dir", "out"}, next)...)
+	expect.Contains(t, c.kreg(t, slices.Concat([]string{"bundle", "apply"}, next)...), "deleted APIService v1."+name+".test")
 	names := func(args ...string) []string {
 		return slices.Sorted(slices.Values(strings.Fields(c.kubectl(t, append(args, "-o", "jsonpath={range .items[*]}{.kind}/{.metadata.namespace}/{.metadata.name} {end}")...))))
 	}

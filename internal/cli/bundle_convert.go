@@ -23,35 +23,41 @@ func bundleConvertCommand() *cli.Command {
 		ArgsUsage: "SOURCE --namespace NS",
 		Description: sourceHelp + "\n\n" +
 			"kreg bundle convert ./bundle -n operators | kubectl apply --server-side -f -",
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "install the operator in `NS`"},
-			&cli.StringSliceFlag{
-				Name:        "target-namespace",
-				Usage:       "have it watch `NS`; repeat for several",
-				DefaultText: "all if supported, else its own",
-			},
-			&cli.StringFlag{
-				Name:  "certs",
-				Value: string(bundle.SelfSigned),
-				Usage: "get webhook certificates from `PROVIDER`: " + certProviders,
-			},
-			&cli.StringFlag{Name: "cert-dir", Usage: "keep self-signed keys in `DIR` between conversions"},
-			&cli.StringFlag{
-				Name:  "deployment-config",
-				Usage: "apply the Subscription config in `FILE` to every Deployment",
-			},
-			&cli.StringSliceFlag{
-				Name:  "replace-image",
-				Usage: "swap an image, as `OLD=NEW`; an OLD with no tag matches every version",
-			},
-			&cli.BoolFlag{
-				Name:  "omit-custom-kinds",
-				Usage: "leave out kinds that a plain cluster lacks, such as ServiceMonitor",
-			},
+		Flags: append(convertFlags(),
 			&cli.StringFlag{Name: "output-dir", Usage: "write a file per object and a kustomization.yaml to `DIR`"},
 			outputFlag("yaml", "json"),
-		},
+		),
 		Action: action(exactly(1), runBundleConvert),
+	}
+}
+
+// convertFlags are those that convertOptions reads.
+func convertFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Usage: "install the operator in `NS`"},
+		&cli.StringSliceFlag{
+			Name:        "target-namespace",
+			Usage:       "have it watch `NS`; repeat for several",
+			DefaultText: "all if supported, else its own",
+		},
+		&cli.StringFlag{
+			Name:  "certs",
+			Value: string(bundle.SelfSigned),
+			Usage: "get webhook certificates from `PROVIDER`: " + certProviders,
+		},
+		&cli.StringFlag{Name: "cert-dir", Usage: "keep self-signed keys in `DIR` between conversions"},
+		&cli.StringFlag{
+			Name:  "deployment-config",
+			Usage: "apply the Subscription config in `FILE` to every Deployment",
+		},
+		&cli.StringSliceFlag{
+			Name:  "replace-image",
+			Usage: "swap an image, as `OLD=NEW`; an OLD with no tag matches every version",
+		},
+		&cli.BoolFlag{
+			Name:  "omit-custom-kinds",
+			Usage: "leave out kinds that a plain cluster lacks, such as ServiceMonitor",
+		},
 	}
 }
 

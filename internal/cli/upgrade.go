@@ -26,11 +26,16 @@ func upgradeTestCommand() *cli.Command {
 			"Without one they are sources, written [METHOD:]LOCATION[@VERSION]: " +
 			"a chart, manifests, a kustomization or a\n" +
 			"bundle, with a version or a selector such as latest or previous-minor.\n" +
+			"A LOCATION may be REV:PATH, a path at a git revision; latest:PATH is at the newest release tag.\n" +
 			"Each path gets a kind cluster of its own, unless --context names a cluster to use.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "from", Usage: "upgrade from `RELEASE`; repeat it for several paths"},
 			&cli.StringFlag{Name: "to", Usage: "upgrade to `RELEASE`"},
 			&cli.StringFlag{Name: "image", Usage: "without a plan: run `IMAGE` as the operator of --to"},
+			&cli.StringFlag{
+				Name:  "from-image",
+				Usage: "without a plan: run `IMAGE` as the operator of --from, with ${version} filled in",
+			},
 			&cli.StringSliceFlag{
 				Name:      "samples",
 				TakesFile: true,
@@ -73,7 +78,7 @@ func upgradeTestCommand() *cli.Command {
 				Usage: "start the names of clusters with `PREFIX`",
 			},
 			&cli.BoolFlag{Name: "keep", Usage: "leave the cluster of a failed path for inspection"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "choose and read the releases, list the steps, and run none"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "read the releases, check their images, and list the steps"},
 			&cli.StringFlag{
 				Name:      "artifacts",
 				Value:     "kreg-upgrade-artifacts",
@@ -90,7 +95,7 @@ func upgradeTestCommand() *cli.Command {
 
 func runUpgradeTest(ctx context.Context, inv *invocation) error {
 	flags := inv.flags
-	p, err := upgradePlan(inv.args, flags)
+	p, err := upgradePlan(ctx, inv.args, flags)
 	if err != nil {
 		return err
 	}

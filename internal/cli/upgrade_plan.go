@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,10 +15,10 @@ import (
 )
 
 // upgradePlan returns the plan that the arguments and flags of `kreg upgrade test` state.
-func upgradePlan(args []string, flags *cli.Context) (p *plan.Plan, err error) {
+func upgradePlan(ctx context.Context, args []string, flags *cli.Context) (p *plan.Plan, err error) {
 	hasSources := len(flags.StringSlice("from")) > 0 || flags.String("to") != ""
 	if len(args) == 0 && hasSources {
-		p, err = planFromFlags(flags)
+		p, err = planFromFlags(ctx, flags)
 	} else {
 		p, err = planFromFile(args, flags)
 	}
@@ -30,18 +31,19 @@ func upgradePlan(args []string, flags *cli.Context) (p *plan.Plan, err error) {
 	return p, nil
 }
 
-func planFromFlags(flags *cli.Context) (*plan.Plan, error) {
+func planFromFlags(ctx context.Context, flags *cli.Context) (*plan.Plan, error) {
 	simple := plan.Simple{
-		From:    flags.StringSlice("from"),
-		To:      flags.String("to"),
-		Image:   flags.String("image"),
-		Samples: flags.StringSlice("samples"),
-		Values:  flags.StringSlice("values"),
+		From:      flags.StringSlice("from"),
+		To:        flags.String("to"),
+		Image:     flags.String("image"),
+		FromImage: flags.String("from-image"),
+		Samples:   flags.StringSlice("samples"),
+		Values:    flags.StringSlice("values"),
 	}
 	if len(simple.From) == 0 || simple.To == "" {
 		return nil, usageErrorf("without a plan, give both --from and --to; to choose among a plan's releases, name the plan")
 	}
-	p, err := simple.Plan()
+	p, err := simple.Plan(ctx)
 	if err == nil {
 		return p, nil
 	}
@@ -54,7 +56,7 @@ func planFromFlags(flags *cli.Context) (*plan.Plan, error) {
 }
 
 func planFromFile(args []string, flags *cli.Context) (*plan.Plan, error) {
-	for _, flag := range []string{"image", "samples", "values"} {
+	for _, flag := range []string{"image", "from-image", "samples", "values"} {
 		if flags.IsSet(flag) {
 			return nil, usageErrorf("--%s goes with --from and --to; with a plan, put it in the plan", flag)
 		}

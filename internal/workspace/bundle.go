@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
+	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/bundles"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
@@ -18,6 +19,17 @@ func (w *Workspace) ValidateBundle(
 // ConvertBundle returns the plain manifests that install a source's bundle.
 func (w *Workspace) ConvertBundle(ctx context.Context, source string, options bundle.Options) (*bundle.Result, error) {
 	return bundles.Convert(ctx, w.sources(ctx), source, options)
+}
+
+// ApplyBundle installs or upgrades a source's bundle in a cluster, without OLM.
+func (w *Workspace) ApplyBundle(
+	ctx context.Context, options bundles.ApplyOptions, cluster kube.Options,
+) (bundles.Applied, error) {
+	c, err := kube.Connect(w.withDiagnosis(cluster))
+	if err != nil {
+		return bundles.Applied{}, err
+	}
+	return bundles.Applier{Opener: w.sources(ctx), Kube: c, Log: w.log}.Apply(ctx, options)
 }
 
 // BuildBundle stores a bundle's image under each tag. A fault in the bundle or

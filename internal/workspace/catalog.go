@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/catalogbuild"
@@ -124,5 +125,9 @@ func (w *Workspace) whyRefused(ctx context.Context, image string) string {
 		return ""
 	}
 	pulls, _ := c.Pulls(ctx)
-	return refusal.Reason(pulls, c.Home(), image)
+	reason := refusal.Reason(pulls, c.Home(), image)
+	if reason == "" {
+		return ""
+	}
+	return cmp.Or(w.loadHint(ctx, image, api.Refused), reason)
 }

@@ -13,6 +13,25 @@ import (
 // misses returns what among pulls is still unserved, each with its likely cure. It
 // only adds to a diagnosis, so whatever cannot be asked gives no hint.
 func (w *Workspace) misses(ctx context.Context, c *client.Client, pulls []api.Pull) []report.Miss {
+	return w.adviser(c).Misses(ctx, pulls)
+}
+
+// loadHint returns the cure for an image that is in the engine and was never loaded, or "".
+// It starts the daemon only for an image that the engine has.
+func (w *Workspace) loadHint(ctx context.Context, name string, source api.Source) string {
+	c, err := w.client()
+	if err != nil {
+		return ""
+	}
+	adviser := w.adviser(c)
+	adviser.IsStored = func(ctx context.Context, ref imageref.Ref) bool {
+		running, err := w.registry(ctx)
+		return err != nil || w.adviser(running).IsStored(ctx, ref)
+	}
+	return adviser.LoadHint(ctx, name, source)
+}
+
+func (w *Workspace) adviser(c *client.Client) report.Adviser {
 	lock, err := w.lockFile()
 	if err != nil {
 		lock = &lockfile.File{}
@@ -21,8 +40,7 @@ func (w *Workspace) misses(ctx context.Context, c *client.Client, pulls []api.Pu
 		_, err := c.Stored(ref.Repository).Resolve(ctx, ref.Identifier())
 		return err == nil
 	}
-	adviser := report.Adviser{Home: c.Home(), Lock: lock, InEngine: w.presenceInEngine, IsStored: isStored}
-	return adviser.Misses(ctx, pulls)
+	return report.Adviser{Home: c.Home(), Lock: lock, InEngine: w.presenceInEngine, IsStored: isStored}
 }
 
 // logHints prints the cure of each miss among pulls that has one.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade"
@@ -23,6 +24,7 @@ func (w *Workspace) TestUpgrade(
 	options.Gateway = w.gateway
 	options.Env = w.enclosing.Environ()
 	options.Kube = w.withDiagnosis(options.Kube)
+	options.LoadHint = func(ctx context.Context, image string) string { return w.loadHint(ctx, image, api.Failed) }
 	options.Log = w.log
 	if options.Kube.Context != "" {
 		// A mistyped context should not wait behind the downloads.

@@ -104,6 +104,33 @@ func (a Adviser) imageHint(ctx context.Context, ref imageref.Ref, source api.Sou
 	if _, pinned := a.Lock.Lookup(ref); pinned || ref.Tag == "" {
 		return ""
 	}
+	if hint := a.engineHint(ctx, ref, source); hint != "" {
+		return hint
+	}
+	if !imageref.IsUpstream(ref.Repository) {
+		return "nothing has that name in kreg: push it, or store it with `kreg load` or `kreg build`"
+	}
+	return a.typoHint(lockfile.Key(ref))
+}
+
+// LoadHint returns the cure for an image that a pod is to run, if the engine
+// has it and kreg does not. Otherwise it returns "".
+func (a Adviser) LoadHint(ctx context.Context, name string, source api.Source) string {
+	ref, err := a.Home.Parse(name)
+	if err != nil || ref.Digest != "" {
+		return ""
+	}
+	if _, pinned := a.Lock.Lookup(ref); pinned {
+		return ""
+	}
+	hint := a.engineHint(ctx, ref, source)
+	if hint == "" || a.IsStored(ctx, ref) {
+		return ""
+	}
+	return hint
+}
+
+func (a Adviser) engineHint(ctx context.Context, ref imageref.Ref, source api.Source) string {
 	for _, name := range a.engineNames(ref) {
 		presence := a.InEngine(ctx, name)
 		switch {
@@ -116,10 +143,7 @@ func (a Adviser) imageHint(ctx context.Context, ref imageref.Ref, source api.Sou
 			return fmt.Sprintf("the engine has it: if you built it, run `kreg load %s`", name)
 		}
 	}
-	if !imageref.IsUpstream(ref.Repository) {
-		return "nothing has that name in kreg: push it, or store it with `kreg load` or `kreg build`"
-	}
-	return a.typoHint(lockfile.Key(ref))
+	return ""
 }
 
 // engineNames returns the names of the engine's images that `kreg load` would serve as ref.

@@ -2,16 +2,10 @@ package crdcheck
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/kreg-dev/kreg/internal/operator/revision"
-	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 )
-
-func isRevision(ctx context.Context, name string) bool {
-	return selector.Is(name) || revision.Repository{}.Has(ctx, name)
-}
 
 // openRevision reads a path as it was at a revision, or at the tag that a selector chooses.
 func (in *reader) openRevision(ctx context.Context, name, path string) (source, error) {
@@ -35,7 +29,7 @@ func (in *reader) openRevision(ctx context.Context, name, path string) (source, 
 
 	s, err := in.openPath(ctx, files.Path)
 	if err != nil {
-		return source{}, errors.New(files.Label(err.Error()))
+		return source{}, files.LabelError(err)
 	}
 	for i := range s.objects {
 		s.objects[i].File = files.Label(s.objects[i].File)

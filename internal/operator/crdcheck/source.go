@@ -14,6 +14,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/internal/operator/kustomize"
+	"github.com/kreg-dev/kreg/internal/operator/revision"
 )
 
 type sourceKind int
@@ -71,9 +72,9 @@ func (in *reader) open(ctx context.Context, arg string) (source, error) {
 	case prefix == "bundle":
 		return in.openBundle(ctx, rest)
 	case prefix == "git" && strings.Contains(rest, ":"):
-		revision, path, _ := strings.Cut(rest, ":")
-		return in.openRevision(ctx, revision, path)
-	case isRevision(ctx, prefix):
+		name, path, _ := strings.Cut(rest, ":")
+		return in.openRevision(ctx, name, path)
+	case revision.Repository{}.Knows(ctx, prefix):
 		return in.openRevision(ctx, prefix, rest)
 	case isImage(arg):
 		return in.openBundle(ctx, arg)

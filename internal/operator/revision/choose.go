@@ -7,6 +7,11 @@ import (
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 )
 
+// Knows tells whether a name is a revision or a selector.
+func (r Repository) Knows(ctx context.Context, name string) bool {
+	return selector.Is(name) || r.Has(ctx, name)
+}
+
 // Choose returns the tag that a selector such as "latest" means. Any other name
 // is returned as it is, and so is a selector for which a branch or tag is named.
 func (r Repository) Choose(ctx context.Context, name string) (string, error) {

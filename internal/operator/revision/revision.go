@@ -53,6 +53,20 @@ type Copy struct {
 // Label writes each path of the copy in a text as REV:PATH.
 func (c Copy) Label(text string) string { return c.labels.Replace(text) }
 
+// LabelError is Label for an error. That of the zero Copy returns err as it is.
+func (c Copy) LabelError(err error) error {
+	if c.labels == nil {
+		return err
+	}
+	return errors.New(c.Label(err.Error()))
+}
+
+// Holds tells whether a revision has a path, which is written as for CheckOut.
+func (r Repository) Holds(ctx context.Context, revision, name string) bool {
+	_, err := r.git(ctx, "rev-parse", "--verify", "--end-of-options", revision+":"+filepath.ToSlash(name))
+	return err == nil
+}
+
 // CheckOut writes a path of a revision, with what it may refer to, into a new
 // folder below scratch. As in git, the path is from the top of the repository
 // unless it starts with "./" or "../".

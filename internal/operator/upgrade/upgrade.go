@@ -21,7 +21,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/deploy"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/outcome"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
-	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 )
 
 // Clusters makes a cluster for each path.
@@ -41,6 +40,8 @@ type Options struct {
 	Unwired olm.WiringCheck
 	// Env is added to the variables of the plan's commands.
 	Env []string
+	// LoadHint, unless nil, returns the cure for an image that the engine has and kreg lacks, or "".
+	LoadHint func(ctx context.Context, image string) string
 	// Clusters is nil to run every path in the cluster whose context Kube names.
 	Clusters Clusters
 	Kube     kube.Options
@@ -166,10 +167,11 @@ func (s *suite) fetchReleases(ctx context.Context, fetcher deploy.Fetcher) ([]ou
 			continue
 		}
 		s.releases[spec.Name] = r
+		s.warnOfImages(ctx, r)
 		entry := outcome.Release{Name: spec.Name, Version: r.Version, Method: r.Method, Source: r.Location}
-		if selector.Is(spec.Version) {
-			entry.Selector = spec.Version
-			s.Log.Infof("Release %s: %s is %s", spec.Name, spec.Version, r.Version)
+		if r.Selector != "" {
+			entry.Selector = r.Selector
+			s.Log.Infof("Release %s: %s is %s", spec.Name, r.Selector, r.Version)
 		}
 		entries = append(entries, entry)
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/kube"
-	"github.com/kreg-dev/kreg/internal/operator/privatekey"
+	"github.com/kreg-dev/kreg/internal/operator/bundles"
 	"github.com/kreg-dev/kreg/internal/operator/source"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 	"github.com/kreg-dev/kreg/operator/bundle"
@@ -23,7 +23,7 @@ type converted struct {
 }
 
 func (f Fetcher) fetchBundle(ctx context.Context, s plan.Source, r *Release) error {
-	b, err := f.Store.Bundle(ctx, f.locate(r.Location))
+	b, err := f.Store.Bundle(ctx, cmp.Or(r.path, f.locate(r.Location)))
 	if err != nil {
 		return err
 	}
@@ -34,16 +34,23 @@ func (f Fetcher) fetchBundle(ctx context.Context, s plan.Source, r *Release) err
 		// With one CA for all releases, the old pod stays trusted during a rollout.
 		CertDir: filepath.Join(f.Dir, "certs"),
 	}}
+	if b.CSV != nil {
+		r.Version = cmp.Or(r.Version, b.CSV.Spec.Version.String())
+	}
+	if s.Image != nil {
+		c.replaces = s.Image.Replaces
+		c.image, err = r.imageName(s.Image)
+		if err != nil {
+			return err
+		}
+	}
 	// A bundle that cannot be converted should not cost a cluster to find out.
-	if _, err := c.render(ctx, &Target{Namespace: f.Plan.Namespace}); err != nil {
+	rendered, err := c.render(ctx, &Target{Namespace: f.Plan.Namespace})
+	if err != nil {
 		return source.Blame(r.Location, err)
 	}
-	r.Version = cmp.Or(r.Version, b.CSV.Spec.Version.String())
 	r.method = c
-	if s.Image != nil {
-		c.image = r.Fill(s.Image.Name)
-		c.replaces = s.Image.Replaces
-	}
+	r.Images = imagesOf(rendered.Objects)
 	return nil
 }
 
@@ -59,10 +66,7 @@ func (c *converted) render(_ context.Context, t *Target) (*Rendered, error) {
 			return nil, err
 		}
 	}
-	// The keys go only to the cluster, so there is no output to keep private.
-	aboutKeys := privatekey.Warnings(result.Objects)
-	warnings := slices.DeleteFunc(result.Warnings, func(text string) bool { return slices.Contains(aboutKeys, text) })
-	return &Rendered{Objects: result.Objects, Warnings: warnings}, nil
+	return &Rendered{Objects: result.Objects, Warnings: bundles.WarningsForCluster(result)}, nil
 }
 
 // deploy removes what only the last bundle had, as OLM would.

@@ -16,6 +16,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/internal/operator/olm"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
+	"github.com/kreg-dev/kreg/internal/operator/upgrade/selector"
 	"github.com/kreg-dev/kreg/operator/bundle"
 )
 
@@ -42,9 +43,18 @@ type Fetcher struct {
 type Release struct {
 	// Version is empty if neither the plan nor the source states one.
 	Version string
+	// Selector is what chose the version, such as "latest", if anything did.
+	Selector string
 	// Method and Location say what is deployed, and how.
 	Method, Location string
 	method           method
+	// Images are those that its workloads run, as far as that shows without a cluster.
+	Images []string
+	// Doubt says what could not be checked without a cluster, if anything.
+	Doubt string
+
+	// path is where Location is on disk, if that is a path at a git revision.
+	path string
 }
 
 type method interface {
@@ -66,6 +76,9 @@ type Rendered struct {
 // Fetch chooses the version of s and reads or downloads it.
 func (f Fetcher) Fetch(ctx context.Context, s plan.Source) (*Release, error) {
 	r := &Release{}
+	if selector.Is(s.Version) {
+		r.Selector = s.Version
+	}
 	r.Method, r.Location = s.Method()
 	if !choosesInCatalog(s) {
 		version, err := f.resolve(ctx, s)
@@ -76,21 +89,34 @@ func (f Fetcher) Fetch(ctx context.Context, s plan.Source) (*Release, error) {
 		r.Version = version
 		r.Location = r.Fill(r.Location)
 	}
-	var err error
-	switch {
-	case s.OLM != nil:
-		err = f.fetchSubscription(ctx, s, r)
-	case s.Helm != nil:
-		err = f.fetchChart(ctx, s, r)
-	case s.Bundle != nil:
-		err = f.fetchBundle(ctx, s, r)
-	default:
-		err = f.fetchManifests(ctx, s, r)
-	}
+	files, err := f.checkOutRelease(ctx, s, r)
 	if err != nil {
 		return nil, err
 	}
+	if err := f.fetchByMethod(ctx, s, r); err != nil {
+		return nil, files.LabelError(err)
+	}
 	return r, nil
+}
+
+func (f Fetcher) fetchByMethod(ctx context.Context, s plan.Source, r *Release) error {
+	switch {
+	case s.OLM != nil:
+		return f.fetchSubscription(ctx, s, r)
+	case s.Helm != nil:
+		return f.fetchChart(ctx, s, r)
+	case s.Bundle != nil:
+		return f.fetchBundle(ctx, s, r)
+	}
+	return f.fetchManifests(ctx, s, r)
+}
+
+// imageName returns the name of the image that overrides the operator's.
+func (r *Release) imageName(image *plan.Image) (string, error) {
+	if r.Version == "" && strings.Contains(image.Name, plan.Placeholder) {
+		return "", fmt.Errorf("the image %s uses %s, but the release has no version", image.Name, plan.Placeholder)
+	}
+	return r.Fill(image.Name), nil
 }
 
 // choosesInCatalog reports whether the version of s is one among a single catalog's own.

@@ -170,3 +170,14 @@ func TestMissingProgram(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestImageKeysFollowTheChartsValues(t *testing.T) {
+	for values, want := range map[string]plan.Image{
+		"controllerManager: {container: {image: {repository: op}}}": {RepositoryKey: "controllerManager.container.image.repository", TagKey: "controllerManager.container.image.tag"},
+		"image: {registry: quay.io, repository: op}":                {RegistryKey: "image.registry", RepositoryKey: "image.repository", TagKey: "image.tag"},
+		"{image: {pullPolicy: Always}, manager: {image: 'op:1'}}":   {Key: "manager.image"},
+		"": {},
+	} {
+		expect.Equal(t, values, imageKeys([]byte(values)), want)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -43,10 +42,8 @@ func (c *chart) render(ctx context.Context, t *Target) (*Rendered, error) {
 			r.InstallOnly = append(r.InstallOnly, obj)
 		}
 	}
-	if c.image != "" && !runs(r.Objects, c.image) {
-		return nil, fmt.Errorf("the chart ignored the image %s, and would run %s: "+
-			"name its values under image, with key or with registryKey, repositoryKey and tagKey",
-			c.image, strings.Join(imagesOf(r.Objects), ", "))
+	if err := c.confirmImage(r.Objects); err != nil {
+		return nil, err
 	}
 	return r, nil
 }

@@ -8,11 +8,36 @@ import (
 
 	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 )
+
+// imageKeys finds the operator's image among a chart's default values, where
+// `helm create`, kubebuilder's two Helm plugins and helmify put it.
+func imageKeys(defaults []byte) plan.Image {
+	var values map[string]any
+	_ = yaml.Unmarshal(defaults, &values) // helm says what is wrong with them.
+	usual := []string{"image", "manager.image", "controllerManager.container.image", "controllerManager.manager.image"}
+	for _, key := range usual {
+		value, _, _ := unstructured.NestedFieldNoCopy(values, strings.Split(key, ".")...)
+		if _, isWhole := value.(string); isWhole {
+			return plan.Image{Key: key}
+		}
+		parts, _ := value.(map[string]any)
+		if _, hasRepository := parts["repository"]; !hasRepository {
+			continue
+		}
+		keys := plan.Image{RepositoryKey: key + ".repository", TagKey: key + ".tag"}
+		if registry, _ := parts["registry"].(string); registry != "" {
+			keys.RegistryKey = key + ".registry"
+		}
+		return keys
+	}
+	return plan.Image{}
+}
 
 // imageValues returns the values that give a chart the image called name.
 func imageValues(keys plan.Image, name string) (map[string]string, error) {

@@ -30,7 +30,7 @@ func (m manifests) deploy(ctx context.Context, t *Target, _ *Rendered) ([]kube.R
 func (f Fetcher) fetchManifests(ctx context.Context, s plan.Source, r *Release) (err error) {
 	var objs []*unstructured.Unstructured
 	if s.Kustomize != "" {
-		objs, err = f.kustomize(ctx, f.locate(r.Location))
+		objs, err = f.kustomize(ctx, cmp.Or(r.path, f.locate(r.Location)))
 	} else {
 		objs, err = f.Objects(ctx, r, s.Manifests)
 	}
@@ -38,10 +38,17 @@ func (f Fetcher) fetchManifests(ctx context.Context, s plan.Source, r *Release) 
 		return err
 	}
 	r.method = manifests(objs)
-	if s.Image == nil {
-		return nil
+	if s.Image != nil {
+		image, err := r.imageName(s.Image)
+		if err != nil {
+			return err
+		}
+		if err := replaceImage(objs, image, s.Image.Replaces); err != nil {
+			return err
+		}
 	}
-	return replaceImage(objs, r.Fill(s.Image.Name), s.Image.Replaces)
+	r.Images = imagesOf(objs)
+	return nil
 }
 
 // Objects reads files, directories and URLs for a release.
@@ -75,6 +82,9 @@ func isKustomization(obj kubeyaml.Object) bool {
 func (f Fetcher) read(ctx context.Context, location string) ([]kubeyaml.Object, error) {
 	if strings.Contains(location, "://") {
 		return f.download(ctx, location)
+	}
+	if name, path, ok := f.Plan.AtRevision(location); ok {
+		return f.readAtRevision(ctx, name, path)
 	}
 	return kubeyaml.ReadPath(f.Plan.Path(location))
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,28 +11,32 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/image/imageref"
-	"github.com/kreg-dev/kreg/internal/operator/kustomize"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
+	"github.com/kreg-dev/kreg/internal/operator/revision"
 )
 
 // Simple is the plan that flags alone can state: each of From to To.
 type Simple struct {
 	From []string
 	To   string
-	// Image overrides the operator's image in To.
-	Image   string
-	Samples []string
+	// Image and FromImage override the operator's image in To and in each of From.
+	Image, FromImage string
+	Samples          []string
 	// Values are files for every chart.
 	Values []string
 }
 
 // Plan works out how each source is deployed, and checks the result.
-func (s Simple) Plan() (*Plan, error) {
+func (s Simple) Plan(ctx context.Context) (*Plan, error) {
 	p := &Plan{Dir: ".", Samples: s.Samples}
 	sources := append(slices.Clone(s.From), s.To)
 	for i, text := range sources {
-		release := Release{Name: text, Source: p.detect(text)}
+		release := Release{Name: text, Source: p.detect(ctx, text)}
 		if release.Helm != nil {
 			release.Helm.Values = s.Values
+		}
+		if i < len(s.From) && s.FromImage != "" {
+			release.Image = &Image{Name: s.FromImage}
 		}
 		if slices.Contains(sources[:i], text) {
 			release.Name += " (again)"
@@ -83,7 +88,7 @@ func (s Simple) flagFor(field string) string {
 }
 
 // detect reads [METHOD:]LOCATION[@VERSION].
-func (p *Plan) detect(text string) Source {
+func (p *Plan) detect(ctx context.Context, text string) Source {
 	var s Source
 	method, location, _ := strings.Cut(text, ":")
 	if !slices.Contains([]string{"helm", "manifests", "kustomize", "bundle", "olm"}, method) {
@@ -97,7 +102,7 @@ func (p *Plan) detect(text string) Source {
 		location = location[:at]
 	}
 	if method == "" {
-		method = p.guessMethod(location)
+		method = p.guessMethod(ctx, location)
 	}
 	switch method {
 	case "helm":
@@ -114,22 +119,29 @@ func (p *Plan) detect(text string) Source {
 	return s
 }
 
-func (p *Plan) guessMethod(location string) string {
+func (p *Plan) guessMethod(ctx context.Context, location string) string {
 	path := location
 	if versions := p.LocalVersions(location); len(versions) > 0 {
 		path = strings.ReplaceAll(location, Placeholder, versions[0])
 	}
 	has := func(name string) bool { return exists(filepath.Join(path, name)) }
+	var repository revision.Repository
+	name, inTree, atRevision := p.AtRevision(location)
+	atRevision = atRevision && repository.Knows(ctx, name)
+	if atRevision {
+		chosen, _ := repository.Choose(ctx, name) // Reading the release reports a selector that matches nothing.
+		has = func(file string) bool { return repository.Holds(ctx, chosen, strings.TrimSuffix(inTree, "/")+"/"+file) }
+	}
 	switch {
 	case has("Chart.yaml"), strings.HasSuffix(path, ".tgz"), strings.HasPrefix(path, "oci://"):
 		return "helm"
-	case kustomize.File(path) != "":
+	case slices.ContainsFunc(kubeyaml.KustomizationNames(), has):
 		return "kustomize"
 	case has("metadata/annotations.yaml"), has("oci-layout"):
 		return "bundle"
 	case strings.HasSuffix(path, ".tar"), strings.HasSuffix(path, ".tar.gz"):
 		return "bundle"
-	case !p.IsLocal(location) && !strings.Contains(path, "://") && imageref.HasHost(path):
+	case !atRevision && !p.IsLocal(location) && !strings.Contains(path, "://") && imageref.HasHost(path):
 		return "bundle"
 	default:
 		return "manifests"

@@ -15,6 +15,20 @@ func (p *Plan) IsLocal(location string) bool {
 	return exists(p.Path(location)) || len(p.LocalVersions(location)) > 0
 }
 
+// AtRevision splits a location that is written as REV:PATH or git:REV:PATH, and
+// is no path. An image with a tag is written in the same way.
+func (p *Plan) AtRevision(location string) (revision, path string, ok bool) {
+	if p.IsLocal(location) || strings.Contains(location, "://") || strings.HasPrefix(location, "git::") {
+		return "", "", false
+	}
+	revision, path, ok = strings.Cut(location, ":")
+	if revision == "git" && strings.Contains(path, ":") {
+		return strings.Cut(path, ":")
+	}
+	isRemote := strings.Contains(revision, "@") && !strings.Contains(revision, "@{") // git's USER@HOST:PATH
+	return revision, path, ok && !isRemote
+}
+
 // LocalVersions returns each value of the placeholder for which a path exists.
 func (p *Plan) LocalVersions(location string) []string {
 	before, after, found := strings.Cut(location, Placeholder)

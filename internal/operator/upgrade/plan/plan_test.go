@@ -140,7 +140,7 @@ func TestSimpleTellsMethodsApart(t *testing.T) {
 		"my/op@1.0.0":                        "--from: my/op does not exist\nfor a chart in a Helm repository, write helm:my/op@1.0.0",
 		"typo":                               "--from: typo does not exist",
 	} {
-		p, err := Simple{From: []string{from}, To: "chart"}.Plan()
+		p, err := Simple{From: []string{from}, To: "chart"}.Plan(t.Context())
 		method, location := p.Releases[0].Method()
 		got := method + " " + location + " " + p.Releases[0].Version
 		if err != nil {

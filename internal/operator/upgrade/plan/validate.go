@@ -35,7 +35,7 @@ func (v validator) plan() {
 		v.problemf("cluster.olm", "%v", err)
 	}
 	v.exists("accept", v.Accept)
-	v.allExist("samples", v.Samples)
+	v.samples("samples", v.Samples)
 	v.checks("checks", v.Checks, nil)
 	for i, step := range v.Setup {
 		v.setup(fmt.Sprintf("setup[%d]", i), step)
@@ -55,7 +55,7 @@ func (v validator) releases() {
 			v.problemf(at+".name", "give each release a name or a version of its own")
 		}
 		v.source(at, release.Source)
-		v.allExist(at+".samples", release.Samples)
+		v.samples(at+".samples", release.Samples)
 		v.checks(at+".checks", release.Checks, v.Checks)
 	}
 }
@@ -109,9 +109,7 @@ func (v validator) source(at string, s Source) {
 		v.allExist(at+".helm.values", s.Helm.Values)
 	}
 	for i, path := range s.Manifests {
-		if !strings.Contains(path, "://") {
-			v.exists(fmt.Sprintf("%s.manifests[%d]", at, i), path)
-		}
+		v.objectsExist(fmt.Sprintf("%s.manifests[%d]", at, i), path)
 	}
 	if len(s.Manifests) == 0 && v.IsLocal(location) {
 		v.exists(at+"."+method, location)
@@ -204,6 +202,19 @@ func (v validator) label(at, value string) {
 func (v validator) allExist(at string, paths []string) {
 	for i, path := range paths {
 		v.exists(fmt.Sprintf("%s[%d]", at, i), path)
+	}
+}
+
+func (v validator) samples(at string, paths []string) {
+	for i, path := range paths {
+		v.objectsExist(fmt.Sprintf("%s[%d]", at, i), path)
+	}
+}
+
+// objectsExist leaves a URL, and a path at a git revision, to be checked when it is read.
+func (v validator) objectsExist(at, location string) {
+	if _, _, atRevision := v.AtRevision(location); !atRevision && !strings.Contains(location, "://") {
+		v.exists(at, location)
 	}
 }
 
