@@ -87,7 +87,7 @@ func TestConvertedOperatorServesWebhooks(t *testing.T) {
 	serves("first", "0.1.0")
 	ca := caBundle()
 
-	c.upgradeByRecipe(t, name, "bundles/0.2.0")
+	c.kreg(t, "bundle", "apply", "bundles/0.2.0", "-n", name, "--cert-dir", ".certs")
 	serves("second", "0.2.0")
 	if after := caBundle(); ca == "" || after != ca {
 		t.Errorf("the CA was %q, and the upgrade made it %q", ca, after)

@@ -127,7 +127,8 @@ func (p *Plan) guessMethod(ctx context.Context, location string) string {
 	has := func(name string) bool { return exists(filepath.Join(path, name)) }
 	var repository revision.Repository
 	name, inTree, atRevision := p.AtRevision(location)
-	atRevision = atRevision && repository.Knows(ctx, name)
+	_, notImage := imageref.Home{}.Parse(strings.ReplaceAll(location, Placeholder, "0"))
+	atRevision = atRevision && (notImage != nil || repository.Knows(ctx, name))
 	if atRevision {
 		chosen, _ := repository.Choose(ctx, name) // Reading the release reports a selector that matches nothing.
 		has = func(file string) bool { return repository.Holds(ctx, chosen, strings.TrimSuffix(inTree, "/")+"/"+file) }
