@@ -27,7 +27,7 @@ func load(t testing.TB, dir string) *bundle.Bundle {
 }
 
 // TestMatchesOLMv1 compares with what operator-controller rendered, allowing for
-// the differences in docs/bundles.md and no others.
+// the differences in docs/bundle-conversion.md and no others.
 func TestMatchesOLMv1(t *testing.T) {
 	for _, file := range corpus.Glob(t, "reference-renders/*/case.yaml") {
 		dir := filepath.Dir(file)
