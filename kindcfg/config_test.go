@@ -127,6 +127,7 @@ func TestParseRefuses(t *testing.T) {
 		header + "nodes: [":                                         "line 3",
 		header + "---\n" + header:                                   "second Cluster",
 		"kind: Cluster\napiVersion: x":                              `apiVersion is "x"`,
+		"kind: cluster":                                             `line 1: it has the kind "cluster"`,
 		"hello":                                                     "not a kind config",
 		header + "containerdConfigPatches: ['[a']":                  "line 3: containerdConfigPatches",
 		jsonPatch("{"):                                              "line 4: containerdConfigPatchesJSON6902",

@@ -54,10 +54,18 @@ func clusterDocument(data []byte) (*yaml.Node, error) {
 		found = d.tree
 	}
 	if found == nil {
-		return nil, fmt.Errorf("it is not a kind config: that starts with `kind: Cluster` and `apiVersion: %s`",
-			apiVersion)
+		return nil, notClusterError(documents[0].tree.Content[0])
 	}
 	return found, nil
+}
+
+func notClusterError(root *yaml.Node) error {
+	has := "no kind"
+	if kind := yamlfile.FromNode("", root).Value("kind"); kind != "" {
+		has = fmt.Sprintf("the kind %q", kind)
+	}
+	return fmt.Errorf("line %d: it has %s, so it is not a kind config: "+
+		"that starts with `kind: Cluster` and `apiVersion: %s`", root.Line, has, apiVersion)
 }
 
 // document is one YAML document, as a tree and as kind would read it.

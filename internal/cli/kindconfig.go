@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -26,6 +27,10 @@ func kindConfig(inv *invocation) (*kindcfg.Config, error) {
 	text, err := readKindConfig(path, inv.streams.In)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
+	}
+	// The usual cause is a failed command that was to write it.
+	if path != "" && len(bytes.TrimSpace(text)) == 0 {
+		inv.log.Warnf("the kind config %s is empty, so kind's default is used", path)
 	}
 	config, err := kindcfg.Parse(text)
 	if err != nil {
