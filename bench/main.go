@@ -23,6 +23,9 @@ type bench struct {
 	largeSize          int64
 	manyImages         int
 
+	// keepStores leaves each server's store until the run ends.
+	keepStores bool
+
 	table table
 }
 
@@ -105,6 +108,8 @@ func (b *bench) withFresh(ctx context.Context, k kind, upstream string, use func
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	if !b.keepStores {
+		defer os.RemoveAll(dir)
+	}
 	return b.withServer(ctx, k, dir, upstream, use)
 }

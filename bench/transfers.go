@@ -29,6 +29,10 @@ func (b *bench) timed(name string, p *process, work func() error) error {
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 
 func (b *bench) smallPushes(ctx context.Context) error {
+	// ext4 without a journal searches past inodes that were freed a moment ago, so
+	// deleting one server's many files would slow the next.
+	b.keepStores = true
+	defer func() { b.keepStores = false }()
 	images := make([]image, 200)
 	for i := range images {
 		images[i] = newSmallImage()

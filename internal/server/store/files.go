@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/opencontainers/go-digest"
 )
@@ -16,6 +17,16 @@ const (
 	fileMode    = 0o644
 	privateMode = 0o600
 )
+
+// Flags that open a file. O_NONBLOCK means nothing to a regular one, but without it
+// Go spends four system calls on setting it and taking it back.
+const (
+	readFlags   = os.O_RDONLY | syscall.O_NONBLOCK
+	createFlags = os.O_RDWR | os.O_CREATE | os.O_EXCL | syscall.O_NONBLOCK
+)
+
+// maxLink is more than the length of any digest.
+const maxLink = 256
 
 // durability says whether a file must reach the disk before it gets its name.
 type durability bool
@@ -43,14 +54,14 @@ func makeDir(dir string) error {
 // createIn makes a file with a random name in dir, and dir if it is missing.
 func createIn(dir string, mode fs.FileMode) (*os.File, error) {
 	path := filepath.Join(dir, "."+rand.Text())
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	f, err := os.OpenFile(path, createFlags, mode)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
 	if err := makeDir(dir); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	return os.OpenFile(path, createFlags, mode)
 }
 
 // writeFile replaces path in one step, so that no reader sees part of data.
@@ -98,11 +109,17 @@ func fillAndClose(f *os.File, sync durability, fill func(io.Writer) error) error
 // readLink returns the digest in a link file. Links are not synced, so a power
 // cut can tear one; a torn link counts as missing.
 func readLink(path string) (digest.Digest, error) {
-	text, err := os.ReadFile(path)
+	f, err := os.OpenFile(path, readFlags, 0)
 	if err != nil {
 		return "", notFound(err)
 	}
-	d, err := ParseDigest(string(text))
+	defer f.Close()
+	var text [maxLink]byte
+	n, err := f.Read(text[:])
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	d, err := ParseDigest(string(text[:n]))
 	if err != nil {
 		return "", ErrNotFound
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"sync"
 
@@ -14,6 +15,8 @@ import (
 var ErrDigestMismatch = errors.New("digest mismatch")
 
 const (
+	// hashInlineUpTo is the size from which a second goroutine for hashing saves more than it costs.
+	hashInlineUpTo = 256 << 10
 	// buffersInFlight lets hashing lag behind the network without stalling it.
 	buffersInFlight = 4
 	// writeBackEvery keeps the disk busy during a long transfer, so that little is left for the last sync.
@@ -52,37 +55,53 @@ func (w *Writer) Size() int64 { return w.size }
 // Digest returns that of the bytes written.
 func (w *Writer) Digest() digest.Digest { return w.digester.Digest() }
 
-// Append copies r to the end of the blob, hashing on a second goroutine.
-// progress, if not nil, is told each new size. After an error the blob is unusable.
+// Append copies r to the end of the blob. progress, if not nil, is told each new
+// size. After an error the blob is unusable.
 func (w *Writer) Append(r io.Reader, progress func(size int64)) error {
+	ended, err := w.appendUpTo(w.size+hashInlineUpTo, r, progress, w.hash)
+	if ended || err != nil {
+		return err
+	}
+
 	unhashed := make(chan []byte, buffersInFlight)
 	var hashing sync.WaitGroup
 	hashing.Go(func() {
 		for chunk := range unhashed {
-			w.digester.Hash().Write(chunk)
-			w.store.buffers.Put((*buffer)(chunk[:cap(chunk)]))
+			w.hash(chunk)
 		}
 	})
 	defer hashing.Wait()
 	defer close(unhashed)
+	_, err = w.appendUpTo(math.MaxInt64, r, progress, func(chunk []byte) { unhashed <- chunk })
+	return err
+}
 
-	for {
+// appendUpTo copies r until it ends or the blob has size bytes, and gives each chunk to hash.
+func (w *Writer) appendUpTo(size int64, r io.Reader, progress func(int64), hash func([]byte)) (ended bool, err error) {
+	for w.size < size {
 		buf := w.store.buffers.Get().(*buffer)
 		n, readErr := r.Read(buf[:])
 		if err := w.write(buf[:n]); err != nil {
-			return err
+			return false, err
 		}
-		unhashed <- buf[:n]
+		hash(buf[:n])
 		if progress != nil && n > 0 {
 			progress(w.size)
 		}
 		if errors.Is(readErr, io.EOF) {
-			return nil
+			return true, nil
 		}
 		if readErr != nil {
-			return readErr
+			return false, readErr
 		}
 	}
+	return false, nil
+}
+
+// hash takes in a chunk, and gives its buffer back.
+func (w *Writer) hash(chunk []byte) {
+	w.digester.Hash().Write(chunk)
+	w.store.buffers.Put((*buffer)(chunk[:cap(chunk)]))
 }
 
 func (w *Writer) write(chunk []byte) error {
