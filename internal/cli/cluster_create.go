@@ -27,6 +27,10 @@ func clusterCreateCommand() *cli.Command {
 			&cli.DurationFlag{Name: "wait", Usage: "wait up to `DURATION`, such as 2m, for the control plane to be ready"},
 			&cli.BoolFlag{Name: "retain", Usage: "keep the nodes when creation fails"},
 			&cli.StringFlag{Name: "olm", Usage: "install the OLM `RELEASE`, " + olmrelease.Syntax},
+			&cli.StringFlag{
+				Name: "import", TakesFile: true,
+				Usage: "import the export in `FILE`: the node image first, and the rest while the cluster boots",
+			},
 			nodeAddressFlag(),
 			outputFlag(),
 		}),
@@ -49,6 +53,7 @@ func runClusterCreate(ctx context.Context, inv *invocation) error {
 		Image:      inv.flags.String("image"),
 		Kubeconfig: inv.flags.String("kubeconfig"),
 		Wait:       inv.flags.Duration("wait"),
+		Archive:    inv.flags.String("import"),
 		Retain:     inv.flags.Bool("retain"),
 	}, release)
 	if err != nil {

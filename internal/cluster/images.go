@@ -42,6 +42,19 @@ func (j creation) ensureImages(ctx context.Context) error {
 	return nil
 }
 
+// Images lists what [CreateOptions.NodeImage] may be asked for.
+func (o CreateOptions) Images() ([]string, error) {
+	config, _, err := o.kindConfig()
+	if err != nil {
+		return nil, err
+	}
+	images := []string{loadBalancerImage}
+	for _, node := range config.Nodes {
+		images = append(images, node.Image)
+	}
+	return images, nil
+}
+
 func (j creation) ensureLoadBalancerImage(ctx context.Context) error {
 	local, err := j.options.NodeImage(ctx, j.config.Name, loadBalancerImage)
 	if err != nil {

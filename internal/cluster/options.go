@@ -28,6 +28,8 @@ type CreateOptions struct {
 	Wait       time.Duration
 	// Retain keeps the nodes of a cluster that failed or was interrupted.
 	Retain bool
+	// Archive is an export that the workspace imports while the cluster boots, or "-" for standard input.
+	Archive string
 	// NodeImage, if set, gets an image that kind will run into the engine, and
 	// returns the name that it has there. It is asked for each node image, and for
 	// the load balancer of several control planes.

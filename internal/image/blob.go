@@ -3,6 +3,7 @@ package image
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -51,9 +52,12 @@ func (b Blob) Bytes(ctx context.Context) ([]byte, error) {
 	return data, nil
 }
 
+// ErrCorrupt is in the errors of [Blob.Corrupt].
+var ErrCorrupt = errors.New("corrupt: its content has another digest")
+
 // Corrupt returns the error for content that is not what b's digest says.
 func (b Blob) Corrupt() error {
-	return fmt.Errorf("blob %s is corrupt: its content has another digest", b.Digest)
+	return fmt.Errorf("blob %s is %w", b.Digest, ErrCorrupt)
 }
 
 // IsUncompressed reports whether b is a plain tar, whose digest is its diff ID.

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
@@ -36,8 +37,13 @@ func (w *Workspace) CreateCluster(ctx context.Context, options cluster.CreateOpt
 		return w.nodeImage(ctx, m, cluster, image)
 	}
 	w.joinEnclosingRun(ctx, m, options.ClusterName())
-	made, created, err := m.Create(ctx, options)
+	awaitImport, err := w.startImport(ctx, m.Registry, options)
 	if err != nil {
+		return Cluster{}, err
+	}
+	made, created, createErr := m.Create(ctx, options)
+	importErr := awaitImport()
+	if err := errors.Join(createErr, importErr); err != nil {
 		return Cluster{}, err
 	}
 	if host := m.Engine.Location.RemoteHost(); host != "" && created {

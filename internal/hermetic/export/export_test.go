@@ -252,3 +252,43 @@ func TestSkopeoReadsEachKindByName(t *testing.T) {
 		}
 	}
 }
+
+func TestImportFirstTakesOnlyWhatIsAskedFor(t *testing.T) {
+	from := emptyKreg(t)
+	other := expect.Must(random.Image(64, 1))
+	push(t, from, "node:1", expect.Must(random.Image(chunkSize+1, 2)))
+	push(t, from, "node:2", other)
+	archive := exported(t, from)
+	backward := unpack(archive)
+	slices.Reverse(backward)
+	dir := expect.Files(t, t.TempDir(), map[string]string{"plain": string(archive), "backward": string(pack(backward))})
+	node := []imageref.Ref{{Repository: "node", Tag: "1"}}
+
+	for path, tc := range map[string]struct {
+		done  bool
+		names int
+	}{filepath.Join(dir, "plain"): {true, 1}, filepath.Join(dir, "backward"): {false, 0}, "-": {false, 0}} {
+		to := emptyKreg(t)
+		input := expect.Must(Open(path, bytes.NewReader(archive)))
+		defer input.Close()
+		expect.Equal(t, "the first pass of "+path, input.ImportFirst(t.Context(), to, node), tc.done)
+		expect.Equal(t, "its names", len(stored(t, to)), tc.names)
+		layer := expect.Must(other.Manifest()).Layers[0]
+		expect.Equal(t, "whether it stored another's layer", expect.Must(to.Stored("node").Has(t.Context(), layer)), false)
+		expect.Must(input.Import(t.Context(), to, nil))
+		expect.Equal(t, "the names after the second", stored(t, to), stored(t, from))
+	}
+}
+
+// The daemon hashes a blob that it lacks, and the client one that it has.
+func TestADamagedLayerIsRefusedWhetherOrNotItIsStored(t *testing.T) {
+	from := emptyKreg(t)
+	push(t, from, "app:1", expect.Must(random.Image(4096, 1)))
+	files := unpack(exported(t, from))
+	layer := slices.MaxFunc(files, func(a, b file) int { return len(a.data) - len(b.data) })
+	layer.data[100] ^= 1
+	for _, to := range []*client.Client{emptyKreg(t), from} {
+		_, err := Import(t.Context(), to, bytes.NewReader(pack(files)))
+		expect.Error(t, err, "truncated or corrupt", layer.name+": its content has another digest")
+	}
+}

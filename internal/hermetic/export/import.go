@@ -26,7 +26,13 @@ func damaged(err error) error {
 // Import stores the images and files of an archive, which may be compressed. Blobs go to
 // kreg as they are read. Names change last and together, once all is verified.
 func Import(ctx context.Context, c *client.Client, r io.Reader) ([]Image, error) {
+	return importOnly(ctx, c, r, nil)
+}
+
+// importOnly is Import for the images that only chooses, or for all if that is nil.
+func importOnly(ctx context.Context, c *client.Client, r io.Reader, only func(Image) bool) ([]Image, error) {
 	in := newIntake(c)
+	in.only = only
 	defer in.close()
 	if err := in.read(ctx, r); err != nil {
 		return nil, err

@@ -6,14 +6,18 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/base/progress"
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // Input is an archive that is open for import.
 type Input struct {
 	io.ReadCloser
+	// file is nil for standard input.
+	file *os.File
 	name string
 	size int64 // 0 if it is not known
 }
@@ -35,7 +39,7 @@ func Open(path string, stdin io.Reader) (*Input, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Input{ReadCloser: file, name: path, size: info.Size()}, nil
+	return &Input{ReadCloser: file, file: file, name: path, size: info.Size()}, nil
 }
 
 // Import is [Import] for this archive, with its progress on a display.
@@ -47,4 +51,24 @@ func (in *Input) Import(ctx context.Context, c *client.Client, display *progress
 		return nil, fmt.Errorf("cannot import %s: %w", in.name, err)
 	}
 	return images, nil
+}
+
+// ImportFirst stores those of the images that the archive has, and leaves all of it to
+// be read by Import. It reports false if that cannot be done, as for a pipe or an
+// archive in another order. If the archive is at fault, Import says how.
+func (in *Input) ImportFirst(ctx context.Context, c *client.Client, images []imageref.Ref) bool {
+	if in.size == 0 {
+		return false
+	}
+	chosen := func(listed Image) bool { return slices.ContainsFunc(images, listed.is) }
+	_, err := importOnly(ctx, c, io.NewSectionReader(in.file, 0, in.size), chosen)
+	return err == nil || errors.Is(err, errNoneChosen)
+}
+
+// is reports whether a pull of ref may mean this image.
+func (i Image) is(ref imageref.Ref) bool {
+	if ref.Digest != "" {
+		return i.Ref.Repository == ref.Repository && i.Ref.Digest == ref.Digest
+	}
+	return i.Ref.WithDigest("") == ref
 }

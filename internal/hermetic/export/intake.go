@@ -24,9 +24,14 @@ const (
 	maxManifestBytes = 256 << 20
 )
 
+// errNoneChosen ends the reading of an archive that has nothing to take.
+var errNoneChosen = errors.New("it has none of the images")
+
 // intake reads an archive once, from start to end.
 type intake struct {
 	client *client.Client
+	// only, if set, chooses the images to take. The files of the others are passed over.
+	only   func(Image) bool
 	images []Image
 	index  []byte
 	sum    []byte
@@ -116,6 +121,12 @@ func (in *intake) readIndex(size int64, r io.Reader) error {
 	images, err := parseIndex(index)
 	if err != nil {
 		return err
+	}
+	if in.only != nil {
+		images = slices.DeleteFunc(images, func(listed Image) bool { return !in.only(listed) })
+		if len(images) == 0 {
+			return errNoneChosen
+		}
 	}
 	in.index = index
 	in.images = images

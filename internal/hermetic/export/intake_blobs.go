@@ -24,6 +24,9 @@ func (in *intake) blob(ctx context.Context, name string, size int64, r io.Reader
 	if err != nil {
 		return damaged(fmt.Errorf("%q: %w", name, err))
 	}
+	if in.only != nil && !in.wants(name) {
+		return nil
+	}
 	content := &checkedReader{r: r, verifier: digest.Digest(hash.String()).Verifier()}
 	err = in.route(ctx, name, v1.Descriptor{Digest: hash, Size: size}, content)
 	if ctx.Err() != nil {
@@ -33,7 +36,17 @@ func (in *intake) blob(ctx context.Context, name string, size int64, r io.Reader
 	if fault := content.finish(); fault != nil {
 		return damaged(fmt.Errorf("%s: %w", name, fault))
 	}
+	if errors.Is(err, image.ErrCorrupt) {
+		return damaged(fmt.Errorf("%s: %w", name, errOtherDigest))
+	}
 	return err
+}
+
+// wants reports whether something that has been read refers to a file.
+func (in *intake) wants(name string) bool {
+	_, isManifest := in.wantedManifests[name]
+	_, isBlob := in.wantedBlobs[name]
+	return isManifest || isBlob
 }
 
 // route keeps a manifest in memory, sends a layer to kreg, and spools a file that
@@ -131,8 +144,9 @@ func (in *intake) kept(digest string) (*io.SectionReader, bool) {
 	return nil, false
 }
 
-// checkedReader hashes one file of the tar. It has a lock because an HTTP
-// client may go on reading a body after its request has failed.
+// checkedReader hashes one file of the tar, unless it is opened for kreg, which does
+// that itself. It has a lock because an HTTP client may go on reading a body after
+// its request has failed.
 type checkedReader struct {
 	mu       sync.Mutex
 	r        io.Reader
@@ -143,6 +157,8 @@ type checkedReader struct {
 
 // errStream is all that an upload learns of a fault, which finish reports.
 var errStream = errors.New("the archive cannot be read again; repeat the import")
+
+var errOtherDigest = errors.New("its content has another digest")
 
 func (c *checkedReader) open(context.Context) (io.ReadCloser, error) {
 	c.mu.Lock()
@@ -158,7 +174,10 @@ func (c *checkedReader) Read(p []byte) (n int, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err == nil {
-		n, c.err = io.TeeReader(c.r, c.verifier).Read(p)
+		n, c.err = c.r.Read(p)
+	}
+	if !c.opened {
+		_, _ = c.verifier.Write(p[:n]) // A hash takes all.
 	}
 	if c.err != nil && !errors.Is(c.err, io.EOF) {
 		return n, errStream
@@ -174,8 +193,8 @@ func (c *checkedReader) finish() error {
 	if !errors.Is(c.err, io.EOF) {
 		return c.err
 	}
-	if !c.verifier.Verified() {
-		return errors.New("its content has another digest")
+	if !c.opened && !c.verifier.Verified() {
+		return errOtherDigest
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -25,7 +26,11 @@ import (
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
 
-const bufferSize = 256 << 10
+const (
+	bufferSize = 256 << 10
+	// chunkSize is enough work to be worth sharing between two processors.
+	chunkSize = 1 << 20
+)
 
 // Write streams the archive to w. The same contents give the same bytes.
 func (c *Contents) Write(ctx context.Context, w io.Writer) error {
@@ -38,7 +43,7 @@ func (c *Contents) Write(ctx context.Context, w io.Writer) error {
 			len(c.entries), image.MaxDocument>>20)
 	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
-	archive := writer{tar.NewWriter(buffered), make([]byte, bufferSize)}
+	archive := writer{tar.NewWriter(buffered), make([]byte, chunkSize)}
 	if err := archive.add(ctx, layoutFile, image.BlobOf("", []byte(`{"imageLayoutVersion":"1.0.0"}`))); err != nil {
 		return err
 	}
@@ -162,12 +167,30 @@ func (w writer) add(ctx context.Context, name string, blob image.Blob) error {
 		return err
 	}
 	verifier := digest.Digest(blob.Digest.String()).Verifier()
-	if _, err := io.CopyBuffer(w.Writer, io.TeeReader(content, verifier), w.buffer); err != nil {
+	if err := w.copy(content, blob.Size, verifier); err != nil {
 		return err
 	}
 	if !verifier.Verified() {
 		return fmt.Errorf("%s is damaged in kreg's store; "+
 			"remove its image with kreg rm and kreg prune, and fetch it again", blob.Digest)
+	}
+	return nil
+}
+
+// copy hashes each chunk while it is being written.
+func (w writer) copy(content io.Reader, size int64, hash io.Writer) error {
+	for left := size; left > 0; left -= chunkSize {
+		chunk := w.buffer[:min(left, chunkSize)]
+		if _, err := io.ReadFull(content, chunk); err != nil {
+			return err
+		}
+		var hashing sync.WaitGroup
+		hashing.Go(func() { _, _ = hash.Write(chunk) })
+		_, err := w.Write(chunk)
+		hashing.Wait()
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
