@@ -1,6 +1,6 @@
-// Command startup measures kreg up beside docker run, and kreg cluster create and
-// kind under kreg run beside plain kind create cluster. It needs docker and kind,
-// and makes a registry and clusters of its own.
+// Command startup measures kreg up beside docker run; kreg cluster create and kind
+// under kreg run beside plain kind; and the way from an export to a Ready pod. It
+// needs docker, kind and kubectl, and makes a registry and clusters of its own.
 package main
 
 import (
@@ -12,92 +12,118 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"time"
+
+	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/kreg-dev/kreg/bench/internal/shell"
 )
 
 const name = "kreg-bench-startup"
 
-// trial is one command to time, with those that come before and after it, if any.
+// trial is the commands to time, with those that come before and after them, if any.
 type trial struct {
 	label                  string
-	before, timed, cleanup []string
+	before, timed, cleanup commands
+}
+
+type commands [][]string
+
+// bench is one run's configuration.
+type bench struct {
+	shell.Shell
+	nodeImage, base string
+	rounds          int
 }
 
 func main() {
+	var b bench
 	kreg := flag.String("kreg", "bin/kreg", "the kreg to measure")
-	image := flag.String("image", "", "the node image, which the engine must have; empty for kind's default")
+	flag.StringVar(&b.nodeImage, "image", defaults.Image, "the node image, which the engine must have")
+	flag.StringVar(&b.base, "base", "busybox", "an image with sleep, which the engine must have for the offline part")
 	port := flag.Int("port", 15501, "a free port for the registry")
-	rounds := flag.Int("rounds", 5, "how many times each case runs")
+	flag.IntVar(&b.rounds, "rounds", 5, "how many times each case runs")
+	only := flag.String("only", "up,create,offline", "the `parts` to run")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := measure(ctx, *kreg, *image, *port, *rounds)
+	err := b.measure(ctx, *kreg, *port, strings.Split(*only, ","))
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func measure(ctx context.Context, kreg, nodeImage string, port, rounds int) (err error) {
-	sh, err := shell.New(ctx, kreg, port)
+func (b *bench) measure(ctx context.Context, kreg string, port int, names []string) (err error) {
+	b.Shell, err = shell.New(ctx, kreg, port)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(sh.Dir)
+	defer os.RemoveAll(b.Dir)
 	defer func() {
-		cleanupErr := sh.RunAll(context.Background(), deleteCluster(), []string{sh.Kreg, "down", "--purge"})
+		cleanupErr := b.RunAll(context.Background(), deleteCluster(), b.down())
 		err = errors.Join(err, cleanupErr)
 	}()
-	if err := compareUp(ctx, sh, rounds); err != nil {
-		return err
+	parts := map[string]func(context.Context) error{"up": b.up, "create": b.create, "offline": b.offline}
+	for _, name := range names {
+		if parts[name] == nil {
+			return fmt.Errorf("there is no part %q", name)
+		}
+		if err := parts[name](ctx); err != nil {
+			return err
+		}
 	}
-	return compareCreate(ctx, sh, nodeImage, rounds)
+	return nil
 }
+
+func (b *bench) down() []string { return []string{b.Kreg, "down", "--purge"} }
 
 func deleteCluster() []string { return []string{"kind", "delete", "cluster", "--name", name} }
 
-// compareUp leaves the registry running.
-func compareUp(ctx context.Context, sh shell.Shell, rounds int) error {
-	up := []string{sh.Kreg, "up"}
-	down := []string{sh.Kreg, "down", "--purge"}
-	if err := sh.Run(ctx, up...); err != nil {
+func (b *bench) up(ctx context.Context) error {
+	up := []string{b.Kreg, "up"}
+	down := commands{b.down()}
+	if err := b.Run(ctx, up...); err != nil {
 		return err
 	}
-	inspect := sh.Command(ctx, "docker", "inspect", "--format", "{{.Config.Image}}", fmt.Sprint("kreg-", sh.Port))
+	inspect := b.Command(ctx, "docker", "inspect", "--format", "{{.Config.Image}}", fmt.Sprint("kreg-", b.Port))
 	image, err := shell.Output(inspect)
 	if err != nil {
 		return err
 	}
 	// The peer starts the same container, and does not wait for it to answer.
 	dockerRun := []string{
-		"docker", "run", "-d", "--name", name, "--network", "kind", "-p", fmt.Sprintf("127.0.0.1:%d:5001", sh.Port),
+		"docker", "run", "-d", "--name", name, "--network", "kind", "-p", fmt.Sprintf("127.0.0.1:%d:5001", b.Port),
 		image, "serve", "--data-dir", "/data",
 	}
-	return compare(ctx, sh, rounds,
-		trial{label: "docker run -d", before: down, timed: dockerRun, cleanup: []string{"docker", "rm", "-f", name}},
-		trial{label: "kreg up, image present", timed: up, cleanup: down},
-		trial{label: "kreg up, image absent", before: []string{"docker", "rmi", image}, timed: up},
+	remove := []string{"docker", "rm", "-f", name}
+	return b.compare(ctx,
+		trial{label: "docker run -d", before: down, timed: commands{dockerRun}, cleanup: commands{remove}},
+		trial{label: "kreg up, image present", timed: commands{up}, cleanup: down},
+		trial{label: "kreg up, image absent", before: commands{{"docker", "rmi", image}}, timed: commands{up}},
 	)
 }
 
-func compareCreate(ctx context.Context, sh shell.Shell, nodeImage string, rounds int) error {
-	byKind := []string{"kind", "create", "cluster", "--name", name, "--image", nodeImage}
-	byKreg := []string{sh.Kreg, "cluster", "create", "--name", name, "--image", nodeImage}
-	underRun := append([]string{sh.Kreg, "run"}, byKind...)
-	return compare(ctx, sh, rounds,
-		trial{label: "kind create cluster", timed: byKind, cleanup: deleteCluster()},
-		trial{label: "kreg cluster create", timed: byKreg, cleanup: deleteCluster()},
-		trial{label: "kind, under kreg run", timed: underRun, cleanup: deleteCluster()},
+func (b *bench) create(ctx context.Context) error {
+	if err := b.Run(ctx, b.Kreg, "up"); err != nil {
+		return err
+	}
+	byKind := []string{"kind", "create", "cluster", "--name", name, "--image", b.nodeImage}
+	byKreg := []string{b.Kreg, "cluster", "create", "--name", name, "--image", b.nodeImage}
+	underRun := append([]string{b.Kreg, "run"}, byKind...)
+	return b.compare(ctx,
+		trial{label: "kind create cluster", timed: commands{byKind}, cleanup: commands{deleteCluster()}},
+		trial{label: "kreg cluster create", timed: commands{byKreg}, cleanup: commands{deleteCluster()}},
+		trial{label: "kind, under kreg run", timed: commands{underRun}, cleanup: commands{deleteCluster()}},
 	)
 }
 
 // compare interleaves trials, and prints each one's times beside the first's.
-func compare(ctx context.Context, sh shell.Shell, rounds int, trials ...trial) error {
+func (b *bench) compare(ctx context.Context, trials ...trial) error {
 	seconds := make([][]float64, len(trials))
-	for range rounds {
+	for range b.rounds {
 		for i, t := range trials {
-			took, err := t.run(ctx, sh)
+			took, err := t.run(ctx, b.Shell)
 			if err != nil {
 				return err
 			}
@@ -106,29 +132,22 @@ func compare(ctx context.Context, sh shell.Shell, rounds int, trials ...trial) e
 	}
 	for i, t := range trials {
 		slices.Sort(seconds[i])
-		median := seconds[i][rounds/2]
-		peer := seconds[0][rounds/2]
-		fmt.Printf("%-24s %6.2f s (%.2f to %.2f)  %.2f× and %+.2f s against %s\n",
-			t.label, median, seconds[i][0], seconds[i][rounds-1], median/peer, median-peer, trials[0].label)
+		median := seconds[i][b.rounds/2]
+		peer := seconds[0][b.rounds/2]
+		fmt.Printf("%-30s %6.2f s (%.2f to %.2f)  %.2f× and %+.2f s against %s\n",
+			t.label, median, seconds[i][0], seconds[i][b.rounds-1], median/peer, median-peer, trials[0].label)
 	}
 	return nil
 }
 
 func (t trial) run(ctx context.Context, sh shell.Shell) (time.Duration, error) {
-	if t.before != nil {
-		if err := sh.Run(ctx, t.before...); err != nil {
-			return 0, err
-		}
+	if err := sh.RunAll(ctx, t.before...); err != nil {
+		return 0, err
 	}
 	start := time.Now()
-	if err := sh.Run(ctx, t.timed...); err != nil {
+	if err := sh.RunAll(ctx, t.timed...); err != nil {
 		return 0, err
 	}
 	took := time.Since(start)
-	if t.cleanup != nil {
-		if err := sh.Run(ctx, t.cleanup...); err != nil {
-			return 0, err
-		}
-	}
-	return took, nil
+	return took, sh.RunAll(ctx, t.cleanup...)
 }

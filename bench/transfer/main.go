@@ -18,9 +18,10 @@ import (
 
 // bench is one run's configuration.
 type bench struct {
-	kreg, crane string
-	port        int
-	rounds      int
+	kreg, crane   string
+	port          int
+	rounds        int
+	archiveImages int
 }
 
 // part measures some rows, in a folder of its own.
@@ -28,9 +29,10 @@ type part func(context.Context, shell.Shell) error
 
 func (b bench) parts() map[string]part {
 	return map[string]part{
-		"pull":   b.pull,
-		"lock":   b.largeLock,
-		"record": b.largeRecord,
+		"pull":    b.pull,
+		"archive": b.archive,
+		"lock":    b.largeLock,
+		"record":  b.largeRecord,
 	}
 }
 
@@ -40,7 +42,8 @@ func main() {
 	flag.StringVar(&b.crane, "crane", "crane", "the crane `program`")
 	flag.IntVar(&b.port, "port", 15504, "a free port for the registry")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many times each case runs")
-	only := flag.String("only", "pull,lock,record", "the `parts` to run")
+	flag.IntVar(&b.archiveImages, "archive-images", 20, "how many images of 100 MB the archive has")
+	only := flag.String("only", "pull,archive,lock,record", "the `parts` to run")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
