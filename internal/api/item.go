@@ -93,6 +93,16 @@ func (i Item) Key() string {
 	return i.Name
 }
 
+// Host returns the HOST or HOST:PORT of the item's address or, for a missing image, of its name.
+func (i Item) Host() string {
+	name := i.Name
+	if _, rest, hasScheme := strings.Cut(name, "://"); hasScheme {
+		name = rest
+	}
+	host, _, _ := strings.Cut(name, "/")
+	return host
+}
+
 // Check refuses an item that could not have been fetched.
 func (i Item) Check() error {
 	kinds := []Kind{KindFile, KindChart, KindGit, KindModule, KindMissing, KindLive}

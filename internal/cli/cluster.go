@@ -16,6 +16,21 @@ func clusterNameFlag() cli.Flag {
 	}
 }
 
+func podsFlag() cli.Flag {
+	return &cli.BoolFlag{
+		Name:  "pods",
+		Usage: "also serve what pods download, and seal the nodes while offline; --pods=false undoes that",
+	}
+}
+
+// podsChoice is nil without the flag.
+func podsChoice(c *cli.Context) *bool {
+	if !c.IsSet("pods") {
+		return nil
+	}
+	return new(c.Bool("pods"))
+}
+
 func nodeAddressFlag() cli.Flag {
 	return &cli.StringFlag{
 		Name: "node-address", EnvVars: []string{"KREG_NODE_ADDRESS"},

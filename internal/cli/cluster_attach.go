@@ -13,7 +13,7 @@ func clusterAttachCommand() *cli.Command {
 		Name:        "attach",
 		Usage:       "wire a cluster that kind has made, and make it this project's",
 		Description: "It restarts containerd on nodes whose config must change. Running pods go on.",
-		Flags:       []cli.Flag{clusterNameFlag(), nodeAddressFlag(), outputFlag()},
+		Flags:       []cli.Flag{clusterNameFlag(), podsFlag(), nodeAddressFlag(), outputFlag()},
 		Action:      action(exactly(0), runClusterAttach),
 	}
 }

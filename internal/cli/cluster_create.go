@@ -31,6 +31,7 @@ func clusterCreateCommand() *cli.Command {
 				Name: "import", TakesFile: true,
 				Usage: "import the export in `FILE`: the node image first, and the rest while the cluster boots",
 			},
+			podsFlag(),
 			nodeAddressFlag(),
 			outputFlag(),
 		}),

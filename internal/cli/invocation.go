@@ -61,6 +61,7 @@ func newInvocation(c *cli.Context) (*invocation, error) {
 		Port:        c.Int("port"),
 		Registry:    c.String("registry"),
 		NodeAddress: c.String("node-address"),
+		Pods:        podsChoice(c),
 		Stdin:       streams.In,
 		Log:         log,
 	}

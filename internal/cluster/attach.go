@@ -46,6 +46,11 @@ func (m *Manager) attach(ctx context.Context, name string, legacy containerd.Leg
 	if err := m.applyConfigMap(ctx, c, address); err != nil {
 		return Cluster{}, err
 	}
+	if m.Pods != nil && *m.Pods {
+		if err := m.warnOfOldPods(ctx, c); err != nil {
+			return Cluster{}, err
+		}
+	}
 	c.Project = m.Project
 	return c, nil
 }
@@ -73,7 +78,10 @@ func (m *Manager) wireAll(ctx context.Context, c Cluster, want containerd.Wiring
 		if node.Name == c.Nodes[0].Name {
 			m.explain(c, plan)
 		}
-		return nil
+		if !plan.pods.wired {
+			return nil
+		}
+		return m.ensurePods(ctx, node)
 	})
 }
 
@@ -138,7 +146,13 @@ func (m *Manager) rewire(ctx context.Context, c Cluster, project string) error {
 		}
 	}
 	return m.eachRunningNode(ctx, c.Nodes, func(node Node) error {
-		_, err := m.wire(ctx, node, want)
-		return err
+		plan, err := m.wire(ctx, node, want)
+		if err != nil || !plan.pods.wired {
+			return err
+		}
+		if _, err := m.agent(ctx, node, "await"); err != nil {
+			m.Log.Warnf("the pods and the seal of %s may be out of date (%v): run `kreg doctor`", node.Name, err)
+		}
+		return nil
 	})
 }

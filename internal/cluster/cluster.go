@@ -41,6 +41,8 @@ type Manager struct {
 	// NodeAddress is the HOST:PORT at which nodes find the registry. When it is
 	// empty, a cluster keeps its own, or the registry's container is looked for.
 	NodeAddress string
+	// Pods says whether nodes are to be wired for pods too. With nil, each stays as it is.
+	Pods *bool
 	// Kind, if set, takes the place of kind itself.
 	Kind Kind
 }

@@ -215,5 +215,12 @@ func (m *Manager) seed(ctx context.Context, node Node, registry endpoint, want c
 	// no other kreg takes the node for attached and does that in its place.
 	delete(plan.write, configPath)
 	delete(plan.write, m.recordPath())
-	return m.writeFiles(ctx, node, plan.write, nil)
+	if err := m.writeFiles(ctx, node, plan.write, nil); err != nil {
+		return err
+	}
+	if !plan.pods.wired {
+		return nil
+	}
+	// If this comes before kind restarts containerd, no second restart is needed.
+	return m.restartAgent(ctx, node)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/kreg-dev/kreg/containerd"
+	"github.com/kreg-dev/kreg/internal/cluster/podwiring"
 )
 
 // Paths on a node, as they are in a tar of its root.
@@ -35,7 +36,7 @@ type files map[string][]byte
 // Files are moved by exec, since bind mounts do not work on a remote engine.
 const (
 	readScript = `cd / && tar -chf - --hard-dereference --ignore-failed-read ` +
-		configPath + ` ` + hostsPath + ` ` + recordPrefix + `*.json ` + noProxyPath
+		configPath + ` ` + hostsPath + ` ` + recordPrefix + `*.json ` + noProxyPath + ` ` + podwiring.Patterns
 
 	// A folder that is mounted from outside is shared with other clusters, and may
 	// be the user's own, so the node gets a copy in its place. Each file arrives

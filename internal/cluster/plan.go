@@ -29,6 +29,7 @@ type Plan struct {
 	adopt []string
 	// previous is the Host of another kreg that the node was wired to.
 	previous string
+	pods     podsPlan
 }
 
 // Config reports whether containerd's config.toml must change.

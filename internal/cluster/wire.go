@@ -57,7 +57,12 @@ func (m *Manager) plan(ctx context.Context, node Node, want containerd.Wiring) (
 			return Plan{}, err
 		}
 	}
-	return newPlan(have, details.Config.Env, want, m.recordPath())
+	plan, err := newPlan(have, details.Config.Env, want, m.recordPath())
+	if err != nil {
+		return Plan{}, err
+	}
+	plan.planPods(have, want, m.Pods)
+	return plan, nil
 }
 
 // wire makes one node's files what want says, and returns what that took.
@@ -87,10 +92,20 @@ func (m *Manager) apply(ctx context.Context, node Node, plan Plan) error {
 	if len(plan.write) == 0 && len(plan.remove) == 0 {
 		return nil
 	}
+	if plan.pods.unwire {
+		if _, err := m.agent(ctx, node, "remove"); err != nil {
+			return fmt.Errorf("undoing the wiring of its pods: %w", err)
+		}
+	}
 	if err := m.writeFiles(ctx, node, plan.write, plan.remove); err != nil {
 		return err
 	}
-	if !plan.Config() && !plan.Proxy() {
+	if plan.pods.stale {
+		if err := m.restartAgent(ctx, node); err != nil {
+			return err
+		}
+	}
+	if !plan.Config() && !plan.Proxy() && !plan.pods.restart {
 		return nil
 	}
 	m.Log.Debugf("Restarting containerd on %s", node.Name)

@@ -38,6 +38,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	s.log.Info("stopping")
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
+	s.pods.Close()
 	s.gateway.Close()
 	s.oci.Drain(grace)
 	err := server.Shutdown(grace)

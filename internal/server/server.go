@@ -22,6 +22,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/server/gateway"
 	"github.com/kreg-dev/kreg/internal/server/oci"
 	"github.com/kreg-dev/kreg/internal/server/page"
+	"github.com/kreg-dev/kreg/internal/server/pods"
 	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
@@ -41,6 +42,8 @@ type Options struct {
 	UploadIdle time.Duration
 	// RecordRows bounds each project's record.
 	RecordRows int
+	// Resolver is the HOST:PORT of the name server that pods would have asked. The default is the system's.
+	Resolver string
 }
 
 // Server is an http.Handler.
@@ -53,6 +56,7 @@ type Server struct {
 	control  *control.Control
 	oci      *oci.Handler
 	gateway  *gateway.Gateway
+	pods     *pods.Service
 	// other serves all but the OCI API.
 	other *http.ServeMux
 
@@ -80,6 +84,8 @@ func New(opts Options) (*Server, error) {
 	}
 	s.other = http.NewServeMux()
 	s.other.Handle("/kreg/", s.control.Handler())
+	s.other.Handle("GET "+api.NodesPath, s.pods)
+	s.other.Handle("POST "+api.NodesPath, s.pods)
 	s.other.Handle("/{$}", page.Handler(s.pageState))
 	s.recoveries = throttle{period: recoverEvery, start: time.Now()}
 	s.close = sync.OnceValue(s.closeParts)
@@ -124,6 +130,14 @@ func (s *Server) makeHandlers(opts Options) (err error) {
 		Log:       s.log,
 		Protocols: protocols(),
 	})
+	s.pods = pods.New(pods.Options{
+		Store:    s.store,
+		Files:    stored,
+		Projects: s.projects,
+		Gateway:  s.gateway,
+		Log:      s.log,
+		Resolver: opts.Resolver,
+	})
 	s.control, err = control.New(control.Options{
 		Files:    stored,
 		Gateway:  s.gateway,
@@ -144,6 +158,7 @@ func (s *Server) SetPins(_ context.Context, pins api.Pins) error { return s.proj
 func (s *Server) Close() error { return s.close() }
 
 func (s *Server) closeParts() error {
+	s.pods.Close()
 	s.gateway.Close()
 	s.cache.Close()
 	s.projects.Close()
@@ -159,7 +174,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.gateway.ServeHTTP(w, r)
 		return
 	}
-	r = s.gateway.Attribute(r)
+	r = s.gateway.Attribute(s.pods.Attribute(r))
 	if err := s.admit(r); err != nil {
 		refuse(w, http.StatusForbidden, errcode.ErrorCodeDenied, err)
 		return

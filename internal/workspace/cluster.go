@@ -116,7 +116,9 @@ func (w *Workspace) prepareCluster(ctx context.Context) (*cluster.Manager, []clu
 	if err != nil {
 		return nil, nil, err
 	}
-	return w.clusters(ctx, c), attached, nil
+	m := w.clusters(ctx, c)
+	m.Pods = w.options.Pods
+	return m, attached, nil
 }
 
 // registryForNodes is like activeRegistry, and makes the daemon run where nodes can reach it.

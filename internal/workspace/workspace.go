@@ -38,6 +38,8 @@ type Options struct {
 	Registry string
 	// NodeAddress is the HOST:PORT at which nodes find the daemon, if kreg cannot tell.
 	NodeAddress string
+	// Pods says whether CreateCluster and AttachCluster wire pods too. With nil, a cluster stays as it is.
+	Pods *bool
 	// State replaces the user's state folder.
 	State statedir.Dir
 	// Guest leaves a daemon that runs as it is, whichever kreg it runs.

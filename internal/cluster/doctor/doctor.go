@@ -108,6 +108,8 @@ func (d *Doctor) followCluster(ctx context.Context, c cluster.Cluster) bool {
 		{"pull", v.checkPull},
 		{"fetch", v.checkFetch},
 		{"configmap", v.checkConfigMap},
+		{"pods", v.checkPods},
+		{"seal", v.checkSeal},
 	})
 }
 

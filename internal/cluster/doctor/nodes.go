@@ -15,6 +15,8 @@ type visit struct {
 	// endpoint is where the nodes look for the registry.
 	endpoint string
 	probes   probes
+	// hasPods says that the cluster is wired for pods, once that link has been followed.
+	hasPods bool
 }
 
 // fixedByAttach returns f with the remedy for all that wiring sets up.

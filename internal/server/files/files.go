@@ -19,6 +19,7 @@ import (
 type Files struct {
 	store *store.Store
 	cache *cache.Cache
+	hosts hostIndex
 }
 
 // New returns the files of a store. The cache is the way to a parent.

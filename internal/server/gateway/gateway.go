@@ -76,6 +76,10 @@ type Gateway struct {
 	runs      map[string]*run
 	claims    []claim
 	downloads map[downloadKey]*download
+
+	// podMu is taken before mu.
+	podMu   sync.Mutex
+	podRuns map[Cluster]*podRun
 }
 
 // New returns a gateway with no run. It makes its CA only when the first one starts.
@@ -91,6 +95,7 @@ func New(opts Options) *Gateway {
 		authority: &authority{store: opts.Store, log: opts.Log},
 		runs:      map[string]*run{},
 		downloads: map[downloadKey]*download{},
+		podRuns:   map[Cluster]*podRun{},
 	}
 	g.buffers.New = func() any { return new(buffer) }
 	g.open, g.close = context.WithCancel(context.Background())

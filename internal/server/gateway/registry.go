@@ -84,7 +84,14 @@ func (reg registry) Serve(w http.ResponseWriter, r *Request) error {
 	}
 	isPush := !isRead(r.Request) || (granted.Push && repository != "")
 	if isPush || path == catalogPath {
+		if err := r.keepProjectLoginFromPod(host, granted.Login); err != nil {
+			return err
+		}
 		return r.forwardToRegistry(w, host, repository)
+	}
+	if r.cluster != "" {
+		r.Header.Set(api.ClusterHeader, r.cluster)
+		r.Header.Set(api.PodHeader, "true")
 	}
 	if r.FromHelm() && strings.HasSuffix(path, "/tags/list") {
 		if err := r.serveChartVersions(w, host, repository); !errors.Is(err, ErrNotMine) {
@@ -183,6 +190,21 @@ func (r *Request) useLogin(host string, login upstream.Credential) error {
 		mirrors = slices.Concat(own, usual)
 	}
 	view.Mirrors = cache.Mirrors{Default: mirrors}
+	r.project.View = &view
+	return nil
+}
+
+// keepProjectLoginFromPod gives a pod no more than a node has, for which the project's login only pulls.
+func (r *Request) keepProjectLoginFromPod(host string, own upstream.Credential) error {
+	if r.cluster == "" || own != (upstream.Credential{}) || r.Offline() {
+		return nil
+	}
+	view := *r.project.View
+	anonymous, err := r.networkWithLogin(loginKey{base: view.Network, host: host})
+	if err != nil {
+		return err
+	}
+	view.Network = anonymous
 	r.project.View = &view
 	return nil
 }

@@ -21,6 +21,8 @@ type Request struct {
 	gateway *Gateway
 	run     *run
 	project projects.Project
+	// cluster is that of the pod which has sent the request, if one has.
+	cluster string
 	// name is the URL without its secrets.
 	name string
 	// port is as the client wrote it, since URL loses the usual one.
@@ -105,7 +107,8 @@ func (r *Request) Send(request fetch.Request) (*fetch.Response, error) {
 // client is for when the request is not offline.
 func (r *Request) client() *fetch.Client {
 	client := r.project.Network.Fetcher()
-	if r.run.allowPrivate || r.project.Policy.IsDirect(fetch.Host(r.URL)) {
+	allowPrivate := r.run.allowPrivate && r.cluster == ""
+	if allowPrivate || r.project.Policy.IsDirect(fetch.Host(r.URL)) {
 		return client.Unguarded()
 	}
 	return client
@@ -143,6 +146,7 @@ func (r *Request) Record(item api.Item, source api.Source) {
 }
 
 func (r *Request) addRow(row api.Pull) {
+	row.Cluster = r.cluster
 	r.gateway.recorder.Item(r.project.Dir, r.project.Tallies, row)
 }
 

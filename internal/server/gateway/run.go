@@ -46,21 +46,25 @@ type run struct {
 	redirects map[string]redirected
 }
 
+func newRunOf(project projects.Run) *run {
+	return &run{
+		id:        rand.Text(),
+		secret:    rand.Text(),
+		Run:       project,
+		downloads: map[chan struct{}]bool{},
+		digests:   map[string]string{},
+		redirects: map[string]redirected{},
+	}
+}
+
 // StartRun starts a run for a project. It lasts until ctx ends or the gateway closes, and done is closed then.
 func (g *Gateway) StartRun(ctx context.Context, dir string, newRun api.NewRun) (api.Run, <-chan struct{}, error) {
 	ca, err := g.CA()
 	if err != nil {
 		return api.Run{}, nil, err
 	}
-	started := &run{
-		id:           rand.Text(),
-		secret:       rand.Text(),
-		Run:          projects.Run{Dir: dir, Offline: newRun.Offline, Tallies: []*record.Tally{g.recorder.NewTally()}},
-		allowPrivate: newRun.AllowPrivate,
-		downloads:    map[chan struct{}]bool{},
-		digests:      map[string]string{},
-		redirects:    map[string]redirected{},
-	}
+	started := newRunOf(projects.Run{Dir: dir, Offline: newRun.Offline, Tallies: []*record.Tally{g.recorder.NewTally()}})
+	started.allowPrivate = newRun.AllowPrivate
 	if parent := g.findRun(newRun.Parent); parent != nil {
 		started.parent = parent.id
 		started.Offline = started.Offline || parent.Offline

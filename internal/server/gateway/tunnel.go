@@ -35,6 +35,8 @@ type tunnel struct {
 	// reader has what the client sent without waiting for the answer.
 	reader *bufio.Reader
 	run    *run
+	// cluster is set, in place of run and target, for a pod's connection.
+	cluster Cluster
 	// target is the HOST:PORT that the client asked for. It decides, whatever Host or SNI say later.
 	target string
 	// release keeps the end of the run from holding on to a closed connection.
@@ -69,7 +71,7 @@ func (g *Gateway) connect(w http.ResponseWriter, r *http.Request, run *run) {
 	request := g.newRequest(r, run)
 	var err error
 	if request.project.Policy.IsDirect(fetch.Host(target)) {
-		err = request.tunnelDirect(w)
+		err = request.joinDirect(func() (*tunnel, error) { return request.openTunnel(w) })
 	} else {
 		err = request.intercept(w)
 	}
@@ -154,6 +156,10 @@ func (g *Gateway) serveTunnelled(w http.ResponseWriter, r *http.Request) {
 	if r.TLS == nil {
 		r.URL.Scheme = "http"
 	}
+	if opened.run == nil {
+		g.servePod(w, r, opened.cluster)
+		return
+	}
 	r.URL.Host = opened.target
 	g.serve(w, g.newRequest(r, opened.run))
 }
@@ -162,8 +168,9 @@ func (r *Request) tunnelItem() api.Item {
 	return api.Item{Kind: api.KindLive, Name: net.JoinHostPort(r.URL.Hostname(), r.port)}
 }
 
-// tunnelDirect joins the client to the real host, and reads nothing of what they say.
-func (r *Request) tunnelDirect(w http.ResponseWriter) error {
+// joinDirect joins the client to the real host, and reads nothing of what they say.
+// It calls open once the host has answered.
+func (r *Request) joinDirect(open func() (*tunnel, error)) error {
 	item := r.tunnelItem()
 	if r.Offline() {
 		return r.refuseLive(item, directReason)
@@ -174,7 +181,7 @@ func (r *Request) tunnelDirect(w http.ResponseWriter) error {
 	}
 	defer remote.Close()
 	r.recordLive(item, directReason)
-	opened, err := r.openTunnel(w)
+	opened, err := open()
 	if err != nil {
 		return err
 	}

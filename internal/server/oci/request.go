@@ -103,7 +103,9 @@ func (q *request) location(resource string) string {
 func (q *request) mayBePush() bool { return q.Method == http.MethodHead && !q.fromNode() && !q.proxied }
 
 // fromNode reports whether q comes from a container runtime that uses kreg as a mirror.
-func (q *request) fromNode() bool { return q.ns != "" || q.Header.Get(api.ClusterHeader) != "" }
+func (q *request) fromNode() bool {
+	return q.ns != "" || (q.Header.Get(api.ClusterHeader) != "" && q.Header.Get(api.PodHeader) == "")
+}
 
 // isRecorded reports whether q belongs in the record of pulls.
 func (q *request) isRecorded() bool {

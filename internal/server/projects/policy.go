@@ -3,6 +3,7 @@ package projects
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
@@ -67,6 +68,19 @@ func (p *Policy) ExpectsMissing(name string) bool {
 // IsDirect reports whether a host is under direct:.
 func (p *Policy) IsDirect(host string) bool {
 	return len(p.direct) > 0 && slices.Contains(p.direct, imageref.CanonicalHost(host))
+}
+
+// DirectHost returns the entry of direct: for a name whose port is not known. One with no port wins.
+func (p *Policy) DirectHost(name string) (host string, ok bool) {
+	if p.IsDirect(name) {
+		return name, true
+	}
+	for _, host := range p.direct {
+		if strings.HasPrefix(host, name+":") {
+			return host, true
+		}
+	}
+	return "", false
 }
 
 // setItems replaces a project's pins of all that is not an image.

@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kreg-dev/kreg/containerd"
+	"github.com/kreg-dev/kreg/internal/cluster/podwiring"
 )
 
 // BootLog is what a node has printed once its systemd is up.
@@ -50,6 +51,14 @@ func (c Container) Restarts() int {
 // IsRestart reports whether a command restarts containerd.
 func IsRestart(command []string) bool { return isScript(command, "systemctl restart containerd") }
 
+// AgentCommand returns what a command asks of the agent that wires pods, or "".
+func AgentCommand(command []string) string {
+	if len(command) != 3 || command[1] != "/"+podwiring.AgentPath {
+		return ""
+	}
+	return command[2]
+}
+
 func isScript(command []string, part string) bool {
 	return len(command) > 2 && command[0] == "sh" && strings.Contains(command[2], part)
 }
@@ -65,6 +74,8 @@ func (e *Engine) runOnNode(c *Container, command []string, stdin []byte) *Result
 	case isScript(command, "cp -RLn"):
 		return c.copyToHostsDir(command[4:])
 	case IsRestart(command), command[0] == "ctr", command[0] == "kubeadm", command[0] == "cat":
+		return &Result{}
+	case isScript(command, "systemctl restart kreg-pods"), AgentCommand(command) != "":
 		return &Result{}
 	case command[0] == "timeout":
 		// The last arguments are the host, port and path of a GET, and its Host header.
