@@ -246,6 +246,19 @@ func TestAGuessThatItsRegistryLacksOrDeniesIsAWarning(t *testing.T) {
 	}
 }
 
+func TestAGuessWhoseHostIsUnknownIsAWarning(t *testing.T) {
+	r := newRig(t, upstream.Upstream{})
+	nowhere := map[string]upstream.Upstream{"quay.io": {URL: "http://nowhere.test"}}
+	r.Upstreams = expect.Must(upstream.New(upstream.Options{Upstreams: nowhere, Dial: new(mockregistry.Network).Dial}))
+	guess := Request{Ref: ref("quay.io/t/guess:1"), FoundAt: "map.yaml:1", Guessed: true}
+	undeclared := func(string) bool { return false }
+	expect.Must(r.Requested(t.Context(), []Request{guess}, undeclared))
+	r.wantWarning(t, "its host was not found")
+
+	_, err := r.Requested(t.Context(), []Request{guess, {Ref: guess.Ref, FoundAt: "pod.yaml:1"}}, undeclared)
+	expect.Error(t, err, "pod.yaml:1")
+}
+
 func TestATagIsWrittenOnlyWhenItMoves(t *testing.T) {
 	r := newRig(t, upstream.Upstream{})
 	writes := 0
