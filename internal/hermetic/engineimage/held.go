@@ -13,6 +13,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
+const containerdName = "io.containerd.image.name"
+
 // heldImage is an image that the engine has.
 type heldImage struct {
 	dockerimage.InspectResponse
@@ -113,6 +115,17 @@ func (j *job) isLocal(ctx context.Context) (bool, error) {
 
 // pulledDigest returns the digest by which the engine itself pulled the held image, or "".
 func (j *job) pulledDigest(ctx context.Context) (string, error) {
+	// Docker's containerd store annotates what it builds or loads, which spares a question to the registry.
+	if j.held.Descriptor != nil && j.held.Descriptor.Annotations[containerdName] != "" {
+		return "", nil
+	}
+	var digests []string
+	for _, name := range j.held.RepoDigests {
+		// A pull from kreg's own address is one of the upstream's image.
+		if ref, err := j.Kreg.Home().ParseUntagged(name); err == nil {
+			digests = append(digests, j.Kreg.Home().Format(ref))
+		}
+	}
 	provider := nodeimage.Provider{Engine: j.Engine, Puller: j.puller}
-	return provider.RegistryDigest(ctx, j.ref, j.held.RepoDigests)
+	return provider.RegistryDigest(ctx, j.ref, digests)
 }

@@ -166,11 +166,3 @@ func useHeldBases(r *http.Request) {
 		setQuery(r, "pullpolicy", "missing")
 	}
 }
-
-func (h *imageHandler) useContainerBuilder(w http.ResponseWriter, r *http.Request, node string) error {
-	const reason = "it runs in a container and pulls by itself; choose the engine's own with BUILDX_BUILDER=default"
-	if err := h.images.Uncovered(r.Context(), "the buildx builder "+node, reason); err != nil {
-		return err
-	}
-	return h.pass(w, r)
-}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"sync"
 
@@ -49,13 +50,17 @@ func Start(options Options) (*Front, error) {
 	if options.Middleware != nil {
 		handler = options.Middleware(handler)
 	}
+	// A run that never calls the engine has no use for the warning.
+	warn := sync.OnceFunc(f.images.warnOfBuilder)
 	f.server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			f.handlers.RLock()
 			defer f.handlers.RUnlock()
+			warn()
 			handler.ServeHTTP(w, withOriginalBody(r))
 		}),
-		ErrorLog: log.New(io.Discard, "", 0), // The terminal is the command's.
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    log.New(io.Discard, "", 0), // The terminal is the command's.
 	}
 	go func() { _ = f.server.Serve(socket) }() // It returns only when closed.
 	return f, nil

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -32,6 +35,25 @@ func (e *Engine) OwnBuilder() string {
 	name, _ := currentContext()
 	if name == "" || os.Getenv("DOCKER_HOST") != "" {
 		return "default"
+	}
+	return name
+}
+
+// FixedBuilder returns the builder that buildx uses whatever DOCKER_HOST says, or ""
+// if that is the engine's own. A choice without --global holds for one DOCKER_HOST.
+func FixedBuilder() string {
+	name := os.Getenv("BUILDX_BUILDER")
+	var current struct {
+		Name   string
+		Global bool
+	}
+	dir := cmp.Or(os.Getenv("BUILDX_CONFIG"), filepath.Join(configDir(), "buildx"))
+	text, _ := os.ReadFile(filepath.Join(dir, "current")) // Most users have none.
+	if name == "" && json.Unmarshal(text, &current) == nil && current.Global {
+		name = current.Name
+	}
+	if name == "default" {
+		return ""
 	}
 	return name
 }
