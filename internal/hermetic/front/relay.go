@@ -69,15 +69,17 @@ func withOriginalBody(r *http.Request) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), originalBodyKey{}, r.Body))
 }
 
+// answerHook sees the engine's answer before the client does.
+type answerHook func(*http.Response) error
+
 type answerHookKey struct{}
 
-// withAnswerHook has the relay call hook on the engine's answer, before the client gets that.
-func withAnswerHook(r *http.Request, hook func(*http.Response) error) *http.Request {
+func withAnswerHook(r *http.Request, hook answerHook) *http.Request {
 	return r.WithContext(context.WithValue(r.Context(), answerHookKey{}, hook))
 }
 
-func answerHookOf(r *http.Request) func(*http.Response) error {
-	hook, _ := r.Context().Value(answerHookKey{}).(func(*http.Response) error)
+func answerHookOf(r *http.Request) answerHook {
+	hook, _ := r.Context().Value(answerHookKey{}).(answerHook)
 	return hook
 }
 

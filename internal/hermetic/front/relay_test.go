@@ -74,7 +74,7 @@ func TestStreamsFlowAndEndWithTheirClient(t *testing.T) {
 func TestLargeBodiesPassUnchanged(t *testing.T) {
 	r := newDockerRig(t)
 	content := make([]byte, 24<<20)
-	rand.Read(content)
+	expect.Must(rand.Read(content))
 	received := make(chan [32]byte, 1)
 	r.routes.HandleFunc("PUT /v1.41/containers/c/archive", func(_ http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
