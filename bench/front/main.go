@@ -1,6 +1,5 @@
-// Command front measures docker save, docker build and kind create cluster under
-// kreg run, each beside the same command without it. It needs docker and kind, and
-// makes a registry, images and clusters of its own.
+// Command front measures docker save and docker build under kreg run, each beside
+// the same command without it. It needs docker, and makes a registry and images of its own.
 package main
 
 import (
@@ -21,16 +20,15 @@ import (
 const name = "kreg-bench-front"
 
 type options struct {
-	kreg, nodeImage, cases string
-	port, rounds           int
-	mebibytes              int64
+	kreg, only   string
+	port, rounds int
+	mebibytes    int64
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.kreg, "kreg", "bin/kreg", "the kreg to measure")
-	flag.StringVar(&o.nodeImage, "image", "", "the node image, which the engine must have; empty for kind's default")
-	flag.StringVar(&o.cases, "cases", "save,classic,buildkit,kind", "what to measure")
+	flag.StringVar(&o.only, "only", "save,classic,buildkit", "the `parts` to run")
 	flag.IntVar(&o.port, "port", 15511, "a free port for the registry")
 	flag.IntVar(&o.rounds, "rounds", 5, "how many times each case runs")
 	flag.Int64Var(&o.mebibytes, "size", 256, "the MiB of the saved image and of a build's context")
@@ -56,17 +54,16 @@ func measure(ctx context.Context, o options) (err error) {
 	}
 	defer b.close()
 
-	cases := map[string]func(context.Context) error{
+	parts := map[string]func(context.Context) error{
 		"save":     b.save,
 		"classic":  func(ctx context.Context) error { return b.build(ctx, "classic build", "DOCKER_BUILDKIT=0") },
 		"buildkit": func(ctx context.Context) error { return b.build(ctx, "BuildKit build", "DOCKER_BUILDKIT=1") },
-		"kind":     b.createCluster,
 	}
-	for chosen := range strings.SplitSeq(o.cases, ",") {
-		if cases[chosen] == nil {
-			return fmt.Errorf("there is no case %q; -h lists them", chosen)
+	for chosen := range strings.SplitSeq(o.only, ",") {
+		if parts[chosen] == nil {
+			return fmt.Errorf("there is no part %q; -h lists them", chosen)
 		}
-		if err := cases[chosen](ctx); err != nil {
+		if err := parts[chosen](ctx); err != nil {
 			return err
 		}
 	}
@@ -78,16 +75,16 @@ func (b *bench) save(ctx context.Context) error {
 		return err
 	}
 	save := []string{"sh", "-c", "docker save " + built + " >/dev/null"}
-	err := b.compare(ctx, trial.Trial{Label: "docker save", Timed: save})
+	err := b.compare(ctx, trial.Trial{Label: "docker save", Timed: trial.Commands{save}})
 	return errors.Join(err, b.sh.Run(context.Background(), "docker", "rmi", built))
 }
 
 func (b *bench) build(ctx context.Context, label, builder string) error {
 	return b.compare(ctx, trial.Trial{
 		Label:   label,
-		Before:  b.newContext(),
-		Timed:   slices.Concat([]string{"env", builder}, buildCommand()),
-		Cleanup: []string{"docker", "rmi", built},
+		Before:  trial.Commands{b.newContext(), {"sync"}},
+		Timed:   trial.Commands{slices.Concat([]string{"env", builder}, buildCommand())},
+		Cleanup: trial.Commands{{"docker", "rmi", built}},
 	})
 }
 
@@ -100,21 +97,10 @@ func (b *bench) newContext() []string {
 	return []string{"sh", "-c", fmt.Sprintf("head -c %d /dev/urandom >context/data", b.mebibytes<<20)}
 }
 
-// compare runs a trial directly, and in the run that is under way.
+// compare runs a trial of one command directly, and in the run that is under way.
 func (b *bench) compare(ctx context.Context, direct trial.Trial) error {
 	inRun := direct
 	inRun.Label += " in a run"
-	inRun.Timed = slices.Concat([]string{"env", "DOCKER_HOST=" + b.front}, direct.Timed)
+	inRun.Timed = trial.Commands{slices.Concat([]string{"env", "DOCKER_HOST=" + b.front}, direct.Timed[0])}
 	return trial.Compare(ctx, b.sh, b.rounds, direct, inRun)
-}
-
-// createCluster times a whole run, since that ends only when the cluster is wired.
-func (b *bench) createCluster(ctx context.Context) error {
-	create := []string{"kind", "create", "cluster", "--name", name, "--image", b.nodeImage}
-	remove := []string{"kind", "delete", "cluster", "--name", name}
-	err := trial.Compare(ctx, b.sh, b.rounds,
-		trial.Trial{Label: "kind create cluster", Timed: create, Cleanup: remove},
-		trial.Trial{Label: "kreg run kind create", Timed: append([]string{b.sh.Kreg, "run"}, create...), Cleanup: remove},
-	)
-	return errors.Join(err, b.sh.Run(context.Background(), remove...))
 }

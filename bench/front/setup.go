@@ -85,7 +85,9 @@ func baseImage() (v1.Image, error) {
 func (b *bench) pullBase(ctx context.Context) error {
 	inRun := func(args ...string) []string { return append([]string{b.sh.Kreg, "run"}, args...) }
 	b.cleanups = append(b.cleanups, func() { _ = b.sh.Run(context.Background(), inRun("docker", "rmi", base)...) })
-	return b.sh.RunAll(ctx, inRun("docker", "pull", base), []string{b.sh.Kreg, "lock"})
+	// A container would not reach the upstream on loopback.
+	up := []string{b.sh.Kreg, "up", "--runtime", "process"}
+	return b.sh.RunAll(ctx, up, inRun("docker", "pull", base), []string{b.sh.Kreg, "lock"})
 }
 
 // startRun starts one that lasts until its input is closed.

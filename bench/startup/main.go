@@ -11,24 +11,17 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"github.com/kreg-dev/kreg/bench/internal/shell"
+	"github.com/kreg-dev/kreg/bench/internal/trial"
 )
 
 const name = "kreg-bench-startup"
 
-// trial is the commands to time, with those that come before and after them, if any.
-type trial struct {
-	label                  string
-	before, timed, cleanup commands
-}
-
-type commands [][]string
+type commands = trial.Commands
 
 // bench is one run's configuration.
 type bench struct {
@@ -97,10 +90,10 @@ func (b *bench) up(ctx context.Context) error {
 		image, "serve", "--data-dir", "/data",
 	}
 	remove := []string{"docker", "rm", "-f", name}
-	return b.compare(ctx,
-		trial{label: "docker run -d", before: down, timed: commands{dockerRun}, cleanup: commands{remove}},
-		trial{label: "kreg up, image present", timed: commands{up}, cleanup: down},
-		trial{label: "kreg up, image absent", before: commands{{"docker", "rmi", image}}, timed: commands{up}},
+	return trial.Compare(ctx, b.Shell, b.rounds,
+		trial.Trial{Label: "docker run -d", Before: down, Timed: commands{dockerRun}, Cleanup: commands{remove}},
+		trial.Trial{Label: "kreg up, image present", Timed: commands{up}, Cleanup: down},
+		trial.Trial{Label: "kreg up, image absent", Before: commands{{"docker", "rmi", image}}, Timed: commands{up}},
 	)
 }
 
@@ -111,43 +104,9 @@ func (b *bench) create(ctx context.Context) error {
 	byKind := []string{"kind", "create", "cluster", "--name", name, "--image", b.nodeImage}
 	byKreg := []string{b.Kreg, "cluster", "create", "--name", name, "--image", b.nodeImage}
 	underRun := append([]string{b.Kreg, "run"}, byKind...)
-	return b.compare(ctx,
-		trial{label: "kind create cluster", timed: commands{byKind}, cleanup: commands{deleteCluster()}},
-		trial{label: "kreg cluster create", timed: commands{byKreg}, cleanup: commands{deleteCluster()}},
-		trial{label: "kind, under kreg run", timed: commands{underRun}, cleanup: commands{deleteCluster()}},
+	return trial.Compare(ctx, b.Shell, b.rounds,
+		trial.Trial{Label: "kind create cluster", Timed: commands{byKind}, Cleanup: commands{deleteCluster()}},
+		trial.Trial{Label: "kreg cluster create", Timed: commands{byKreg}, Cleanup: commands{deleteCluster()}},
+		trial.Trial{Label: "kind, under kreg run", Timed: commands{underRun}, Cleanup: commands{deleteCluster()}},
 	)
-}
-
-// compare interleaves trials, and prints each one's times beside the first's.
-func (b *bench) compare(ctx context.Context, trials ...trial) error {
-	seconds := make([][]float64, len(trials))
-	for range b.rounds {
-		for i, t := range trials {
-			took, err := t.run(ctx, b.Shell)
-			if err != nil {
-				return err
-			}
-			seconds[i] = append(seconds[i], took.Seconds())
-		}
-	}
-	for i, t := range trials {
-		slices.Sort(seconds[i])
-		median := seconds[i][b.rounds/2]
-		peer := seconds[0][b.rounds/2]
-		fmt.Printf("%-30s %6.2f s (%.2f to %.2f)  %.2f× and %+.2f s against %s\n",
-			t.label, median, seconds[i][0], seconds[i][b.rounds-1], median/peer, median-peer, trials[0].label)
-	}
-	return nil
-}
-
-func (t trial) run(ctx context.Context, sh shell.Shell) (time.Duration, error) {
-	if err := sh.RunAll(ctx, t.before...); err != nil {
-		return 0, err
-	}
-	start := time.Now()
-	if err := sh.RunAll(ctx, t.timed...); err != nil {
-		return 0, err
-	}
-	took := time.Since(start)
-	return took, sh.RunAll(ctx, t.cleanup...)
 }

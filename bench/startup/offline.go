@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/bench/internal/shell"
+	"github.com/kreg-dev/kreg/bench/internal/trial"
 )
 
 const (
@@ -53,9 +54,11 @@ func (b *bench) offline(ctx context.Context) (err error) {
 	stopKubelet := []string{"docker", "exec", name + "-control-plane", "systemctl", "stop", "kubelet"}
 	cleanup := commands{stopKubelet, deleteCluster(), b.down(), made.remove()}
 	flush := commands{{"sync"}}
-	return b.compare(ctx,
-		trial{label: "docker load and kind", before: flush, timed: slices.Concat(byKind, runPod), cleanup: cleanup},
-		trial{label: "kreg cluster create --import", before: flush, timed: slices.Concat(byKreg, runPod), cleanup: cleanup},
+	return trial.Compare(ctx, b.Shell, b.rounds,
+		trial.Trial{Label: "docker load and kind", Before: flush, Timed: slices.Concat(byKind, runPod), Cleanup: cleanup},
+		trial.Trial{
+			Label: "kreg cluster create --import", Before: flush, Timed: slices.Concat(byKreg, runPod), Cleanup: cleanup,
+		},
 	)
 }
 

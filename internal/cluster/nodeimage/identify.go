@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
@@ -29,6 +30,13 @@ func (p Provider) Identify(ctx context.Context, name, id string) ([]imageref.Ref
 	details, _, err := p.inspect(ctx, id)
 	if err != nil {
 		return nil, err
+	}
+	// A run loads an image, and then gives it its own tag too.
+	for _, tag := range details.RepoTags {
+		loaded, err := p.Puller.Kreg.Home().Parse(tag)
+		if err == nil && loaded.Repository == ref.Repository && engine.IsLoadedName(tag) {
+			return p.loadedAs(ctx, loaded)
+		}
 	}
 	ref.Digest, err = p.RegistryDigest(ctx, ref, details.RepoDigests)
 	if err != nil {

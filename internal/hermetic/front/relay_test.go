@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 
+	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
@@ -32,7 +34,20 @@ func answerAfterInput(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestOutputArrivesAfterInputIsClosed(t *testing.T) {
-	r := newDockerRig(t)
+	t.Run("unix", func(t *testing.T) { checkHalfClose(t, newDockerRig(t)) })
+	t.Run("tcp with TLS", func(t *testing.T) {
+		r := newDockerRig(t)
+		server := httptest.NewTLSServer(r.routes)
+		t.Cleanup(server.Close)
+		t.Setenv("DOCKER_HOST", "tcp://"+server.Listener.Addr().String())
+		t.Setenv("DOCKER_TLS", "1")
+		t.Setenv("DOCKER_CERT_PATH", "")
+		r.engine = expect.Must(engine.Connect(t.Context()))
+		checkHalfClose(t, r)
+	})
+}
+
+func checkHalfClose(t *testing.T, r *rig) {
 	r.routes.HandleFunc("POST /v1.41/exec/e/start", answerAfterInput)
 	r.routes.HandleFunc("POST /v1.41/containers/c/attach", answerAfterInput)
 	s := r.start(false)

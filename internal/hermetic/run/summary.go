@@ -189,6 +189,14 @@ func (s Summary) Refusal() error {
 		lines = append(lines, fmt.Sprintf("kreg.lock has such a file for another architecture or system than %s/%s. "+
 			"Record on this one too: `kreg lock` adds to the file.", runtime.GOOS, runtime.GOARCH))
 	}
-	lines = append(lines, "If kreg.lock has them, run `kreg pull`. If not, run the command online and then `kreg lock`.")
+	if slices.ContainsFunc(s.Pulls, isRefusedLive) {
+		lines = append(lines, "What is live, such as a push, cannot be replayed: `kreg report` says why.")
+	}
+	canBeStored := func(row api.Pull) bool { return row.Source == api.Refused && !isRefusedLive(row) }
+	if slices.ContainsFunc(s.Pulls, canBeStored) {
+		lines = append(lines, "If kreg.lock has them, run `kreg pull`. If not, run the command online and then `kreg lock`.")
+	}
 	return errors.New(strings.Join(lines, "\n"))
 }
+
+func isRefusedLive(row api.Pull) bool { return row.Source == api.Refused && row.Kind == api.KindLive }
