@@ -85,6 +85,7 @@ func (m *Manager) filesBeforeBoot(
 	if err != nil {
 		return nil, err
 	}
+	plan.planPods(have, want, m.Pods)
 	// The node's entrypoint edits config.toml with sed, and would miss what an encoder has respelled.
 	delete(plan.write, configPath)
 	if config, ok := criconfig.Append(string(have[configPath])); ok {

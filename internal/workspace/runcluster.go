@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/kreg-dev/kreg/internal/api/client"
@@ -20,6 +21,7 @@ func (w *Workspace) startClusters(
 		Offline: session.Offline(),
 		Proxy:   session.Proxy().String(),
 	}
+	options.Manager.Pods = new(true)
 	if !w.external() {
 		options.Port = c.Home().Port
 	}
@@ -39,5 +41,7 @@ func (w *Workspace) joinEnclosingRun(ctx context.Context, m *cluster.Manager, na
 	if err := m.Registry.ClaimCluster(ctx, w.enclosing.ID, name); err != nil {
 		w.log.Warnf("the run around this command does not cover the cluster %s, since the kreg at %s does not know it: %v",
 			name, m.Registry.Home().Host(), err)
+		return
 	}
+	m.Pods = cmp.Or(m.Pods, new(true))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/kreg-dev/kreg/containerd"
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/cluster/podwiring"
 	"github.com/kreg-dev/kreg/internal/hermetic/run"
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -83,6 +84,21 @@ func (s *suite) createNode(name string, binds ...string) {
 	_, err := s.docker.ContainerCreate(s.t.Context(), config, &container.HostConfig{NetworkMode: "kind", Binds: binds}, nil, nil, nodeOf(name))
 	expect.OK(s.t, err)
 	s.setFile(name, nodeConfigPath, nodeConfig)
+	s.letSeal(name)
+}
+
+// agentSays answers for a node's agent whether the node is sealed.
+func agentSays(state string) func([]string, []byte) *fakeengine.Result {
+	return func(command []string, _ []byte) *fakeengine.Result {
+		if fakeengine.AgentCommand(command) != "check-seal" {
+			return nil
+		}
+		return &fakeengine.Result{Stdout: state}
+	}
+}
+
+func (m *machine) letSeal(name string) {
+	m.engine.Edit(nodeOf(name), func(node *fakeengine.Container) { node.Exec = agentSays("sealed") })
 }
 
 func (s *suite) startNode(name string) error {
@@ -162,6 +178,7 @@ func TestSuitesOwnClusterIsWiredBeforeItBoots(t *testing.T) {
 		expect.Equal(t, "variables", node.Config.Env, []string{"KUBECONFIG=/etc/kubernetes/admin.conf"})
 		expect.Equal(t, "commands before kind's first", len(node.Commands), 0)
 		expect.Contains(t, node.Files[nodeConfigPath], nodeConfig, containerd.HostsDir)
+		expect.Contains(t, node.Files["/"+podwiring.AgentPath], "KREG-SEAL")
 		expect.Equal(t, "a pull as it boots", m.pull("dev", "quay.io/t/db:1"), pinned)
 
 		s.setUpKubernetes("dev")
@@ -214,6 +231,8 @@ func TestOfflineRunHoldsForEachOfItsClusters(t *testing.T) {
 	m.attach(dir, "before")
 	m.attach(elsewhere, "others")
 	m.engine.AddCluster("plain", 0)
+	m.letSeal("before")
+	m.letSeal("plain")
 	for _, tag := range []string{"before", "others", "plain", "made", "inner"} {
 		m.publish("t/db:" + tag)
 	}
@@ -231,6 +250,7 @@ func TestOfflineRunHoldsForEachOfItsClusters(t *testing.T) {
 		for _, name := range []string{"before", "plain", "made", "inner"} {
 			expect.Equal(t, "a pull by "+name, m.canPull(dir, name, name), false)
 			expect.Contains(t, m.hostsFile(name), api.EncodeProject(dir))
+			expect.Contains(t, m.engine.Container(nodeOf(name)).Files["/"+podwiring.AgentPath], "KREG-SEAL")
 		}
 		expect.Equal(t, "a pull by another project's", m.canPull(elsewhere, "others", "others"), true)
 		want := []string{"quay.io/t/db:before", "quay.io/t/db:inner", "quay.io/t/db:made", "quay.io/t/db:plain"}
@@ -246,7 +266,7 @@ func TestOfflineRunHoldsForEachOfItsClusters(t *testing.T) {
 func TestRunNamesTheClustersThatItDidNotCover(t *testing.T) {
 	m := newMachine(t)
 	dir, elsewhere := m.project(), m.project()
-	m.attach(dir, "own")
+	m.runSuite(dir, false, func(s *suite) { s.createCluster("own") })
 	m.attach(elsewhere, "current")
 	m.attach(elsewhere, "idle")
 	m.engine.AddCluster("plain", 0)
@@ -289,6 +309,24 @@ func TestNodeThatCannotBeWired(t *testing.T) {
 
 	m.runSuite(m.project(), false, func(s *suite) { s.createCluster("online") })
 	expect.Contains(t, m.messages(), "the run does not cover the cluster online", "disk full")
+}
+
+func TestOfflineRunFailsOnANodeThatIsNotSealed(t *testing.T) {
+	m := newMachine(t)
+	dir := m.project()
+	m.runSuite(dir, true, func(s *suite) {
+		s.createNode("dev")
+		m.engine.Edit(nodeOf("dev"), func(node *fakeengine.Container) { node.Exec = agentSays("open") })
+		expect.OK(t, s.startNode("dev"))
+		s.exec("dev", "kubeadm", "init")
+		_, err := s.docker.Exec(t.Context(), nodeOf("dev"), nil, "cat", "/etc/kubernetes/admin.conf")
+		expect.Error(t, err, "the cluster dev cannot be taken offline", "is not sealed")
+	})
+
+	expect.Error(t, m.try(dir, func(ctx context.Context, w *Workspace) error {
+		_, err := w.StartRun(ctx, true)
+		return err
+	}), "the cluster dev cannot be taken offline")
 }
 
 func TestSuitesOwnRegistryOnKregsPort(t *testing.T) {

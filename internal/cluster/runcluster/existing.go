@@ -126,11 +126,26 @@ type attachFunc func(ctx context.Context, name string) (cluster.Cluster, error)
 
 // cover wires what a claimed cluster lacks.
 func (s *Set) cover(ctx context.Context, found cluster.Cluster, attached bool, attach attachFunc) error {
-	if !attached {
+	podsWired, err := s.Manager.PodsWired(ctx, found)
+	if err != nil {
+		return err
+	}
+	if !attached || !podsWired {
 		if _, err := attach(ctx, found.Name); err != nil {
 			return err
 		}
 		s.Manager.Log.Infof("kreg: attached the cluster %s, and the pods that start in it from now on", found.Name)
+	}
+	if !s.Offline {
+		return nil
+	}
+	for _, node := range found.Nodes {
+		if !node.Running {
+			continue
+		}
+		if err := s.checkSeal(ctx, node); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 
 // Options describe a run.
 type Options struct {
-	// Manager wires for the run's project, and talks to the real engine.
+	// Manager wires nodes and pods for the run's project, and talks to the real engine.
 	Manager *cluster.Manager
 	RunID   string
 	Offline bool
@@ -28,8 +28,10 @@ type Set struct {
 	Options
 	// userProxies are read at the start, since a Go test may then put the run's into its own environment.
 	userProxies map[string]string
-	// announcing counts the ConfigMaps that are being applied beside kind's own work.
-	announcing sync.WaitGroup
+	// open ends with Close, and with it the tasks that working counts.
+	open    context.Context
+	close   context.CancelFunc
+	working sync.WaitGroup
 
 	mu     sync.Mutex
 	byName map[string]*member
@@ -40,7 +42,7 @@ type member struct {
 	// made says that the run has seen the cluster's nodes start. It never changes.
 	made bool
 
-	// mu guards the rest, and is held while the cluster is attached or gets its ConfigMap.
+	// mu guards the rest, and is held while the cluster is attached or its tasks are awaited.
 	mu sync.Mutex
 	// used says that the suite has run a program on a node of a cluster that it did not make.
 	used bool
@@ -48,8 +50,9 @@ type member struct {
 	busy bool
 	// covered says that the cluster is wired, and part of the run.
 	covered bool
-	// initialized says that kubeadm has begun, and announced that the ConfigMap is there.
+	// initialized says that kubeadm has begun, and announced that the ConfigMap is on its way.
 	initialized, announced bool
+	tasks                  []task
 	// reported says that the run has named the cluster as not covered.
 	reported bool
 }
@@ -64,12 +67,14 @@ func Start(ctx context.Context, options Options) (*Set, error) {
 	if err != nil {
 		s.Manager.Log.Warnf("the run may not cover the clusters that exist: %v", err)
 	}
+	s.open, s.close = context.WithCancel(context.WithoutCancel(ctx))
 	return s, nil
 }
 
 // Close names the clusters that the suite may have used, and that the run did not cover.
 func (s *Set) Close(ctx context.Context) {
-	s.announcing.Wait()
+	s.close()
+	s.working.Wait()
 	s.reportUncovered(ctx)
 }
 
