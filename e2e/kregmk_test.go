@@ -5,56 +5,66 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/kreg-dev/kreg/internal/testing/expect"
-	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
 )
 
-// TestKregMk includes the example in a Makefile of kubebuilder's shape.
-func TestKregMk(t *testing.T) {
-	expect.Programs(t, "make")
+// managerDeployment takes a name and an image.
+const managerDeployment = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %s, labels: {control-plane: controller-manager}}
+spec:
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec: {containers: [{name: manager, image: "%s", imagePullPolicy: IfNotPresent, args: [sleep]}]}
+`
+
+func TestEditLoop(t *testing.T) {
 	c := shared(t)
 	image, name := "controller-"+unique()+":latest", unique()
 	t.Cleanup(func() {
 		c.kubectl(t, "delete", "deployment", name, "--ignore-not-found", "--cascade=foreground")
 		c.kreg(t, "rm", "--ignore-missing", image)
 	})
+	c.toEngine(t, image, workload(t, "first build"))
+	c.kreg(t, "load", image)
+	c.apply(t, fmt.Sprintf(managerDeployment, name, image))
+	c.kubectl(t, "rollout", "status", "deployment/"+name, "--timeout=4m")
+
+	c.run(t, suite.engine, "rmi", image)
+	c.toEngine(t, image, workload(t, "second build"))
+	expect.Contains(t, c.try(t, "load", image).stderr, "Deployment default/"+name+" in the cluster "+c.name+" still runs an older")
+	c.kreg(t, "load", "--restart", "--timeout=5m", image)
+	eventually(t, func() error {
+		if log := c.kubectl(t, "logs", "--selector=app="+name); log != "second build" {
+			return fmt.Errorf("the pods have printed %q", log)
+		}
+		return nil
+	})
+
+	// The build that runs is not restarted.
+	c.kreg(t, "load", "--restart", image)
+	expect.Equal(t, "the generation", c.kubectl(t, "get", "deployment", name, "-o", "jsonpath={.metadata.generation}"), "2")
+}
+
+// TestKregMk includes the example in a Makefile of kubebuilder's shape, whose
+// installer links the kreg under test.
+func TestKregMk(t *testing.T) {
+	expect.Programs(t, "make")
+	c := shared(t)
 	c.write(t, "kreg.mk", string(must(os.ReadFile(repoPath(t, "examples/ci/kreg.mk")))(t)))
-	c.write(t, "manager.yaml", fmt.Sprintf(`apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %s}
-spec:
-  strategy: {type: Recreate}
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec: {containers: [{name: manager, image: "IMG", args: [sleep]}]}
-`, name))
-	c.write(t, "Makefile", fmt.Sprintf(`IMG ?= %s
-KIND_CLUSTER ?= %s
-docker-build:
-	docker image inspect ${IMG}
-deploy:
-	sed 's|IMG|${IMG}|' manager.yaml | kubectl apply -f -
+	c.write(t, "Makefile", `LOCALBIN ?= $(shell pwd)/bin
+$(LOCALBIN):
+	mkdir -p "$(LOCALBIN)"
+go-install-tool = echo "Downloading $(2)@$(3)" && ln -sf "$$(command -v kreg)" "$(1)"
 include kreg.mk
-`, image, c.name))
+`)
+	expect.Contains(t, c.attempt(t, "make", "kreg").stderr, "set KREG_VERSION")
 
-	for _, build := range []string{"first build", "second build"} {
-		c.attempt(t, suite.engine, "rmi", image)
-		c.toEngine(t, image, workload(t, build))
-		c.withDocker(t).run(t, "make", "kreg-deploy")
-		c.kubectl(t, "rollout", "status", "deployment/"+name, "--timeout=4m")
-		expect.Eventually(t, 30*time.Second, "the "+build+" to run", func() bool {
-			return strings.TrimSpace(c.attempt(t, "kubectl", "logs", "deployment/"+name).stdout) == build
-		})
-	}
-
-	r := newRig(t)
-	expect.Files(t, r.dir, lockedProject(t, r.startUpstream(t, mockregistry.Options{})))
-	r.run(t, "make", "-f", repoPath(t, "examples/ci/kreg.mk"), "kreg-offline", "kreg-lock", "kreg-clean", "KIND_CLUSTER="+unique())
-	expect.Contains(t, r.kreg(t, "status"), "offline")
-	expect.Contains(t, r.kreg(t, "images"), "quay.io/t/locked:1")
+	output := c.with("KIND_CLUSTER_NAME="+c.name).run(t, "make", "kreg-cluster", "KREG_VERSION=v1.2.3")
+	expect.Contains(t, output, "Downloading github.com/kreg-dev/kreg@v1.2.3", "cluster "+c.name+" pulls through")
+	// A name that no cluster has gets the list of those that exist.
+	expect.Contains(t, c.with("KIND_CLUSTER_NAME="+unique()).attempt(t, "make", "kreg-clean", "KREG_VERSION=v1.2.3").stderr, c.name)
 }

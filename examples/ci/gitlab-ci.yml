@@ -1,5 +1,5 @@
 # Copy to .gitlab-ci.yml, and kind-dind.yaml beside it.
-# It needs a committed kreg.lock: run the tests once with kreg, then `kreg lock`.
+# It needs a committed kreg.lock: run `kreg run make test-e2e` once, then `kreg lock`.
 e2e:
   # An image of yours that has docker, kubectl, make and kreg.
   image: $CI_REGISTRY_IMAGE/tools:latest
@@ -19,7 +19,7 @@ e2e:
     # The job reaches the registry and the API server on the service's address.
     - kreg up --listen 0.0.0.0
     # A cached archive that is missing or corrupt is made anew.
-    - test -f kreg-images.tar && kreg import kreg-images.tar || { kreg pull && kreg export kreg-images.tar; }
+    - test -f kreg-images.tar && kreg import kreg-images.tar || { kreg pull && kreg export --locked kreg-images.tar; }
     - kreg up --offline
     - kreg report --reset
     - kreg cluster create --config kind-dind.yaml --wait 5m

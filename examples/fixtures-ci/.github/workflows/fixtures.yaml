@@ -14,7 +14,7 @@ jobs:
     outputs:
       changed: ${{ steps.build.outputs.changed }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
       - uses: kreg-dev/kreg@main
       - name: Build what changed, and fetch the rest from where it was published
         id: build
@@ -22,7 +22,7 @@ jobs:
           kreg build -o json > "$RUNNER_TEMP/build.json"
           echo "changed=$(jq .changed "$RUNNER_TEMP/build.json")" >> "$GITHUB_OUTPUT"
           kreg export "$RUNNER_TEMP/fixtures.tar"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: fixtures
           path: ${{ runner.temp }}/fixtures.tar
@@ -32,11 +32,11 @@ jobs:
     needs: build
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
       - uses: kreg-dev/kreg@main
         with:
           cluster: e2e
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
           name: fixtures
           path: ${{ runner.temp }}
@@ -55,13 +55,13 @@ jobs:
       contents: read
       packages: write
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
       - uses: kreg-dev/kreg@main
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
           name: fixtures
           path: ${{ runner.temp }}
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@74a5d142397b4f367a81961eba4e8cd7edddf772 # v3.4.0
         with:
           registry: ghcr.io
           username: ${{ github.actor }}
