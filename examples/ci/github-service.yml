@@ -14,10 +14,12 @@ jobs:
         env:
           KREG_UPSTREAM: docker.io=https://mirror.example.com
     env:
+      KIND_CLUSTER: kind
       KREG_REGISTRY: localhost:5001
       SERVICE: registry.example.com/tools/kreg:latest
     steps:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
       - name: Take the command line from the service's image
         run: docker cp "$(docker create "$SERVICE")":/kreg /usr/local/bin/kreg
+      - run: kreg cluster create --wait 5m
       - run: kreg run make test-e2e

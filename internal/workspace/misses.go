@@ -2,10 +2,12 @@ package workspace
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
 	"github.com/kreg-dev/kreg/internal/hermetic/report"
+	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
 	"github.com/kreg-dev/kreg/internal/project/lockfile"
 )
@@ -64,6 +66,9 @@ func (w *Workspace) presenceInEngine(ctx context.Context, name string) report.Pr
 	found, err := e.ImageInspect(ctx, name)
 	switch {
 	case err != nil:
+		return report.NotBuilt
+	// What kreg has put into the engine came from a registry, though the engine knows no digest of it.
+	case slices.ContainsFunc(found.RepoTags, engine.IsLoadedName):
 		return report.NotBuilt
 	case len(found.RepoDigests) == 0:
 		return report.Built

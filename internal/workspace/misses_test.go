@@ -68,6 +68,15 @@ func TestAnImageThatWasNeverLoadedLeadsToLoad(t *testing.T) {
 	expect.Equal(t, "the misses once it is loaded", hints(m.report(dir, "")), map[string]string{pulled: ""})
 }
 
+func TestAnImageThatKregGaveTheEngineIsNoBuild(t *testing.T) {
+	m := newMachine(t)
+	m.engine.AddImage(fakeengine.Image{Tags: []string{db, "quay.io/t/db:kreg-" + strings.Repeat("a", 32)}})
+	dir := m.project()
+	m.attach(dir, "one")
+	m.miss(dir, db)
+	expect.Equal(t, "the hints", hints(m.report(dir, "")), map[string]string{db: ""})
+}
+
 func TestAMissOfAnOwnNameIsReportedAndFailsNoCheck(t *testing.T) {
 	m := newMachine(t)
 	built, unknown := m.daemon.Home().Host()+"/app:1", m.daemon.Home().Host()+"/other:1"
