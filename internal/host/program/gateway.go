@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -37,6 +38,19 @@ func (g Gateway) Output(ctx context.Context, location, name string, args ...stri
 		return nil, err
 	}
 	return Command{Name: name, Args: args, Env: route.Env}.Output(ctx)
+}
+
+// Get requests an address. The caller checks the status, and closes the body.
+func (g Gateway) Get(ctx context.Context, address string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	route, err := g.To(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Or(route.Client, http.DefaultClient).Do(request)
 }
 
 // MayDownload reports whether a location may be read over HTTP from another

@@ -154,8 +154,8 @@ func (v *installerV1) checkTargets() error {
 	if len(v.request.TargetNamespaces) == 0 {
 		cure = "support AllNamespaces in the CSV"
 	}
-	return fmt.Errorf("%s cannot watch only %s: this OLM v1 supports only the install mode AllNamespaces; "+
-		"%s, or start operator-controller with --feature-gates=%s=true", v.target.Name, v.targets[0], cure, watchGate)
+	return fmt.Errorf("%s cannot watch only %s: this OLM v1 supports only the install mode AllNamespaces; %s, or %s",
+		v.target.Name, v.targets[0], cure, watchAdvice)
 }
 
 // steps returns the bundles to ask for in turn, since OLM refuses a version that is more than one edge away.

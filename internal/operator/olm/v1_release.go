@@ -12,8 +12,12 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube"
 )
 
-// watchGate is the feature gate without which OLM v1 installs only for all namespaces.
-const watchGate = "SingleOwnNamespaceInstallSupport"
+const (
+	// watchGate is the feature gate without which OLM v1 installs only for all namespaces.
+	watchGate = "SingleOwnNamespaceInstallSupport"
+	// watchAdvice names the manifests, since most releases keep spec.config out of their standard CRD too.
+	watchAdvice = "install OLM from its experimental manifests, which have the feature gate " + watchGate
+)
 
 // releaseV1 is what the cluster's release of OLM v1 needs and allows. It is read from
 // the API and the Deployments, since nothing there states a version.

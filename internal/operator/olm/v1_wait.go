@@ -132,8 +132,7 @@ func (v *installerV1) inspectOperator(ctx context.Context) (kube.State, error) {
 		workload := deploymentRef(deployment.Namespace, deployment.Name)
 		watched := deployment.Spec.Template.Annotations[targetsAnnotation]
 		if len(v.targets) > 0 && watched != v.targets[0] {
-			reason := fmt.Sprintf("OLM has not told %s to watch only %s; that needs operator-controller's feature gate %s",
-				workload, v.targets[0], watchGate)
+			reason := fmt.Sprintf("OLM has not told %s to watch only %s; %s", workload, v.targets[0], watchAdvice)
 			return v.grace.observe(kube.State{Reason: reason}), nil
 		}
 		refs = append(refs, workload)

@@ -58,15 +58,7 @@ func (a *assets) objects(ctx context.Context, names ...string) ([]*unstructured.
 
 func (a *assets) read(ctx context.Context, name string) ([]byte, error) {
 	address := a.address(name)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	route, err := a.gateway.To(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	response, err := cmp.Or(route.Client, http.DefaultClient).Do(request)
+	response, err := a.gateway.Get(ctx, address)
 	if err != nil {
 		return nil, err
 	}

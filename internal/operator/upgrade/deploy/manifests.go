@@ -1,10 +1,10 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -89,24 +89,20 @@ func (f Fetcher) read(ctx context.Context, location string) ([]kubeyaml.Object, 
 	return kubeyaml.ReadPath(f.Plan.Path(location))
 }
 
-func (f Fetcher) download(ctx context.Context, url string) ([]kubeyaml.Object, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+func (f Fetcher) download(ctx context.Context, address string) ([]kubeyaml.Object, error) {
+	parsed, err := url.Parse(address)
 	if err != nil {
 		return nil, err
 	}
-	route, err := f.Gateway.To(ctx, url)
-	if err != nil {
-		return nil, err
-	}
-	response, err := cmp.Or(route.Client, http.DefaultClient).Do(request)
+	response, err := f.Gateway.Get(ctx, address)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s", request.URL.Redacted(), response.Status)
+		return nil, fmt.Errorf("%s answered %s", parsed.Redacted(), response.Status)
 	}
-	return kubeyaml.Read(response.Body, request.URL.Redacted())
+	return kubeyaml.Read(response.Body, parsed.Redacted())
 }
 
 func (f Fetcher) kustomize(ctx context.Context, location string) ([]*unstructured.Unstructured, error) {
