@@ -52,7 +52,6 @@ func newOLMRig(t *testing.T) olmRig {
 	r.pin(r.dir)
 	r.engine.AddCluster("test", 0)
 	r.github.Release("cert-manager/cert-manager", "v1.18.2", "cert-manager.yaml", certManagerManifests)
-	r.github.Release("cert-manager/cert-manager", "v1.99.0", "cert-manager.yaml", certManagerManifests)
 	r.publishV1("v1.5.1")
 	return r
 }
@@ -60,7 +59,6 @@ func newOLMRig(t *testing.T) olmRig {
 func (r olmRig) publishV1(version string) {
 	certificate := "---\n{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: olm, namespace: olmv1-system}}\n"
 	r.github.Release(olmV1Repository, version, "operator-controller.yaml", "# "+version+"\n"+olmtest.ReleaseV1{}.Manifests()+certificate)
-	r.github.Release(olmV1Repository, version, "install.sh", "#!/bin/bash\ncert_mgr_version=v1.18.2\n")
 }
 
 // apiServer returns one in which all that is applied becomes ready.

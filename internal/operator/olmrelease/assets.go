@@ -3,7 +3,6 @@ package olmrelease
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"path"
@@ -14,8 +13,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
-
-var errNoAsset = errors.New("there is no such file")
 
 // assets are the files of one release on GitHub.
 type assets struct {
@@ -68,7 +65,7 @@ func (a *assets) read(ctx context.Context, name string) ([]byte, error) {
 		a.version = cmp.Or(a.version, redirectedVersion(response))
 		return kubeyaml.ReadAll(response.Body, address)
 	case http.StatusNotFound:
-		return nil, fmt.Errorf("%s: %w; %s lists the versions", address, errNoAsset, a.releases())
+		return nil, fmt.Errorf("%s: there is no such file; %s lists the versions", address, a.releases())
 	default:
 		return nil, fmt.Errorf("%s: %s", address, cmp.Or(response.Header.Get("Kreg-Reason"), response.Status))
 	}

@@ -2,9 +2,7 @@ package olmrelease
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,9 +16,6 @@ const (
 	repositoryV1          = "operator-framework/operator-controller"
 	repositoryCertManager = "cert-manager/cert-manager"
 )
-
-// certManagerVersion finds the version that a release's own install script would take.
-var certManagerVersion = regexp.MustCompile(`(?m)^cert_mgr_version="?(v\d[\w.-]*)`)
 
 // Manifests are all that installing a release takes.
 type Manifests struct {
@@ -45,8 +40,8 @@ func (c component) String() string {
 	return c.name + " " + c.version
 }
 
-// Fetch downloads a release, which needs no cluster. It includes cert-manager even for a
-// cluster that has one, so that kreg.lock does not depend on the cluster.
+// Fetch downloads a release, which needs no cluster. It includes the latest cert-manager even
+// for a cluster that has one, so that kreg.lock does not depend on the cluster.
 func Fetch(ctx context.Context, gateway program.Gateway, release Release) (*Manifests, error) {
 	files := &assets{gateway: gateway, repository: repositoryV1, version: release.Version}
 	names := []string{"operator-controller.yaml"}
@@ -64,28 +59,13 @@ func Fetch(ctx context.Context, gateway program.Gateway, release Release) (*Mani
 	if !slices.ContainsFunc(objects, needsCertManager) {
 		return m, nil
 	}
-	m.certManager, err = fetchCertManager(ctx, files)
+	files = &assets{gateway: gateway, repository: repositoryCertManager}
+	objects, err = files.objects(ctx, "cert-manager.yaml")
 	if err != nil {
 		return nil, fmt.Errorf("%s needs cert-manager: %w", m.olm, err)
 	}
+	m.certManager = &component{name: "cert-manager", version: files.version, objects: objects}
 	return m, nil
-}
-
-// fetchCertManager takes the latest, unless OLM's release names a version.
-func fetchCertManager(ctx context.Context, olmFiles *assets) (*component, error) {
-	script, err := olmFiles.read(ctx, "install.sh")
-	if err != nil && !errors.Is(err, errNoAsset) {
-		return nil, err
-	}
-	files := &assets{gateway: olmFiles.gateway, repository: repositoryCertManager}
-	if match := certManagerVersion.FindSubmatch(script); match != nil {
-		files.version = string(match[1])
-	}
-	objects, err := files.objects(ctx, "cert-manager.yaml")
-	if err != nil {
-		return nil, err
-	}
-	return &component{name: "cert-manager", version: files.version, objects: objects}, nil
 }
 
 func isCatalog(obj *unstructured.Unstructured) bool {
