@@ -26,7 +26,7 @@ func clusterCreateCommand() *cli.Command {
 			},
 			&cli.DurationFlag{Name: "wait", Usage: "wait up to `DURATION`, such as 2m, for the control plane to be ready"},
 			&cli.BoolFlag{Name: "retain", Usage: "keep the nodes when creation fails"},
-			&cli.StringFlag{Name: "olm", Usage: "install the OLM `RELEASE`, " + olmrelease.Syntax},
+			&cli.StringFlag{Name: "olm", Usage: "install the OLM `RELEASE`, " + olmrelease.Syntax + "; v1 implies --pods"},
 			&cli.StringFlag{
 				Name: "import", TakesFile: true,
 				Usage: "import the export in `FILE`: the node image first, and the rest while the cluster boots",

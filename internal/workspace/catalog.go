@@ -108,7 +108,7 @@ func (w *Workspace) ApplyCatalog(ctx context.Context, options ApplyCatalogOption
 	}
 	ctx, cancel := context.WithTimeout(ctx, options.Timeout)
 	defer cancel()
-	return olm.Installer{Kube: cluster, Log: w.log}.Apply(ctx, plan)
+	return olm.Installer{Kube: cluster, Log: w.log, Unwired: w.unwiredOLM}.Apply(ctx, plan)
 }
 
 // withDiagnosis makes waits in a cluster log their reasons, and know of pulls that the daemon refused.

@@ -26,6 +26,11 @@ type Cluster struct {
 // CreateCluster makes a cluster that belongs to the project, with its node image
 // from the daemon. One of that name that exists is attached instead.
 func (w *Workspace) CreateCluster(ctx context.Context, options cluster.CreateOptions) (Cluster, error) {
+	return w.createCluster(ctx, options, w.options.Pods)
+}
+
+// createCluster takes pods in place of [Options.Pods].
+func (w *Workspace) createCluster(ctx context.Context, options cluster.CreateOptions, pods *bool) (Cluster, error) {
 	if err := options.Validate(); err != nil {
 		return Cluster{}, UsageErrorf("%w", err)
 	}
@@ -33,6 +38,7 @@ func (w *Workspace) CreateCluster(ctx context.Context, options cluster.CreateOpt
 	if err != nil {
 		return Cluster{}, err
 	}
+	m.Pods = pods
 	options.NodeImage = func(ctx context.Context, cluster, image string) (string, error) {
 		return w.nodeImage(ctx, m, cluster, image)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kreg-dev/kreg/internal/cluster"
 	"github.com/kreg-dev/kreg/internal/kube"
+	"github.com/kreg-dev/kreg/internal/operator/olm"
 	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 )
 
@@ -32,7 +33,12 @@ func (w *Workspace) CreateClusterWithOLM(
 	if err != nil {
 		return Cluster{}, err
 	}
-	made, err := w.CreateCluster(ctx, options)
+	pods := w.options.Pods
+	// OLM v1 pulls catalogs and bundles from inside its own pods.
+	if pods == nil && release.API == olm.V1 {
+		pods = new(true)
+	}
+	made, err := w.createCluster(ctx, options, pods)
 	if err != nil {
 		return Cluster{}, err
 	}

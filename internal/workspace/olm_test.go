@@ -15,6 +15,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
+	"github.com/kreg-dev/kreg/internal/testing/fakeengine"
 	"github.com/kreg-dev/kreg/internal/testing/kubetest"
 	"github.com/kreg-dev/kreg/internal/testing/mockhost"
 	"github.com/kreg-dev/kreg/internal/testing/olmtest"
@@ -145,4 +146,34 @@ func TestAnUnknownOLMVersionLeavesTheClusterAlone(t *testing.T) {
 	_, err := r.create(r.apiServer(), "v1@1.77.0")
 	expect.Error(t, err, "v1.77.0/operator-controller.yaml: there is no such file", "operator-controller/releases lists the versions")
 	expect.Equal(t, "the node's wiring", r.hostsFile("test"), "")
+}
+
+func TestOLMv1WiresPodsAndOlderOnesAreNamed(t *testing.T) {
+	r := newOLMRig(t)
+	server := r.apiServer()
+	advice := func() string {
+		controllers := []kube.Ref{{Namespace: "olmv1-system", Name: "catalogd-controller-manager"}}
+		return result(r.machine, r.dir, func(ctx context.Context, w *Workspace) (string, error) {
+			return w.adviseOnWiring(ctx, server.Client(kube.Options{}), controllers)
+		})
+	}
+	olderPod := func(name string) {
+		r.engine.Edit(nodeOf("test"), func(node *fakeengine.Container) {
+			node.Exec = func(command []string, _ []byte) *fakeengine.Result {
+				if fakeengine.AgentCommand(command) != "unwired" {
+					return nil
+				}
+				return &fakeengine.Result{Stdout: name}
+			}
+		})
+	}
+	const restart = "`kubectl --context kind-test -n olmv1-system rollout restart deployment catalogd-controller-manager`"
+	expect.Contains(t, advice(), "`kreg cluster attach --name test --pods`", restart)
+
+	expect.Must(r.create(server, "v1"))
+	olderPod("kube-system/coredns-1")
+	expect.Equal(t, "the advice", advice(), "")
+
+	olderPod("olmv1-system/catalogd-controller-manager-1")
+	expect.Contains(t, advice(), "started before the cluster was wired", restart)
 }

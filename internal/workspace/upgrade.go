@@ -22,6 +22,7 @@ func (w *Workspace) TestUpgrade(
 ) (*outcome.Report, error) {
 	options.Store = upgrade.Store{Opener: w.pinnedSources(ctx)}
 	options.Gateway = w.gateway
+	options.Unwired = w.unwiredOLM
 	options.Env = w.enclosing.Environ()
 	options.Kube = w.withDiagnosis(options.Kube)
 	options.LoadHint = func(ctx context.Context, image string) string { return w.loadHint(ctx, image, api.Failed) }
