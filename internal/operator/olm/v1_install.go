@@ -22,13 +22,16 @@ type installerV1 struct {
 	form    extensionForm
 	// found is the package's ClusterExtension as it was before, or nil.
 	found *clusterExtension
-	// grace times a failure that OLM may get over, and staleGrace one that may be from before.
-	grace, staleGrace gracePeriod
+	grace gracePeriod
 }
 
 func (in Installer) applyV1(ctx context.Context, p Plan) (Result, error) {
 	release, err := in.readReleaseV1(ctx)
 	if err != nil {
+		return Result{}, err
+	}
+	// A restart that is under way may be the cure for their wiring.
+	if err := in.Kube.Wait(ctx, release.controllers...); err != nil {
 		return Result{}, err
 	}
 	v := &installerV1{Installer: in, Plan: p, release: release}
@@ -219,7 +222,7 @@ func (v *installerV1) moveTo(ctx context.Context, step catalog.Node) error {
 	if step.Name == v.target.Name {
 		version = v.finalVersion()
 	}
-	if _, err := v.Kube.Apply(ctx, "", v.clusterExtension(v.form, version)); err != nil {
+	if err := v.submit(ctx, v.clusterExtension(v.form, version)); err != nil {
 		return err
 	}
 	// An apply leaves a version that a patch or another client set.

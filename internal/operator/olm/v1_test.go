@@ -259,3 +259,14 @@ func TestV1ObjectsAreThoseThatApplyMakes(t *testing.T) {
 		expect.Equal(t, "the spec of "+obj.GetKind(), c.Load(kube.RefOf(obj)).Object["spec"], obj.Object["spec"])
 	}
 }
+
+// After a restart, OLM's new pod waits for the old one's lease.
+func TestV1TakesNoEarlierFailureForANewOne(t *testing.T) {
+	c := newClusterV1(t, olmtest.ReleaseV1{})
+	c.unreachable = true
+	expectGaveUp(t, c.subscribe(""), "manifest unknown")
+
+	c.unreachable = false
+	c.Stall(100)
+	expect.OK(t, c.subscribe(""))
+}

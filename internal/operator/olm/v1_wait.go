@@ -2,12 +2,14 @@ package olm
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/operator/catalog"
@@ -22,8 +24,37 @@ const (
 	targetsAnnotation = "olm.targetNamespaces"
 )
 
+// submit applies an object, and drops OLM's earlier failure from its status. With the spec as it
+// was, that would pass for a new verdict, although the catalog or OLM's wiring may have changed.
+// The write also makes OLM try again at once, where it would back off for minutes.
+func (v *installerV1) submit(ctx context.Context, obj *unstructured.Unstructured) error {
+	applied, err := v.Kube.Apply(ctx, "", obj)
+	if err != nil {
+		return err
+	}
+	type withConditions struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	live, err := kube.As[withConditions](applied[0])
+	if err != nil {
+		return err
+	}
+	progress := currentProgress(live.Status.Conditions, applied[0].GetGeneration())
+	if progress == nil || !failed(progress) {
+		return nil
+	}
+	meta.RemoveStatusCondition(&live.Status.Conditions, conditionProgressing)
+	patch, err := json.Marshal(live)
+	if err != nil {
+		return err
+	}
+	return v.Kube.Merge(ctx, kube.RefOf(obj), patch, "status")
+}
+
 func (v *installerV1) serveCatalog(ctx context.Context) error {
-	if _, err := v.Kube.Apply(ctx, "", v.clusterCatalog()); err != nil {
+	if err := v.submit(ctx, v.clusterCatalog()); err != nil {
 		return err
 	}
 	v.Log.Infof("waiting for %s", v.clusterCatalogRef())
@@ -68,12 +99,7 @@ func (v *installerV1) inspectExtension(ctx context.Context, step catalog.Node) (
 	}
 	bundle, _ := v.request.Bundle(step.Name)
 	if failed(progress) {
-		state := v.explain(ctx, progress, bundle.Image)
-		// With the spec as it was, this may be the verdict on the previous catalog.
-		if state.Permanent && v.found != nil && v.found.Generation == live.Generation {
-			return v.staleGrace.observe(state), nil
-		}
-		return state, nil
+		return v.explain(ctx, progress, bundle.Image), nil
 	}
 	if live.runs(bundle) {
 		return v.inspectOperator(ctx)

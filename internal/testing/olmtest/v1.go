@@ -98,8 +98,15 @@ func (v *V1) Installs() []string {
 	return v.installs
 }
 
-// Check returns an error for the first thing that the release's CRDs reject in objects, or drop from them.
-func (v *V1) Check(objects ...*unstructured.Unstructured) error {
+// Stall keeps the controllers from acting for the next so many reads.
+func (v *V1) Stall(reads int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.reads = -reads
+}
+
+// check returns an error for the first thing that the release's CRDs reject in objects, or drop from them.
+func (v *V1) check(objects ...*unstructured.Unstructured) error {
 	findings, err := crd.CheckObjects(v.t.Context(), crd.Release{}, crd.Release{Name: "OLM", CRDs: v.crds}, objects)
 	if err != nil || len(findings) == 0 {
 		return err
@@ -112,7 +119,7 @@ func (v *V1) admit(obj *unstructured.Unstructured) error {
 	if obj.GroupVersionKind().Group != groupV1 {
 		return nil
 	}
-	if err := v.Check(obj); err != nil {
+	if err := v.check(obj); err != nil {
 		return err
 	}
 	obj.SetGeneration(1)
@@ -137,7 +144,7 @@ func (v *V1) tick() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.reads++
-	if v.reads%readsPerPass != 0 {
+	if v.reads <= 0 || v.reads%readsPerPass != 0 {
 		return
 	}
 	for _, extension := range v.all("ClusterExtension") {
