@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/kreg-dev/kreg/internal/cluster"
@@ -25,13 +26,16 @@ func (w *Workspace) CreateClusterWithOLM(
 	if err := options.Validate(); err != nil {
 		return Cluster{}, UsageErrorf("%w", err)
 	}
-	// Downloads need the daemon, and a mistyped version should not wait behind a cluster.
+	// Downloads need the daemon.
 	if _, err := w.registryForNodes(ctx); err != nil {
 		return Cluster{}, err
 	}
-	manifests, err := olmrelease.Fetch(ctx, w.gateway, release)
-	if err != nil {
-		return Cluster{}, err
+	fetch := sync.OnceValues(func() (*olmrelease.Manifests, error) { return olmrelease.Fetch(ctx, w.gateway, release) })
+	// A mistyped version should not wait behind a cluster. An export's files, though, arrive while that boots.
+	if options.Archive == "" {
+		if _, err := fetch(); err != nil {
+			return Cluster{}, err
+		}
 	}
 	pods := w.options.Pods
 	// OLM v1 pulls catalogs and bundles from inside its own pods.
@@ -41,6 +45,10 @@ func (w *Workspace) CreateClusterWithOLM(
 	made, err := w.createCluster(ctx, options, pods)
 	if err != nil {
 		return Cluster{}, err
+	}
+	manifests, err := fetch()
+	if err != nil {
+		return made, err
 	}
 	client, err := kube.Connect(w.withDiagnosis(kube.Options{Kubeconfig: options.Kubeconfig, Context: made.Context}))
 	if err != nil {

@@ -11,7 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/cluster"
+	"github.com/kreg-dev/kreg/internal/hermetic/export"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/olmrelease"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -45,6 +47,8 @@ type olmRig struct {
 	*machine
 	github *mockhost.Host
 	dir    string
+	// archive is an export for create to import.
+	archive string
 }
 
 func newOLMRig(t *testing.T) olmRig {
@@ -77,7 +81,7 @@ func (r olmRig) apiServer(objects ...string) *kubetest.Server {
 
 func (r olmRig) create(server *kubetest.Server, release string) (made Cluster, err error) {
 	err = r.try(r.dir, func(ctx context.Context, w *Workspace) error {
-		options := cluster.CreateOptions{Name: "test", Kubeconfig: server.Kubeconfig}
+		options := cluster.CreateOptions{Name: "test", Kubeconfig: server.Kubeconfig, Archive: r.archive}
 		made, err = w.CreateClusterWithOLM(ctx, options, expect.Must(olmrelease.Parse(release)))
 		return err
 	})
@@ -116,6 +120,21 @@ func TestOLMv1IsLockedAndReplaysOffline(t *testing.T) {
 	expect.Equal(t, "the objects offline", namesOfKind(server, "Certificate", "Deployment"), installed)
 	_, err = r.create(r.apiServer(), "v1@1.4.0")
 	expect.Error(t, err, "download/v1.4.0/operator-controller.yaml", "offline")
+}
+
+func TestOLMComesFromAnExportOnAMachineThatIsOffline(t *testing.T) {
+	online := newOLMRig(t)
+	expect.Must(online.create(online.apiServer(), "v1"))
+	expect.Must(online.lock(online.dir, LockOptions{}))
+	archive := filepath.Join(t.TempDir(), "export.tar")
+	result(online.machine, online.dir, func(ctx context.Context, w *Workspace) ([]export.Image, error) {
+		return w.Export(ctx, export.Options{Locked: true, Path: archive})
+	})
+
+	offline := olmRig{machine: newMachine(t), dir: online.dir, archive: archive}
+	expect.OK(t, offline.daemon.SetSettings(t.Context(), api.Settings{Offline: true}))
+	offline.engine.AddCluster("test", 0)
+	expect.Equal(t, "the version", expect.Must(offline.create(offline.apiServer(), "v1")).OLM.Version, "v1.5.1")
 }
 
 func TestOLMv0ComesWithoutItsCatalogOrCertManager(t *testing.T) {
