@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/base/jsonlist"
 	"github.com/kreg-dev/kreg/internal/server/projects"
 	"github.com/kreg-dev/kreg/internal/server/record"
 	"github.com/kreg-dev/kreg/internal/server/store"
@@ -81,6 +83,9 @@ func (c *Control) serve(w http.ResponseWriter, r *http.Request, op operation) er
 	case record.View:
 		w.Header().Set("Content-Type", "application/json")
 		_ = result.WriteJSON(w) // the client has left
+	case []api.Image:
+		w.Header().Set("Content-Type", "application/json")
+		_ = jsonlist.Write(w, slices.Values(result)) // the client has left
 	default:
 		writeJSON(w, http.StatusOK, result)
 	}

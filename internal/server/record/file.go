@@ -79,7 +79,7 @@ func readFile(s *store.Store, name string) (snapshot, error) {
 }
 
 func decodeRows(decoder *json.Decoder, count int) ([]row, error) {
-	var rows []row
+	rows := make([]row, 0, min(max(count, 0), defaultMaxRows))
 	for range count {
 		var pull api.Pull
 		if err := decoder.Decode(&pull); err != nil {

@@ -1,14 +1,14 @@
 package record
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/api"
+	"github.com/kreg-dev/kreg/internal/base/jsonlist"
 )
 
 // View is a record at one moment.
@@ -26,36 +26,32 @@ func (v View) Record() api.Record {
 
 // WriteJSON encodes Record a row at a time, so that a large one is never in memory as text.
 func (v View) WriteJSON(w io.Writer) error {
-	out := bufio.NewWriterSize(w, 32<<10) // It keeps the first failure for Flush.
-	encoder := json.NewEncoder(out)
-	_, _ = out.WriteString(`{"pulls":`)
-	writeRows(out, v.snapshot.rows)
+	failures := []error{writeRows(w, `{"pulls":`, v.snapshot.rows)}
 	if len(v.snapshot.earlier) > 0 {
-		_, _ = out.WriteString(`,"earlier":`)
-		writeRows(out, v.snapshot.earlier)
+		failures = append(failures, writeRows(w, `,"earlier":`, v.snapshot.earlier))
 	}
 	if len(v.snapshot.nodeImages) > 0 {
-		_, _ = out.WriteString(`,"nodeImages":`)
-		writeRows(out, v.snapshot.nodeImages)
+		failures = append(failures, writeRows(w, `,"nodeImages":`, v.snapshot.nodeImages))
 	}
 	if len(v.snapshot.dropped) > 0 {
-		_, _ = out.WriteString(`,"dropped":`)
-		_ = encoder.Encode(v.snapshot.dropped)
+		_, err := io.WriteString(w, `,"dropped":`)
+		failures = append(failures, err, json.NewEncoder(w).Encode(v.snapshot.dropped))
 	}
-	fmt.Fprintln(out, "}")
-	return out.Flush()
+	_, err := io.WriteString(w, "}\n")
+	return errors.Join(append(failures, err)...)
 }
 
-func writeRows(out *bufio.Writer, rows []row) {
-	encoder := json.NewEncoder(out)
-	_ = out.WriteByte('[')
-	for i, named := range sortRows(rows) {
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		_ = encoder.Encode(named.row.pull())
+func writeRows(w io.Writer, key string, rows []row) error {
+	if _, err := io.WriteString(w, key); err != nil {
+		return err
 	}
-	_ = out.WriteByte(']')
+	return jsonlist.Write(w, func(yield func(api.Pull) bool) {
+		for _, named := range sortRows(rows) {
+			if !yield(named.row.pull()) {
+				return
+			}
+		}
+	})
 }
 
 type namedRow struct {

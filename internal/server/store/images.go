@@ -29,7 +29,11 @@ func (s *Store) Images(ctx context.Context, pins []Name) ([]Image, error) {
 
 // roots returns the names that keep stored manifests.
 func (all *inventory) roots(pins []Name) []Name {
-	var roots []Name
+	count := len(pins)
+	for _, repo := range all.repos {
+		count += len(repo.names)
+	}
+	roots := make([]Name, 0, count)
 	addStored := func(names []Name) {
 		for _, name := range names {
 			if rev := all.revision(name.ref()); rev != nil {
