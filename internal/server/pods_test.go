@@ -178,7 +178,7 @@ func TestPodsNames(t *testing.T) {
 		Project:  projectA,
 		Pins:     []api.Pin{{Name: "pinned.dev/app:1", Digest: digestOf(newImage())}},
 		Items:    []api.Item{filePin("https://locked.dev/a", "text")},
-		Settings: &api.Settings{Direct: []string{"direct.dev"}},
+		Settings: &api.Settings{Direct: []string{"direct.dev", "minio.test:9000"}},
 	}))
 	n := k.node(projectA)
 	inEitherMode := func() {
@@ -271,7 +271,7 @@ func TestRegistriesDropIn(t *testing.T) {
 	k.push("registry.test:5000/app:1", newImage())
 	k.push("direct.test/app:1", newImage())
 	check(k.HandOver(t.Context(), api.Handover{Project: projectA, Settings: &api.Settings{Direct: []string{"direct.test"}}}))
-	k.lock(projectB)
+	k.lock(projectB) // so that it, and not the node's, is the project of requests that name none
 	own := "[[registry]]\nprefix = '%s'\nlocation = 'kreg:5001'\ninsecure = true\n\n"
 	expect.Equal(t, "registries.conf", k.node(projectA).Registries,
 		fmt.Sprintf(own+own+own, "127.0.0.1:5001", "kreg:5001", "localhost:5001")+`[[registry]]

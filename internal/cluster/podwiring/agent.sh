@@ -340,20 +340,22 @@ follow_once() {
 follow() {
   while :; do
     follow_once
-    sleep 0.5
+    sleep 1
   done
 }
 
 await() {
-  local state=''
-  systemctl is-enabled kreg-pods &>/dev/null || fail "systemd does not know the unit kreg-pods"
+  local state answered=0
   for ((SECONDS = 0; SECONDS < await_seconds; )); do
     [[ $(systemctl is-active kreg-pods) != inactive ]] || fail "the unit kreg-pods is not running"
-    state=$(ask GET --max-time 10) || true
-    [[ ! $state || $state != "$(cat "$runtime/state" 2>/dev/null)" ]] || return 0
+    if state=$(ask GET --max-time 10); then
+      [[ $state != "$(cat "$runtime/state" 2>/dev/null)" ]] || return 0
+      answered=$SECONDS
+    elif ((SECONDS - answered > silence_seconds)); then
+      fail "kreg does not answer at $(<"$config/endpoint"), or is too old to wire pods"
+    fi
     sleep 0.2
   done
-  [[ $state ]] || fail "kreg does not answer at $(<"$config/endpoint"), or is too old to wire pods"
   fail "the unit kreg-pods does not do as kreg says: see 'journalctl -u kreg-pods' on the node"
 }
 

@@ -43,11 +43,16 @@ func (s *Service) answer(client net.Addr, query *dns.Msg) *dns.Msg {
 		s.Log.Warnf("looking up %s for the cluster %s: %v", name, from.cluster.Name, err)
 		return reply(query, dns.RcodeServerFailure)
 	}
-	switch {
-	case isServed:
+	if isServed {
 		return gatewayAnswer(query)
-	case project.Network == nil:
-		return s.answerOffline(client.Network(), query, name)
+	}
+	if project.Network == nil {
+		answer := s.answerOffline(client.Network(), query, name)
+		_, isDirect := project.Policy.DirectHost(name)
+		if isDirect && answer.Rcode == dns.RcodeNameError {
+			return gatewayAnswer(query) // which refuses it, and so names it in the report
+		}
+		return answer
 	}
 	answer, err := s.askEngine(client.Network(), query, forwardTimeout)
 	if err != nil {
@@ -147,10 +152,15 @@ func (s *Service) askEngine(network string, query *dns.Msg, timeout time.Duratio
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(s.open, timeout)
-	defer cancel()
 	client := dns.Client{Net: network, Timeout: timeout}
-	answer, _, err := client.ExchangeContext(ctx, query, server)
+	conn, err := client.DialContext(s.open, server)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	// The library takes only a deadline from a context, and the daemon would wait for that to stop.
+	defer context.AfterFunc(s.open, func() { _ = conn.Close() })()
+	answer, _, err := client.ExchangeWithConn(query, conn)
 	if err != nil {
 		return nil, err
 	}

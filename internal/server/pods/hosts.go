@@ -25,8 +25,7 @@ func (s *Service) serves(project projects.Project, name string) (bool, error) {
 	}
 	if direct, ok := project.Policy.DirectHost(name); ok {
 		// At its real address, a direct host has all of its ports.
-		isMapped := s.Projects.Settings(project.Dir).Upstreams[direct].URL != ""
-		return isMapped || project.Network == nil, nil
+		return s.Projects.Settings(project.Dir).Upstreams[direct].URL != "", nil
 	}
 	hosts, err := s.registryHosts(project)
 	if err != nil {
