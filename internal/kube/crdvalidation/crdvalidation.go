@@ -19,8 +19,10 @@ import (
 // Fields are named as in a v1 file, and a fault in a setting that all versions
 // share is given once, for the first.
 func Validate(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) field.ErrorList {
+	// The schemas are large and defaulting leaves them alone, so they are not copied.
+	created := new(*crd)
+	created.Spec.Conversion = crd.Spec.Conversion.DeepCopy()
 	// The server ignores the namespace and the status that it is sent.
-	created := crd.DeepCopy()
 	created.Namespace = ""
 	created.Status = apiextensionsv1.CustomResourceDefinitionStatus{}
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(created)
