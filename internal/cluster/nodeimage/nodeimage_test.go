@@ -108,3 +108,11 @@ func TestEnsure(t *testing.T) {
 		}
 	}
 }
+
+func TestIdentifyKnowsAnImageThatARunHasLoaded(t *testing.T) {
+	pin := imageref.Ref{Repository: "docker.io/kindest/node", Tag: "v1", Digest: "sha256:" + strings.Repeat("a", 64)}
+	engine := fakeEngine{"id": {"kindest/node:v1", "kindest/node:" + imageref.DigestTag(pin.Digest)}}
+	images := &resolver.Resolver{Kreg: inprocess.Start(t, nil).Client, Lock: &lockfile.File{Images: []imageref.Ref{pin}}}
+	provider := Provider{Engine: engine, Puller: &pull.Puller{Resolver: images}}
+	expect.Equal(t, "its names", expect.Must(provider.Identify(t.Context(), "kindest/node:v1", "id")), []imageref.Ref{pin})
+}

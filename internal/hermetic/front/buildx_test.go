@@ -19,6 +19,7 @@ import (
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 	"github.com/kreg-dev/kreg/internal/testing/fakeengine"
 	"github.com/kreg-dev/kreg/internal/testing/mockregistry"
+	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // fakeBridge has one Dockerfile, and answers a frontend's run with that frontend's options.
@@ -145,4 +146,20 @@ func TestOtherCallsOfBuildKitPassUnchanged(t *testing.T) {
 	expect.Equal(t, "the stream's end", status.Code(err), codes.Aborted)
 	_, err = builder.Info(t.Context(), &control.InfoRequest{})
 	expect.Equal(t, "a call with no answer", status.Code(err), codes.Unimplemented)
+}
+
+// buildx sends no login with a build.
+func TestBuildxUsesTheStoredLogin(t *testing.T) {
+	r := newRig(t, fakeengine.DockerContainerd, mockregistry.Options{Username: "user", Password: "secret"})
+	base := r.upstream.Image("org/app:1")
+	r.serveBuildKit("FROM " + app)
+	options := r.kreg.Upstreams.Options()
+	options.Keychain = func(_ context.Context, host string) upstream.Credential {
+		return map[string]upstream.Credential{"quay.test": {Username: "user", Password: "secret"}}[host]
+	}
+	r.kreg.Upstreams = expect.Must(upstream.New(options))
+	s := r.start(false)
+	_, err := s.solve(nil)
+	expect.OK(t, err)
+	s.recorded(app + " " + digestOf(base))
 }
