@@ -56,7 +56,7 @@ func (in Installer) forCluster(ctx context.Context, p Plan) (Plan, error) {
 	case slices.Contains(served, wanted):
 		return p, nil
 	case len(served) == 0:
-		const advice = "Either install it with `kreg cluster create --olm v0` or `--olm v1`, or do without it: " +
+		const advice = "Either install OLM with `kreg cluster create --olm v0` or `--olm v1`, or do without it: " +
 			"kreg bundle convert BUNDLE --namespace NS | kubectl apply --server-side -f -"
 		return Plan{}, fmt.Errorf("%w in the cluster %s: it has no CatalogSource or ClusterCatalog API. %s",
 			ErrNotInstalled, cluster, advice)
