@@ -149,7 +149,7 @@ func TestAction(t *testing.T) {
 
 	// The second job has only the cache to get the image from.
 	inputs := map[string]string{
-		"run":   "echo \"it's\" >ran\n" + suite.testprog + " get https://quay.io/v2/t/locked/manifests/1 >>ran",
+		"run":   "echo \"it's\" >ran\n" + suite.testprog + " fetch https://quay.io/v2/ quay.io/t/locked:1 >>ran",
 		"check": "true",
 	}
 	if os.Getenv("KREG_E2E_FULL") != "" {
@@ -159,7 +159,7 @@ func TestAction(t *testing.T) {
 	if second.values["steps.fill.outputs.exported"] != "" {
 		t.Error("the second job saved the cache again")
 	}
-	expect.Contains(t, second.run(t, "cat", "ran"), "it's\n200 OK")
+	expect.Contains(t, second.run(t, "cat", "ran"), "it's\n", "schemaVersion")
 	expect.Contains(t, second.run(t, "cat", second.summary()), "quay.io/t/locked:1")
 	if name := inputs["cluster"]; name != "" {
 		c := &kindCluster{rig: second.rig, name: name}

@@ -3,6 +3,7 @@
 //	say            print the file /message
 //	sleep          do that, and then wait for SIGTERM
 //	get URL…       print the status and body of each URL
+//	fetch URL REF  do as get, and then print the manifest of an image
 //	copy SRC DST   copy an image between plain-HTTP registries
 //	upstream JSON  serve a mock registry with those options on port 5000
 //	site JSON      serve those files by path, and a Helm repository under /charts/, on port 5000
@@ -51,6 +52,13 @@ func run(command string, args []string) error {
 			}
 		}
 		return nil
+	case "fetch":
+		if err := get(args[0]); err != nil {
+			return err
+		}
+		manifest, err := crane.Manifest(args[1])
+		fmt.Println(string(manifest))
+		return err
 	case "copy":
 		return crane.Copy(args[0], args[1], crane.Insecure)
 	case "upstream":
