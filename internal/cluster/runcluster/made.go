@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kreg-dev/kreg/internal/cluster"
 )
@@ -60,15 +61,20 @@ func (s *Set) beforeKubeadm(ctx context.Context, c *member, node cluster.Node) e
 	return nil
 }
 
+// checkSeal asks more than once, since the node may just be lifting the seal of the run before.
 func (s *Set) checkSeal(ctx context.Context, node cluster.Node) error {
-	sealed, err := s.Manager.CheckSeal(ctx, node)
-	if err != nil {
-		return fmt.Errorf("node %s: %w", node.Name, err)
+	const tries, pause = 10, 200 * time.Millisecond
+	for range tries {
+		sealed, err := s.Manager.CheckSeal(ctx, node)
+		if err != nil {
+			return fmt.Errorf("node %s: %w", node.Name, err)
+		}
+		if sealed {
+			return nil
+		}
+		time.Sleep(pause)
 	}
-	if !sealed {
-		return fmt.Errorf("node %s is not sealed", node.Name)
-	}
-	return nil
+	return fmt.Errorf("node %s is not sealed: see `kreg doctor`", node.Name)
 }
 
 // settle notes how a step of wiring a node went. The caller holds c.mu.
