@@ -125,7 +125,7 @@ func olmAPI(flags *cli.Context) (olm.API, error) {
 	}
 	api, err := olm.ParseAPI(flags.String("olm"))
 	if err != nil {
-		return "", usageErrorf("--olm: %v", err)
+		return "", usageErrorf("--olm: %w", err)
 	}
 	return api, nil
 }

@@ -33,11 +33,11 @@ type component struct {
 	objects []*unstructured.Unstructured
 }
 
-func (c component) String() string {
-	if c.version == "" {
-		return c.name
+func (comp component) String() string {
+	if comp.version == "" {
+		return comp.name
 	}
-	return c.name + " " + c.version
+	return comp.name + " " + comp.version
 }
 
 // Fetch downloads a release, which needs no cluster. It includes the latest cert-manager even

@@ -66,8 +66,8 @@ func (m *Manifests) ensureCertManager(ctx context.Context, c *kube.Client, log l
 }
 
 // otherRelease describes what the cluster has in the component's place. It is "" if that is nothing, or this release.
-func (p component) otherRelease(ctx context.Context, c *kube.Client) (string, error) {
-	for _, obj := range p.objects {
+func (comp component) otherRelease(ctx context.Context, c *kube.Client) (string, error) {
+	for _, obj := range comp.objects {
 		if !crdv1.Is(obj) {
 			continue
 		}
@@ -76,33 +76,33 @@ func (p component) otherRelease(ctx context.Context, c *kube.Client) (string, er
 			continue
 		}
 		if err != nil {
-			return "", fmt.Errorf("looking for %s in the cluster: %w", p.name, err)
+			return "", fmt.Errorf("looking for %s in the cluster: %w", comp.name, err)
 		}
-		if release := live.GetAnnotations()[releaseAnnotation]; release != p.String() {
-			return cmp.Or(release, "the "+p.name+" that something else installed"), nil
+		if release := live.GetAnnotations()[releaseAnnotation]; release != comp.String() {
+			return cmp.Or(release, "the "+comp.name+" that something else installed"), nil
 		}
 	}
 	return "", nil
 }
 
-func (p component) install(ctx context.Context, c *kube.Client, log logrus.FieldLogger) error {
-	log.Infof("installing %s", p)
+func (comp component) install(ctx context.Context, c *kube.Client, log logrus.FieldLogger) error {
+	log.Infof("installing %s", comp)
 	var objects []*unstructured.Unstructured
-	for _, obj := range p.objects {
+	for _, obj := range comp.objects {
 		if crdv1.Is(obj) {
 			obj = obj.DeepCopy()
 			meta := metav1.ObjectMeta{Annotations: obj.GetAnnotations()}
-			metav1.SetMetaDataAnnotation(&meta, releaseAnnotation, p.String())
+			metav1.SetMetaDataAnnotation(&meta, releaseAnnotation, comp.String())
 			obj.SetAnnotations(meta.Annotations)
 		}
 		objects = append(objects, obj)
 	}
 	applied, err := c.Apply(ctx, "", objects...)
 	if err != nil {
-		return fmt.Errorf("installing %s: %w", p, err)
+		return fmt.Errorf("installing %s: %w", comp, err)
 	}
 	if err := wait(ctx, c, kube.RefsOf(applied)); err != nil {
-		return fmt.Errorf("installing %s: %w", p, err)
+		return fmt.Errorf("installing %s: %w", comp, err)
 	}
 	return nil
 }
