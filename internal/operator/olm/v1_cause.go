@@ -68,6 +68,10 @@ func (v *installerV1) explain(ctx context.Context, progress *metav1.Condition, i
 	if matches(`error (creating image source|copying image|getting manifest)|pinging container registry`, message) {
 		return v.explainPull(ctx, image, message)
 	}
+	// OLM reports this as a failure for as long as it downloads a catalog's new content.
+	if matches(`cache for catalog ".*" not found`, message) {
+		return kube.State{Reason: "operator-controller has not yet loaded the catalog"}
+	}
 	state := kube.State{Reason: message, Permanent: progress.Status == metav1.ConditionFalse}
 	for _, known := range knownCauses() {
 		if matches(known.pattern, progress.Message) {

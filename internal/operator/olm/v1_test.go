@@ -270,3 +270,17 @@ func TestV1TakesNoEarlierFailureForANewOne(t *testing.T) {
 	c.Stall(100)
 	expect.OK(t, c.subscribe(""))
 }
+
+func TestV1WaitsWhileTheControllerLoadsTheCatalog(t *testing.T) {
+	c := newClusterV1(t, olmtest.ReleaseV1{})
+	c.Failures["example.com/bundle:3"] = `error walking catalogs: cache for catalog "catalog" not found`
+	tick, reads := c.BeforeRead, 0
+	c.BeforeRead = func() {
+		reads++
+		if reads == 200 { // Well past the grace period's polls.
+			clear(c.Failures)
+		}
+		tick()
+	}
+	expect.OK(t, c.subscribe(""))
+}
