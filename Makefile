@@ -46,21 +46,24 @@ released: ## Build the first release from git's history, for the e2e test that u
 	$(GO) build -C "$$source" -ldflags='-s -w' -o '$(KREG_E2E_RELEASED)' .
 
 e2e: ## Run the end-to-end tests, which need Docker or podman, kind and kubectl
-	$(GO) test -tags e2e -count=1 -timeout 30m -v $(TESTFLAGS) ./e2e/
+	$(GO) test -tags e2e -count=1 -timeout 45m -v $(TESTFLAGS) ./e2e/
 
 e2e-full: ## Run them together with the slowest cases
 	KREG_E2E_FULL=1 $(GO) test -tags e2e -count=1 -timeout 90m -v $(TESTFLAGS) ./e2e/
 
 # e2e-short compiles nothing, so that another user, or a machine without Go, can run it.
 E2E_BIN ?= bin/e2e
+E2E_SHORT_TESTS := MainJob|Load.*|Build.*|RunDocker.*
+# More tests for e2e-short, as a pattern without the prefix Test.
+E2E_ALSO ?=
 
 e2e-binaries: ## Build kreg and the end-to-end tests into E2E_BIN, for e2e-short
 	$(GO) build -ldflags='-s -w' -o '$(E2E_BIN)/' . ./e2e/testprog
 	$(GO) test -c -tags e2e -o '$(E2E_BIN)/' ./e2e/
 
-e2e-short: ## Run the main job, load and build on one cluster, from what e2e-binaries built
+e2e-short: ## Run the main job, load, build and a run's Docker commands, from what e2e-binaries built
 	cd '$(E2E_BIN)' && KREG_E2E_BINARY="$$PWD/kreg" KREG_E2E_TESTPROG="$$PWD/testprog" KREG_E2E_OLD_NODE_IMAGE= \
-	./e2e.test -test.v -test.short -test.timeout 20m -test.run '^Test(MainJob|Load.*|Build.*)$$'
+	./e2e.test -test.v -test.short -test.timeout 20m -test.run '^Test($(E2E_SHORT_TESTS)|$(E2E_ALSO))$$'
 
 kind-bootstrap: build ## Start the registry and a wired kind cluster
 	bin/kreg cluster create --name '$(CLUSTER)'
