@@ -40,7 +40,7 @@ func (k *kreg) nodeAt(project, address string) *node {
 	req.Header.Set(api.ClusterHeader, "dev")
 	req.Header.Set(api.ProjectHeader, project)
 	req.Header.Set(api.HomeHeader, "localhost:5001")
-	resp := expect.Must(http.DefaultClient.Do(req))
+	resp := expect.Must(http.DefaultClient.Do(req)) //nolint:bodyclose // The clean-up closes it.
 	k.t.Cleanup(func() { resp.Body.Close() })
 	n := &node{t: k.t, states: json.NewDecoder(resp.Body), leave: leave}
 	expect.OK(k.t, n.states.Decode(&n.NodeState))
