@@ -100,7 +100,9 @@ func TestBundleApplyLeavesOnlyTheNewVersion(t *testing.T) {
 	c.kreg(t, "fake-operator", "create", "--name", name, "--versions", "0.1.0", "--webhooks", "validating,mutating", "--output-dir", ".")
 	c.kreg(t, "fake-operator", "create", "--name", name, "--versions", "0.2.0", "--output-dir", ".")
 	t.Cleanup(func() { c.kubectl(t, "delete", "-k", "out", "--wait=false", "--ignore-not-found") })
-	c.apply(t, c.kreg(t, "bundle", "convert", "./0.1.0", "-n", name, "--target-namespace", name+"-a"))
+	first := c.write(t, "first.yaml", c.kreg(t, "bundle", "convert", "./0.1.0", "-n", name, "--target-namespace", name+"-a"))
+	// An apply removes only the fields of its own manager, such as the volumes of a dropped webhook.
+	c.kubectl(t, "apply", "--server-side", "--field-manager=kreg", "-f", first)
 	// The fake operator serves no API, so this stands for one that 0.1.0 had.
 	c.apply(t, fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%[1]s.test, labels: {%[2]s: %[1]s, %[3]s: %[1]s}},
 spec: {group: %[1]s.test, version: v1, groupPriorityMinimum: 1, versionPriority: 1}}`, name, bundle.PackageLabel, bundle.NamespaceLabel))
