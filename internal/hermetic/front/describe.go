@@ -8,23 +8,6 @@ import (
 	"strconv"
 )
 
-// object is JSON of which the front changes a field or two, and keeps the rest as it is.
-type object map[string]json.RawMessage
-
-// field returns the zero value for a field that is absent or of another type.
-func field[T any](o object, key string) (value T) {
-	_ = json.Unmarshal(o[key], &value)
-	return value
-}
-
-func encode[T string | []string | object | []object](value T) []byte {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // These types always encode.
-	return bytes.TrimSpace(encoded.Bytes())
-}
-
 // withEdit has the body of a successful answer pass through edit.
 func withEdit(r *http.Request, edit func(body []byte) []byte) *http.Request {
 	return withAnswerHook(r, func(response *http.Response) error {

@@ -1,19 +1,14 @@
 package front
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/docker/cli/cli/config/credentials"
-	"github.com/docker/docker/api/types/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/kreg-dev/kreg/internal/image"
 	"github.com/kreg-dev/kreg/internal/image/imageref"
-	"github.com/kreg-dev/kreg/internal/upstream"
 )
 
 // setQuery replaces a parameter, or removes it if there are no values.
@@ -59,38 +54,4 @@ func parsePlatform(text string) *v1.Platform {
 		return nil
 	}
 	return &platforms[0]
-}
-
-// pullLogin returns the login that a client sends with the pull of an image, by its registry.
-func pullLogin(r *http.Request, name string) map[string]upstream.Credential {
-	config, err := registry.DecodeAuthConfig(r.Header.Get(registry.AuthHeader))
-	if err != nil {
-		return nil // The engine ignores it too.
-	}
-	ref, _ := imageref.Home{}.Parse(name)
-	host, _, _ := ref.Upstream()
-	return map[string]upstream.Credential{host: credential(*config)}
-}
-
-// buildLogins returns the logins that a client sends with a build, by registry.
-func buildLogins(r *http.Request) map[string]upstream.Credential {
-	var configs map[string]registry.AuthConfig
-	encoded := base64.NewDecoder(base64.URLEncoding, strings.NewReader(r.Header.Get("X-Registry-Config")))
-	if json.NewDecoder(encoded).Decode(&configs) != nil {
-		return nil
-	}
-	logins := map[string]upstream.Credential{}
-	for server, config := range configs {
-		logins[imageref.CanonicalHost(credentials.ConvertToHostname(server))] = credential(config)
-	}
-	return logins
-}
-
-func credential(config registry.AuthConfig) upstream.Credential {
-	return upstream.Credential{
-		Username:      config.Username,
-		Password:      config.Password,
-		IdentityToken: config.IdentityToken,
-		RegistryToken: config.RegistryToken,
-	}
 }

@@ -9,15 +9,8 @@ import (
 	"net/http"
 	"regexp"
 
-	"github.com/docker/cli/cli/config/credentials"
-	"github.com/docker/docker/api/types/registry"
-
 	"github.com/kreg-dev/kreg/internal/hermetic/engineimage"
-	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
-
-// maxDocument bounds the JSON that the front reads of a request.
-const maxDocument = 16 << 20
 
 // held returns the name to give the engine for an image that a client takes it to have.
 func (h *imageHandler) held(ctx context.Context, name string) (string, error) {
@@ -83,11 +76,6 @@ func (h *imageHandler) load(w http.ResponseWriter, r *http.Request, _ string) er
 	return nil
 }
 
-type readCloser struct {
-	io.Reader
-	io.Closer
-}
-
 func (h *imageHandler) remove(w http.ResponseWriter, r *http.Request, name string) error {
 	// podman's client removes several at once.
 	isBatch := isLibpod(r) && name == "remove"
@@ -120,25 +108,6 @@ func (h *imageHandler) push(w http.ResponseWriter, r *http.Request, name string)
 	return h.pass(w, r)
 }
 
-// login accepts any login to an outside registry while the run is offline, since nothing then uses it.
-func (h *imageHandler) login(w http.ResponseWriter, r *http.Request, _ string) error {
-	if !h.images.Offline {
-		return h.pass(w, r)
-	}
-	body, err := readBody(w, r)
-	if err != nil {
-		return err
-	}
-	var config registry.AuthConfig
-	_ = json.Unmarshal(body, &config) // What is malformed logs nobody in.
-	host := cmp.Or(credentials.ConvertToHostname(config.ServerAddress), imageref.DockerHub)
-	if !h.images.IsOutside(host + "/any") {
-		return h.pass(w, r)
-	}
-	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(registry.AuthenticateOKBody{Status: "Login not checked, since kreg is offline"})
-}
-
 // createContainer leaves a missing image to the engine, whose 404 has the client pull it with its login.
 func (h *imageHandler) createContainer(w http.ResponseWriter, r *http.Request, _ string) error {
 	body, err := readBody(w, r)
@@ -164,19 +133,6 @@ func (h *imageHandler) createContainer(w http.ResponseWriter, r *http.Request, _
 		setBody(r, encode(config))
 	}
 	return h.pass(w, r)
-}
-
-// readBody leaves the request a copy of what it returns.
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxDocument))
-	setBody(r, body)
-	return body, err
-}
-
-func setBody(r *http.Request, body []byte) {
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	r.ContentLength = int64(len(body))
-	r.TransferEncoding = nil
 }
 
 // leaveToEngine is for what the engine is sure to fetch past kreg, which offline is an error.
