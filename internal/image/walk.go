@@ -1,6 +1,7 @@
 package image
 
 import (
+	"errors"
 	"iter"
 	"slices"
 
@@ -27,6 +28,14 @@ func (m *Manifest) Images() iter.Seq[*Manifest] {
 			}
 		}
 	}
+}
+
+// FirstImage returns the first of [Manifest.Images]: for one platform, the one to run.
+func (m *Manifest) FirstImage() (*Manifest, error) {
+	for first := range m.Images() {
+		return first, nil
+	}
+	return nil, errors.New("its index lists no image")
 }
 
 func (m *Manifest) hasImage() bool {

@@ -45,6 +45,20 @@ func Namespace(name string) Ref {
 	return Ref{APIVersion: "v1", Kind: "Namespace", Name: name}
 }
 
+// Deployment names a Deployment. With no name, it is the kind, to list by.
+func Deployment(namespace, name string) Ref {
+	return Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: name}
+}
+
+// Kinds names kinds of one API version, with no namespace or name.
+func Kinds(apiVersion string, kinds ...string) []Ref {
+	refs := make([]Ref, len(kinds))
+	for i, kind := range kinds {
+		refs[i] = Ref{APIVersion: apiVersion, Kind: kind}
+	}
+	return refs
+}
+
 // NewObject returns an object that has only the type and the name of r.
 func (r Ref) NewObject() *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}

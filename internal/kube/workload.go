@@ -155,7 +155,7 @@ func (c *Client) inspectJob(ctx context.Context, job *batchv1.Job) (State, error
 // settled holds a finished rollout back while an old pod is still stopping,
 // since that pod goes on reconciling objects and answering webhooks.
 func (c *Client) settled(ctx context.Context, deployment *appsv1.Deployment) (State, error) {
-	ref := Ref{"apps/v1", "Deployment", deployment.Namespace, deployment.Name}
+	ref := Deployment(deployment.Namespace, deployment.Name)
 	pods, err := c.ownedPods(ctx, ref, deployment.Spec.Selector)
 	if err != nil {
 		return State{}, err

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
 // propertiesAnnotation holds a JSON list of properties on a CSV.
@@ -51,9 +53,9 @@ func (b *Bundle) describeRequirements() []string {
 	for _, dependency := range b.Dependencies {
 		needs = append(needs, describeRequirement(dependency))
 	}
-	for _, property := range b.allProperties() {
-		if strings.HasSuffix(property.Type, ".required") || property.Type == "olm.constraint" {
-			needs = append(needs, describeRequirement(property))
+	for _, p := range b.allProperties() {
+		if strings.HasSuffix(p.Type, ".required") || p.Type == property.TypeConstraint {
+			needs = append(needs, describeRequirement(p))
 		}
 	}
 	for _, crd := range b.CSV.Spec.CustomResourceDefinitions.Required {

@@ -58,7 +58,7 @@ func checkProperty(at place, p Property) {
 		at.errorf("no catalog takes this %s property: %v", p.Type, err)
 		return
 	}
-	if p.Type == "olm.constraint" {
+	if p.Type == property.TypeConstraint {
 		checkConstraint(at, p.Value)
 	}
 }
@@ -78,11 +78,11 @@ func checkDependency(at place, dependency Property) {
 		if value.Group == "" || value.Version == "" || value.Kind == "" {
 			at.field("value").errorf("needs a group, a version and a kind")
 		}
-	case "olm.label":
+	case property.TypeLabel:
 		if value.Label == "" {
 			at.field("value").errorf("needs a label")
 		}
-	case "olm.constraint":
+	case property.TypeConstraint:
 		checkConstraint(at.field("value"), dependency.Value)
 	default:
 		at.field("type").errorf("%q is not one of olm.package, olm.gvk, olm.label and olm.constraint", dependency.Type)

@@ -3,6 +3,8 @@ package bundle
 import (
 	"slices"
 	"strings"
+
+	"github.com/kreg-dev/kreg/operator/internal/property"
 )
 
 // ValidateForOLMv1 is [Bundle.Validate] with what only OLM v1 refuses: an error
@@ -26,25 +28,26 @@ func (b *Bundle) checkV1Dependencies(csv place) {
 		at.errorf("OLM v1 refuses a bundle that depends on %s, even where that is installed; "+
 			"drop the dependency, and have users install it first", need)
 	}
+	dependedOn := []string{property.TypePackage, property.TypeGVK, property.TypeConstraint}
 	dependencies := csv.problems.at(b.saved.dependencies, dependenciesFile).field("dependencies")
 	for i, dependency := range b.Dependencies {
-		if slices.Contains([]string{"olm.package", "olm.gvk", "olm.constraint"}, dependency.Type) {
+		if slices.Contains(dependedOn, dependency.Type) {
 			refuse(dependencies.index(i), describeRequirement(dependency))
 		}
 	}
 
-	required := []string{"olm.package.required", "olm.gvk.required", "olm.constraint"}
+	required := []string{property.TypePackageRequired, property.TypeGVKRequired, property.TypeConstraint}
 	properties := csv.problems.at(b.saved.properties, propertiesFile).field("properties")
-	for i, property := range b.Properties {
-		if slices.Contains(required, property.Type) {
-			refuse(properties.index(i), describeRequirement(property))
+	for i, p := range b.Properties {
+		if slices.Contains(required, p.Type) {
+			refuse(properties.index(i), describeRequirement(p))
 		}
 	}
 	// Validate reports an annotation that cannot be read.
 	inCSV, _ := b.csvProperties()
-	for _, property := range inCSV {
-		if slices.Contains(required, property.Type) {
-			refuse(csv.field("metadata.annotations").key(propertiesAnnotation), describeRequirement(property))
+	for _, p := range inCSV {
+		if slices.Contains(required, p.Type) {
+			refuse(csv.field("metadata.annotations").key(propertiesAnnotation), describeRequirement(p))
 		}
 	}
 

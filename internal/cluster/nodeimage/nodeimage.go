@@ -223,11 +223,11 @@ func (p Provider) load(ctx context.Context, ref imageref.Ref) error {
 	if err != nil {
 		return err
 	}
-	images := slices.Collect(m.Images())
-	if len(images) == 0 {
-		return errors.New("its index lists no image")
+	chosen, err := m.FirstImage()
+	if err != nil {
+		return err
 	}
-	nodeImage, err := images[0].Image(ctx)
+	nodeImage, err := chosen.Image(ctx)
 	if err != nil {
 		return err
 	}

@@ -76,9 +76,7 @@ func (s *Set) onCreate(r *http.Request, libpod bool) error {
 	if err != nil || edited == nil {
 		return err
 	}
-	r.Body = io.NopCloser(bytes.NewReader(edited))
-	r.ContentLength = int64(len(edited))
-	r.TransferEncoding = nil
+	front.SetBody(r, edited)
 	return nil
 }
 

@@ -2,7 +2,6 @@ package engineimage
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kreg-dev/kreg/internal/image"
@@ -47,11 +46,10 @@ func (j *job) load(ctx context.Context, digest string) (*heldImage, error) {
 	if err != nil {
 		return nil, err
 	}
-	images := slices.Collect(m.Images())
-	if len(images) == 0 {
-		return nil, errors.New("its index lists no image")
+	chosen, err := m.FirstImage()
+	if err != nil {
+		return nil, err
 	}
-	chosen := images[0]
 	name := loadedName(j.ref, digest)
 	if !(image.Platforms{j.platform}).Include(&j.Engine.Platform) {
 		name = loadedName(j.ref, chosen.Digest.String())

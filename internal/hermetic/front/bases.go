@@ -28,13 +28,7 @@ func (o buildOptions) dockerfileArgs(native v1.Platform) map[string]string {
 	if o.platform != nil {
 		target = *o.platform
 	}
-	args := map[string]string{}
-	for prefix, platform := range map[string]v1.Platform{"BUILD": native, "TARGET": target} {
-		args[prefix+"PLATFORM"] = platform.String()
-		args[prefix+"OS"] = platform.OS
-		args[prefix+"ARCH"] = platform.Architecture
-		args[prefix+"VARIANT"] = platform.Variant
-	}
+	args := dockerfile.PlatformArgs(native.String(), target.String())
 	maps.Copy(args, o.args)
 	return args
 }

@@ -13,11 +13,12 @@ const maxDocument = 16 << 20
 // readBody leaves the request a copy of what it returns.
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxDocument))
-	setBody(r, body)
+	SetBody(r, body)
 	return body, err
 }
 
-func setBody(r *http.Request, body []byte) {
+// SetBody replaces the body that the engine will get.
+func SetBody(r *http.Request, body []byte) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	r.ContentLength = int64(len(body))
 	r.TransferEncoding = nil

@@ -130,7 +130,7 @@ func (h *imageHandler) createContainer(w http.ResponseWriter, r *http.Request, _
 	}
 	if result.Name != name {
 		config[key] = encode(result.Name)
-		setBody(r, encode(config))
+		SetBody(r, encode(config))
 	}
 	return h.pass(w, r)
 }

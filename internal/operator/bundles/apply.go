@@ -118,26 +118,21 @@ func (a Applier) leftovers(ctx context.Context, installation labels.Set, current
 // prunableKinds are those that a conversion makes, but for CRDs and Namespaces,
 // whose deletion would take users' objects along.
 func prunableKinds() []kube.Ref {
-	var refs []kube.Ref
-	add := func(apiVersion string, kinds ...string) {
-		for _, kind := range kinds {
-			refs = append(refs, kube.Ref{APIVersion: apiVersion, Kind: kind})
-		}
-	}
-	add("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
-	add("apiregistration.k8s.io/v1", "APIService")
-	add("apps/v1", "Deployment")
-	add("v1", "ConfigMap", "Secret", "Service", "ServiceAccount")
-	add("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role")
-	add("networking.k8s.io/v1", "NetworkPolicy")
-	add("policy/v1", "PodDisruptionBudget")
-	add("scheduling.k8s.io/v1", "PriorityClass")
-	add("cert-manager.io/v1", "Certificate", "Issuer")
-	add("monitoring.coreos.com/v1", "PodMonitor", "PrometheusRule", "ServiceMonitor")
-	add("autoscaling.k8s.io/v1", "VerticalPodAutoscaler")
-	add("console.openshift.io/v1",
-		"ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin", "ConsoleQuickStart", "ConsoleYAMLSample")
-	return refs
+	return slices.Concat(
+		kube.Kinds("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
+		kube.Kinds("apiregistration.k8s.io/v1", "APIService"),
+		kube.Kinds("apps/v1", "Deployment"),
+		kube.Kinds("v1", "ConfigMap", "Secret", "Service", "ServiceAccount"),
+		kube.Kinds("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role"),
+		kube.Kinds("networking.k8s.io/v1", "NetworkPolicy"),
+		kube.Kinds("policy/v1", "PodDisruptionBudget"),
+		kube.Kinds("scheduling.k8s.io/v1", "PriorityClass"),
+		kube.Kinds("cert-manager.io/v1", "Certificate", "Issuer"),
+		kube.Kinds("monitoring.coreos.com/v1", "PodMonitor", "PrometheusRule", "ServiceMonitor"),
+		kube.Kinds("autoscaling.k8s.io/v1", "VerticalPodAutoscaler"),
+		kube.Kinds("console.openshift.io/v1",
+			"ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin", "ConsoleQuickStart", "ConsoleYAMLSample"),
+	)
 }
 
 func names(refs []kube.Ref) []string {

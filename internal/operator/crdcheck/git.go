@@ -31,9 +31,7 @@ func (in *reader) openRevision(ctx context.Context, name, path string) (source, 
 	if err != nil {
 		return source{}, files.LabelError(err)
 	}
-	for i := range s.objects {
-		s.objects[i].File = files.Label(s.objects[i].File)
-	}
+	files.LabelObjects(s.objects)
 	s.unbuilt = files.Label(s.unbuilt)
 	s.kustomization = ""
 	return s, nil

@@ -139,7 +139,7 @@ func (in Installer) locate(ctx context.Context, p *Plan) {
 		return
 	}
 	// A user who may not list Deployments keeps the default.
-	allDeployments := kube.Ref{APIVersion: "apps/v1", Kind: "Deployment"}
+	allDeployments := kube.Deployment("", "")
 	operators, _ := kube.ListAs[appsv1.Deployment](ctx, in.Kube, allDeployments, "app=catalog-operator")
 	for _, operator := range operators {
 		p.catalogNamespace = operator.Namespace
@@ -168,7 +168,7 @@ func namespaceFlag(args []string) string {
 func deployments(csv *v1alpha1.ClusterServiceVersion) []kube.Ref {
 	var refs []kube.Ref
 	for _, d := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
-		refs = append(refs, kube.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: csv.Namespace, Name: d.Name})
+		refs = append(refs, kube.Deployment(csv.Namespace, d.Name))
 	}
 	return refs
 }

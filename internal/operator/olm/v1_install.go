@@ -55,7 +55,7 @@ func (in Installer) applyV1(ctx context.Context, p Plan) (Result, error) {
 	result.Channel = v.channel.Channel
 	result.CSV = v.target.Name
 	result.Version = v.target.Version
-	result.Deployments, err = in.owned(ctx, deploymentRef(v.namespace, ""), v.form.name)
+	result.Deployments, err = in.owned(ctx, kube.Deployment(v.namespace, ""), v.form.name)
 	if err != nil {
 		return result, err
 	}

@@ -47,14 +47,14 @@ func (in Installer) readReleaseV1(ctx context.Context) (releaseV1, error) {
 	}
 
 	// Their labels differ between releases. A user who may not list them loses only advice.
-	all, _ := kube.ListAs[appsv1.Deployment](ctx, in.Kube, deploymentRef("", ""), "")
+	all, _ := kube.ListAs[appsv1.Deployment](ctx, in.Kube, kube.Deployment("", ""), "")
 	for _, deployment := range all {
 		switch deployment.Name {
 		case "operator-controller-controller-manager":
 			release.allNamespacesOnly = !release.hasConfig && !enablesGate(deployment, watchGate)
 			fallthrough
 		case "catalogd-controller-manager":
-			release.controllers = append(release.controllers, deploymentRef(deployment.Namespace, deployment.Name))
+			release.controllers = append(release.controllers, kube.Deployment(deployment.Namespace, deployment.Name))
 		}
 	}
 	return release, nil
@@ -68,8 +68,4 @@ func enablesGate(deployment *appsv1.Deployment, gate string) bool {
 		}
 	}
 	return false
-}
-
-func deploymentRef(namespace, name string) kube.Ref {
-	return kube.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: namespace, Name: name}
 }

@@ -34,7 +34,7 @@ func (in Installer) uninstallV1(ctx context.Context, p Plan) error {
 
 // removeExtension waits until the extension's Deployments have gone too.
 func (in Installer) removeExtension(ctx context.Context, extension *clusterExtension) error {
-	workloads, err := in.owned(ctx, deploymentRef(extension.Spec.Namespace, ""), extension.Name)
+	workloads, err := in.owned(ctx, kube.Deployment(extension.Spec.Namespace, ""), extension.Name)
 	if err != nil {
 		return err
 	}

@@ -149,13 +149,13 @@ func (v *installerV1) inspectControllers(ctx context.Context) (kube.State, error
 }
 
 func (v *installerV1) inspectOperator(ctx context.Context) (kube.State, error) {
-	all, err := kube.ListAs[appsv1.Deployment](ctx, v.Kube, deploymentRef(v.namespace, ""), ownedBy(v.form.name))
+	all, err := kube.ListAs[appsv1.Deployment](ctx, v.Kube, kube.Deployment(v.namespace, ""), ownedBy(v.form.name))
 	if err != nil {
 		return kube.State{}, err
 	}
 	var refs []kube.Ref
 	for _, deployment := range all {
-		workload := deploymentRef(deployment.Namespace, deployment.Name)
+		workload := kube.Deployment(deployment.Namespace, deployment.Name)
 		watched := deployment.Spec.Template.Annotations[targetsAnnotation]
 		if len(v.targets) > 0 && watched != v.targets[0] {
 			reason := fmt.Sprintf("OLM has not told %s to watch only %s; %s", workload, v.targets[0], watchAdvice)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kreg-dev/kreg/internal/host/program"
+	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
 
 // Repository is the git repository around a folder.
@@ -50,6 +51,13 @@ type Copy struct {
 
 // Label writes each path of the copy in a text as REV:PATH.
 func (c Copy) Label(text string) string { return c.labels.Replace(text) }
+
+// LabelObjects is Label for the file that each object came from.
+func (c Copy) LabelObjects(objects []kubeyaml.Object) {
+	for i := range objects {
+		objects[i].File = c.Label(objects[i].File)
+	}
+}
 
 // LabelError is Label for an error. That of the zero Copy returns err as it is.
 func (c Copy) LabelError(err error) error {

@@ -75,18 +75,13 @@ func (r *pathRun) kindsCalled(crds []*definition, kind, group string) []kube.Ref
 
 // builtInKinds returns those that a check can name without an apiVersion.
 func builtInKinds() []kube.Ref {
-	var refs []kube.Ref
-	add := func(apiVersion string, kinds ...string) {
-		for _, kind := range kinds {
-			refs = append(refs, kube.Ref{APIVersion: apiVersion, Kind: kind})
-		}
-	}
-	add("v1", "ConfigMap", "Namespace", "Pod", "Secret", "Service", "ServiceAccount")
-	add("v1", "PersistentVolume", "PersistentVolumeClaim")
-	add("apps/v1", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")
-	add("batch/v1", "CronJob", "Job")
-	add("networking.k8s.io/v1", "Ingress", "NetworkPolicy")
-	add("rbac.authorization.k8s.io/v1", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
-	add("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-	return refs
+	return slices.Concat(
+		kube.Kinds("v1", "ConfigMap", "Namespace", "Pod", "Secret", "Service", "ServiceAccount"),
+		kube.Kinds("v1", "PersistentVolume", "PersistentVolumeClaim"),
+		kube.Kinds("apps/v1", "DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"),
+		kube.Kinds("batch/v1", "CronJob", "Job"),
+		kube.Kinds("networking.k8s.io/v1", "Ingress", "NetworkPolicy"),
+		kube.Kinds("rbac.authorization.k8s.io/v1", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"),
+		kube.Kinds("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+	)
 }

@@ -21,6 +21,8 @@ const (
 	TypeObject          = "olm.bundle.object"
 	TypeCSVMetadata     = "olm.csv.metadata"
 	TypeChannel         = "olm.channel"
+	TypeConstraint      = "olm.constraint"
+	TypeLabel           = "olm.label"
 )
 
 // MaxRelease is the length to which the ClusterServiceVersion CRD limits spec.release.

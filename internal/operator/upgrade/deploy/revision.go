@@ -57,8 +57,6 @@ func (f Fetcher) readAtRevision(ctx context.Context, name, path string) ([]kubey
 	if err != nil {
 		return nil, files.LabelError(err)
 	}
-	for i := range objs {
-		objs[i].File = files.Label(objs[i].File)
-	}
+	files.LabelObjects(objs)
 	return objs, nil
 }
