@@ -53,7 +53,8 @@ func runLoad(ctx context.Context, inv *invocation) error {
 			fmt.Fprintf(w, "%s@%s\n", result.Name, result.Digest)
 		}
 	})
-	return errors.Join(loadErr, printErr, handleStalePods(ctx, inv, results))
+	podsErr := handleStalePods(ctx, inv, results)
+	return errors.Join(loadErr, printErr, podsErr)
 }
 
 func handleStalePods(ctx context.Context, inv *invocation, loaded []load.Result) error {

@@ -75,6 +75,7 @@ func runServe(ctx context.Context, inv *invocation) error {
 		options.Parent.PasswordEnv = "KREG_PARENT_PASSWORD"
 	}
 	inv.log.SetFormatter(stampedFormatter{})
-	defer resident.Trim()()
+	endTrim := resident.Trim()
+	defer endTrim()
 	return inv.ws.Serve(ctx, options)
 }

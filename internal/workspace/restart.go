@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,10 +27,7 @@ func (w *Workspace) WarnOfStalePods(ctx context.Context, loaded []load.Result) e
 
 	err = w.eachWithStalePods(ctx, c, loaded, func(in rollout.Cluster, stale []rollout.Workload) error {
 		for _, workload := range stale {
-			cure := workload.Obstacle()
-			if cure == "" {
-				cure = "`kreg load --restart` rolls it"
-			}
+			cure := cmp.Or(workload.Obstacle(), "`kreg load --restart` rolls it")
 			w.log.Warnf("%s; %s", describeStale(in, workload), cure)
 		}
 		return nil
@@ -64,7 +62,8 @@ func (w *Workspace) RestartStalePods(ctx context.Context, loaded []load.Result, 
 			w.log.Infof("Restarting %s in the cluster %s", workload, in.Name)
 			restartable = append(restartable, workload)
 		}
-		return errors.Join(append(failures, in.Restart(ctx, restartable))...)
+		failures = append(failures, in.Restart(ctx, restartable))
+		return errors.Join(failures...)
 	})
 }
 

@@ -17,7 +17,8 @@ func (b *Bundle) checkMetadata(problems *Problems, thorough bool) {
 	annotations := problems.at(b.saved.annotations, annotationsFile).field("annotations")
 	before := len(*problems)
 	annotations.key(packageAnnotation).checkName(b.Package, content.IsLabelValue)
-	if isLabel := len(*problems) == before; isLabel && thorough {
+	isLabel := len(*problems) == before
+	if isLabel && thorough {
 		// A catalog asks more of the name than a conversion does.
 		annotations.key(packageAnnotation).checkValue(b.Package, validation.IsDNS1123Label)
 	}

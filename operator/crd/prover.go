@@ -171,7 +171,8 @@ func (p prover) evaluateEquals(t *term) (value, ok bool) {
 	}
 	if constant, ok := enumText(t.args[1]); ok {
 		values, listed := p.values(t.args[0])
-		if possible := slices.Contains(values, constant); listed && (!possible || len(values) == 1) {
+		possible := slices.Contains(values, constant)
+		if listed && (!possible || len(values) == 1) {
 			return possible, true
 		}
 	}
@@ -183,7 +184,8 @@ func (p prover) evaluateEquals(t *term) (value, ok bool) {
 func (p prover) evaluateLoop(t *term) (value, ok bool) {
 	items, item, body := t.args[0], t.args[1], t.args[2]
 	inside := p.inside(t)
-	if whenEmpty := t.op == operators.All; p.place(items) != nil && inside.proves(body, whenEmpty) {
+	whenEmpty := t.op == operators.All
+	if p.place(items) != nil && inside.proves(body, whenEmpty) {
 		return whenEmpty, true
 	}
 	for _, f := range p.known {

@@ -126,7 +126,8 @@ func (f fact) limitsOn(t *term) (limits span, compares bool) {
 		return limits, ok && f.value
 	}
 	open := bound{limit: math.Inf(1)}
-	if isCapped := isLeft == f.value; isCapped {
+	isCapped := isLeft == f.value
+	if isCapped {
 		return span{upper: bound{limits.upper.limit, f.value}, lower: open}, true
 	}
 	return span{upper: open, lower: bound{limits.lower.limit, f.value}}, true

@@ -64,9 +64,11 @@ func (s *Set) beforeUse(ctx context.Context, c *member, node cluster.Node) error
 	if errors.Is(err, cluster.ErrBusy) {
 		return nil
 	}
-	if _, foreign := errors.AsType[foreignError](err); foreign {
+	_, foreign := errors.AsType[foreignError](err)
+	switch {
+	case foreign:
 		s.warn(c, node.Cluster, err)
-	} else if err != nil {
+	case err != nil:
 		if err := s.notCovered(c, node.Cluster, err); err != nil {
 			return err
 		}

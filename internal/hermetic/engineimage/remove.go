@@ -33,6 +33,8 @@ func (s *Supplier) PrepareRemoval(ctx context.Context, name string) (_ string, u
 	if _, err := s.Engine.ImageRemove(ctx, loaded[0], dockerimage.RemoveOptions{}); err != nil {
 		return name, undo, err
 	}
-	// It fails if the image is gone.
-	return name, func() { _ = s.Engine.ImageTag(context.WithoutCancel(ctx), users[0].String(), loaded[0]) }, nil
+	undo = func() {
+		_ = s.Engine.ImageTag(context.WithoutCancel(ctx), users[0].String(), loaded[0]) // It fails if the image is gone.
+	}
+	return name, undo, nil
 }

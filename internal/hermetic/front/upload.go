@@ -32,7 +32,10 @@ func newUpload(body io.Reader, dir string) (*upload, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &upload{body: body, spool: spool}, os.Remove(spool.Name())
+	if err := os.Remove(spool.Name()); err != nil {
+		return nil, errors.Join(err, spool.Close())
+	}
+	return &upload{body: body, spool: spool}, nil
 }
 
 func (u *upload) close() { _ = u.spool.Close() }
@@ -80,7 +83,10 @@ func (u *upload) whole() io.Reader {
 // files get its name, which hides it from COPY.
 func (u *upload) withDockerfile(text []byte) io.ReadCloser {
 	r, w := io.Pipe()
-	go func() { w.CloseWithError(addDockerfile(tar.NewWriter(w), u.whole(), text)) }()
+	go func() {
+		err := addDockerfile(tar.NewWriter(w), u.whole(), text)
+		w.CloseWithError(err)
+	}()
 	return r
 }
 

@@ -99,7 +99,9 @@ func (d *Draft) openFiles(ctx context.Context, s *source.Source) (part, error) {
 	dirs := bundleDirs(files)
 	if len(dirs) == 0 {
 		content, err := catalog.Load(files)
-		if _, kustomizeErr := fs.Stat(files, "kustomization.yaml"); err != nil && kustomizeErr == nil {
+		_, statErr := fs.Stat(files, "kustomization.yaml")
+		isKustomization := statErr == nil
+		if err != nil && isKustomization {
 			_, err = bundle.FromFS(files) // It says how to make a bundle of that.
 		}
 		return part{content: content}, source.Blame(s.Name, err)

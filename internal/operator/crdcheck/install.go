@@ -65,7 +65,11 @@ func refusal(d *definition, fault *field.Error) crd.Finding {
 	if inSchema, found := strings.CutPrefix(setting, "schema.openAPIV3Schema"); found {
 		f.Path, setting = fieldPath(inSchema)
 	}
-	f.Message = "an API server refuses the CRD: " + strings.TrimPrefix(setting+": ", ": ") + brief.Line(fault.ErrorBody())
+	f.Message = "an API server refuses the CRD: "
+	if setting != "" {
+		f.Message += setting + ": "
+	}
+	f.Message += brief.Line(fault.ErrorBody())
 	return f
 }
 

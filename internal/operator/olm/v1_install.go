@@ -195,8 +195,17 @@ func (v *installerV1) hold(ctx context.Context) error {
 
 // setVersion changes the extension's version, whoever set it. Nil removes it.
 func (v *installerV1) setVersion(ctx context.Context, version *string) error {
-	type source map[string]map[string]*string
-	patch, err := json.Marshal(map[string]map[string]source{"spec": {"source": {"catalog": {"version": version}}}})
+	var change struct {
+		Spec struct {
+			Source struct {
+				Catalog struct {
+					Version *string `json:"version"`
+				} `json:"catalog"`
+			} `json:"source"`
+		} `json:"spec"`
+	}
+	change.Spec.Source.Catalog.Version = version
+	patch, err := json.Marshal(change)
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,8 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	defer context.AfterFunc(s.open, cancel)()
 	from.connections, from.cut = context.WithCancel(ctx)
-	defer s.register(from)()
+	unregister := s.register(from)
+	defer unregister()
 	if err := s.follow(ctx, w, from); err != nil && ctx.Err() == nil {
 		s.Log.Warnf("a node of the cluster %s is no longer told its state: %v", from.cluster.Name, err)
 	}

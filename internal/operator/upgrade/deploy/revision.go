@@ -21,7 +21,8 @@ func (f Fetcher) checkOutRelease(ctx context.Context, s plan.Source, r *Release)
 	if !ok || s.OLM != nil {
 		return revision.Copy{}, nil
 	}
-	if isImage := s.Bundle != nil && !f.repository().Knows(ctx, name); isImage {
+	isImage := s.Bundle != nil && !f.repository().Knows(ctx, name)
+	if isImage {
 		return revision.Copy{}, nil
 	}
 	chosen, err := f.repository().Choose(ctx, name)
