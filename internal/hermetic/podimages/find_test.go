@@ -126,7 +126,9 @@ func TestOperands(t *testing.T) {
 		"settings of images": {`imagePullSecrets: [{name: a}], imageFormat: "2", imageServer: "host:80", mode: image,
 			imageRepository: registry.k8s.io`, ""},
 		"prose and history": {`description: "see quay.io/t/a:1", status: {image: "quay.io/t/b:1"}`, ""},
-		"a secret":          {`s: {apiVersion: v1, kind: Secret, stringData: {password: "a.b/c:d", image: "t/a:1"}}`, "t/a:1"},
+		"a registry's login": {`s: {apiVersion: v1, kind: Secret, stringData: {IMAGE_REGISTRY_AUTH: "admin:hunter2",
+			imagePullCredentials: "robot:hunter2"}}, args: [--image-creds=admin:hunter2]`, ""},
+		"a secret": {`s: {apiVersion: v1, kind: Secret, stringData: {password: "a.b/c:d", image: "t/a:1"}}`, "t/a:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			text := "{apiVersion: t/v1, kind: T, " + strings.ReplaceAll(tc.fields, "HEX", hex) + "}"

@@ -31,7 +31,8 @@ var (
 	labelLike = regexp.MustCompile(`^[^/]*\bkubernetes\.io/|:(NoSchedule|PreferNoSchedule|NoExecute)$`)
 	// imageSetting matches the keys that say something about an image other than its name.
 	imageSetting = regexp.MustCompile(`(policy|secrets?|tag|version|digest|sha|format|features|registry|repo|repository|` +
-		`prefix|suffix|size|dir|server|host|endpoint|addr|address|port|id|type)$`)
+		`prefix|suffix|size|dir|server|host|endpoint|addr|address|port|id|type|` +
+		`password|token|auth|login|creds|credentials?)$`)
 )
 
 // text searches a command, a template or a file of settings, word by word. A word
