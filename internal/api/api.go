@@ -8,6 +8,7 @@ package api
 import (
 	"net/http"
 	"strconv"
+	"strings"
 )
 
 // Routes.
@@ -46,8 +47,15 @@ const (
 	OriginHeader = "Kreg-Origin"
 )
 
-// ReasonHeader has, as a quoted string, the message of a failed HEAD on the OCI API, which has no body.
+// ReasonHeader has, as a quoted string, the message of a failure of the gateway,
+// or of a HEAD on the OCI API, which has no body.
 const ReasonHeader = "Kreg-Reason"
+
+// Reason returns why kreg gave an answer that is a failure, or "" if the answer is a host's own.
+func Reason(header http.Header) string {
+	reason, _ := strconv.Unquote(header.Get(ReasonHeader))
+	return strings.TrimPrefix(reason, "kreg: ")
+}
 
 // AddWarning adds to an answer a warning for the user, in the form of the OCI distribution specification.
 func AddWarning(header http.Header, message string) {

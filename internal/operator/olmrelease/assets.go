@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/host/program"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 )
@@ -67,7 +68,7 @@ func (a *assets) read(ctx context.Context, name string) ([]byte, error) {
 	case http.StatusNotFound:
 		return nil, fmt.Errorf("%s: there is no such file; %s lists the versions", address, a.releases())
 	default:
-		return nil, fmt.Errorf("%s: %s", address, cmp.Or(response.Header.Get("Kreg-Reason"), response.Status))
+		return nil, fmt.Errorf("%s: %s", address, cmp.Or(api.Reason(response.Header), response.Status))
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/operator/upgrade/plan"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -136,6 +137,16 @@ func TestManifestsByGitTagAndURL(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func TestARefusedDownloadSaysWhy(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set(api.ReasonHeader, `"kreg: it is not stored, and kreg is offline"`)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer server.Close()
+	got, _ := newFetcher(t, nil).outcome(t, plan.Source{Manifests: []string{server.URL + "/install.yaml"}})
+	expect.Contains(t, got, "install.yaml answered 403 Forbidden: it is not stored, and kreg is offline")
 }
 
 func TestImageOverrideInManifests(t *testing.T) {

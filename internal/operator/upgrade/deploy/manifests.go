@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/kube"
 	"github.com/kreg-dev/kreg/internal/kube/kubeyaml"
 	"github.com/kreg-dev/kreg/internal/operator/kustomize"
@@ -101,7 +103,11 @@ func (f Fetcher) download(ctx context.Context, address string) ([]kubeyaml.Objec
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s", parsed.Redacted(), response.Status)
+		failure := fmt.Sprintf("%s answered %s", parsed.Redacted(), response.Status)
+		if reason := api.Reason(response.Header); reason != "" {
+			failure += ": " + reason
+		}
+		return nil, errors.New(failure)
 	}
 	return kubeyaml.Read(response.Body, parsed.Redacted())
 }
