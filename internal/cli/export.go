@@ -23,7 +23,7 @@ func exportCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.BoolFlag{
 				Name:  "locked",
-				Usage: "write exactly what kreg.lock pins, or fail: no stand-in, pushed image or Go module",
+				Usage: "write all that kreg.lock pins, or fail, and the Go modules: no stand-in or pushed image",
 			},
 			outputFlag(),
 		},

@@ -29,7 +29,7 @@ type Exporter struct {
 type Options struct {
 	// Names are images and addresses. None means all images, and the project's files.
 	Names []string
-	// Locked takes the place of Names. It means all that kreg.lock pins, and nothing else.
+	// Locked takes the place of Names. It means all that kreg.lock pins, and the Go modules, which go.sum pins.
 	Locked bool
 	// Path is the archive's file, or "-" for Stdout.
 	Path   string
@@ -101,14 +101,14 @@ func (e Exporter) gather(ctx context.Context, options Options) (*Contents, error
 
 // choose returns the lock, or what the user's names mean, or with neither everything.
 func (e Exporter) choose(ctx context.Context, options Options) ([]Image, []api.Item, error) {
-	if options.Locked {
-		return lockedImages(e.Puller.Lock), withContent(e.Puller.Lock.Items), nil
-	}
-	names := options.Names
-	items, err := chooseItems(ctx, e.Puller.Kreg, e.Puller.Lock)
+	items, err := chooseItems(ctx, e.Puller.Kreg, e.Puller.Lock, options.Locked)
 	if err != nil {
 		return nil, nil, err
 	}
+	if options.Locked {
+		return lockedImages(e.Puller.Lock), items, nil
+	}
+	names := options.Names
 	if len(names) > 0 {
 		items, names = lockfile.SelectItems(items, names)
 		if i := slices.IndexFunc(names, lockfile.IsAddress); i >= 0 {
@@ -127,12 +127,13 @@ func (e Exporter) isPinned(item api.Item) bool {
 	return pinned
 }
 
-// explainLacking warns of the items that are left out. If all are needed, that is an error.
+// explainLacking warns of the items that are left out. If all are needed, that is an error,
+// except for a Go module: the record may name one that go.mod has long dropped.
 func (e Exporter) explainLacking(items []api.Item, needsAll bool) error {
 	var unpinned []string
 	for _, item := range items {
 		switch {
-		case needsAll:
+		case needsAll && item.Kind != api.KindModule:
 			return fmt.Errorf("kreg does not hold %s; run `kreg pull %s` first", item.Key(), item.Name)
 		case e.isPinned(item):
 			e.Puller.Log.Warnf("leaving out %s, which kreg does not hold; `kreg pull` fetches it", item.Key())

@@ -20,9 +20,9 @@ import (
 	"github.com/kreg-dev/kreg/internal/upstream/git"
 )
 
-// chooseItems returns the project's things that have content: its pins, and what else its
-// record names, which includes Go modules. Another project's are never among them.
-func chooseItems(ctx context.Context, c *client.Client, lock *lockfile.File) ([]api.Item, error) {
+// chooseItems returns the project's things that need an entry: its pins, and what else its record
+// names, or with onlyModules just the Go modules of that. Another project's are never among them.
+func chooseItems(ctx context.Context, c *client.Client, lock *lockfile.File, onlyModules bool) ([]api.Item, error) {
 	record, err := c.Record(ctx)
 	if err != nil {
 		return nil, err
@@ -34,12 +34,25 @@ func chooseItems(ctx context.Context, c *client.Client, lock *lockfile.File) ([]
 	slices.SortStableFunc(record.Pulls, func(a, b api.Pull) int { return a.Last.Compare(b.Last) })
 	latest := map[string]api.Item{}
 	for _, pull := range record.Pulls {
-		if pull.Item != nil && report.Served(pull) && !isLive[pull.Name] {
-			latest[pull.Item.Key()] = keepDeeper(latest[pull.Item.Key()], *pull.Item)
+		isWanted := !onlyModules || pull.Kind == api.KindModule
+		if isWanted && pull.Item != nil && report.Served(pull) && !isLive[pull.Name] {
+			latest[pull.Item.Key()] = keepDeeper(latest[pull.Item.Key()], asStored(*pull.Item))
 		}
 	}
 	maps.Copy(latest, lock.Items)
 	return withContent(latest), nil
+}
+
+// asStored returns a recorded item as the gateway stores it, where the 404 of an address has an empty body.
+// No pin replays those that go gets when it tries each prefix of a package as a module.
+func asStored(item api.Item) api.Item {
+	isMissingFile := item.Kind == api.KindMissing && lockfile.IsAddress(item.Name)
+	isMissingModule := item.Kind == api.KindModule && item.Digest == ""
+	if isMissingFile || isMissingModule {
+		item.Kind = api.KindMissing
+		item.Digest = digest.FromString("").String()
+	}
+	return item
 }
 
 // withContent returns one item for each entry that an archive needs, in order.

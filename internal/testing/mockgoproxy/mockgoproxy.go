@@ -44,11 +44,15 @@ func New(sumDBHost string) *Proxy {
 	return p
 }
 
-// Add publishes a module with one empty package. Its path must be in lower case.
+// Add publishes a module with an empty package, lib, and a command, cmd/tool. Its path must be in lower case.
 func (p *Proxy) Add(path, version string) {
 	goMod := "module " + path + "\n"
 	prefix := path + "@" + version + "/"
-	files := map[string]string{prefix + "go.mod": goMod, prefix + "lib/lib.go": "package lib\n"}
+	files := map[string]string{
+		prefix + "go.mod":           goMod,
+		prefix + "lib/lib.go":       "package lib\n",
+		prefix + "cmd/tool/main.go": "package main\n\nfunc main() {}\n",
+	}
 	info := fmt.Appendf(nil, `{"Version":%q}`, version)
 
 	p.mutex.Lock()

@@ -48,5 +48,8 @@ func (Protocol) Serve(w http.ResponseWriter, r *gateway.Request) error {
 	}
 	item := r.Item(api.KindModule)
 	item.Accept = ""
+	if r.Offline() && serveStoredTile(w, r, item) {
+		return nil
+	}
 	return r.ServeFile(w, gateway.Want{Item: item, Immutable: immutable})
 }
