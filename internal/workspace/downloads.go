@@ -48,7 +48,8 @@ func (w *Workspace) startDownloads(ctx context.Context) (*run.Session, error) {
 		c = w.inProject(c, api.NoProject) // A borrowed project's logins are not this command's.
 	}
 	// The addresses are the user's own, from the command line or a plan.
-	return w.startRun(ctx, c, w.runEngine(ctx), api.NewRun{AllowPrivate: true})
+	e, _ := w.runEngine(ctx) // A download can do without one.
+	return w.startRun(ctx, c, e, api.NewRun{AllowPrivate: true})
 }
 
 // endDownloads names what was refused, since helm and git show only a status.

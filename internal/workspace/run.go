@@ -17,8 +17,8 @@ import (
 	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
 
-// engineTimeout bounds a run's wait for an engine, which it can do without.
-const engineTimeout = 10 * time.Second
+// engineTimeout bounds a run's wait for an engine to answer.
+const engineTimeout = 30 * time.Second
 
 // Run runs a command through the gateway, and logs what it fetched. A command that
 // fails gives a [run.ExitError], unless something was refused, which is the error.
@@ -74,7 +74,13 @@ func (w *Workspace) StartRun(ctx context.Context, offline bool) (*run.Session, e
 	if err != nil {
 		return nil, err
 	}
-	e := w.runEngine(ctx)
+	e, err := w.runEngine(ctx)
+	if err != nil && offline {
+		return nil, fmt.Errorf("an offline run must cover Docker commands, so restart the engine or stop it: %w", err)
+	}
+	if err != nil {
+		w.log.Warnf("Docker commands and new clusters are not covered: %v", err)
+	}
 	session, err := w.startRun(ctx, c, e, api.NewRun{Offline: offline})
 	if err != nil || e == nil {
 		return session, err
@@ -172,23 +178,23 @@ func (w *Workspace) startRun(
 	return run.Start(ctx, c, options)
 }
 
-// runEngine returns nil if no engine answers. It has a connection of its own, since
-// the workspace's keeps its first error.
-func (w *Workspace) runEngine(ctx context.Context) *engine.Engine {
+// runEngine returns nil if there is no engine, and an error if one is too slow to answer.
+// It has a connection of its own, since the workspace's keeps its first error.
+func (w *Workspace) runEngine(ctx context.Context) (*engine.Engine, error) {
 	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 	defer cancel()
 	e, err := engine.Connect(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		w.log.Warnf("Docker commands and new clusters are not covered: %v", err)
+		return nil, err
 	}
 	if err != nil {
 		w.log.Debug(err)
-		return nil
+		return nil, nil
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.runEngines = append(w.runEngines, e)
-	return e
+	return e, nil
 }
 
 // daemonVariables lead a kreg inside a run to the daemon that the options chose.
