@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -47,6 +48,10 @@ func (j job) line() string { return strings.TrimSpace(expect.Must(j.out.ReadStri
 
 func TestRunDeliversEachSignalOnce(t *testing.T) {
 	t.Parallel()
+	// Under nohup the job would inherit an ignored SIGHUP, which a shell cannot trap.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	j := startJob(t, `trap 'echo INT' INT; trap 'echo HUP' HUP; trap 'echo USR1' USR1; trap 'exit 7' TERM
 		echo ready; while :; do sleep 0.02; done`)
 	expect.Equal(t, "the first line", j.line(), "ready")
@@ -55,9 +60,9 @@ func TestRunDeliversEachSignalOnce(t *testing.T) {
 		expect.OK(t, syscall.Kill(target, syscall.SIGINT))
 		expect.Equal(t, "the signal", j.line(), "INT")
 		// kreg relays in order, so a second interrupt would come before these.
-		for signal, name := range map[syscall.Signal]string{syscall.SIGUSR1: "USR1", syscall.SIGHUP: "HUP"} {
+		for other, name := range map[syscall.Signal]string{syscall.SIGUSR1: "USR1", syscall.SIGHUP: "HUP"} {
 			time.Sleep(50 * time.Millisecond)
-			expect.OK(t, syscall.Kill(pid, signal))
+			expect.OK(t, syscall.Kill(pid, other))
 			expect.Equal(t, "the next signal", j.line(), name)
 		}
 	}
