@@ -22,7 +22,11 @@ func TestNodeAddress(t *testing.T) {
 	}
 	t.Cleanup(func() { c.kreg(t, at(c.container, c.port)...) })
 
-	expect.Contains(t, c.fails(t, at(c.container+".kind", c.port)...), "KREG_ALLOW_HOSTS")
+	domain := ".kind"
+	if onPodman() {
+		domain = ".dns.podman"
+	}
+	expect.Contains(t, c.fails(t, at(c.container+domain, c.port)...), "KREG_ALLOW_HOSTS")
 	wrongPort := c.fails(t, at(c.container, 1)...)
 	if expect.Contains(t, wrongPort, c.container+":1: Connection refused"); strings.Contains(wrongPort, "bash") {
 		t.Errorf("the error shows how the node asked:\n%s", wrongPort)
@@ -57,5 +61,5 @@ func TestAttachNamesANodeThatIsCutOffOrStopped(t *testing.T) {
 	t.Cleanup(func() { c.attempt(t, suite.engine, "rm", "--force", "--volumes", stopped) })
 	c.run(t, suite.engine, "create", "--name", stopped, "--label", "io.x-k8s.kind.cluster="+c.name, "--label", "io.x-k8s.kind.role=worker",
 		c.run(t, suite.engine, "inspect", "--format", "{{.Image}}", c.worker()))
-	expect.Contains(t, c.fails(t, "cluster", "attach", "--name", c.name), "docker start "+stopped)
+	expect.Contains(t, c.fails(t, "cluster", "attach", "--name", c.name), suite.engine+" start "+stopped)
 }
