@@ -103,6 +103,9 @@ func (j *remoteJob) sh(t *testing.T, script string) string {
 
 // TestDockerInDocker runs the GitLab example as it is written.
 func TestDockerInDocker(t *testing.T) {
+	if onPodman() {
+		t.Skip("the example's service is Docker, and podman's client ignores DOCKER_HOST")
+	}
 	r := newRig(t)
 	c := r.reserveCluster(t.Cleanup)
 	files := lockedProject(t, r.startUpstream(t, mockregistry.Options{}))

@@ -13,6 +13,7 @@ import (
 
 const (
 	mtuOption        = "com.docker.network.driver.mtu"
+	podmanMTUOption  = "mtu" // podman takes Docker's name, and reports this one
 	masqueradeOption = "com.docker.network.bridge.enable_ip_masquerade"
 	// kindSubnet is the one that kind derives from the name "kind".
 	kindSubnet = "fc00:f853:ccd:e793::/64"
@@ -123,7 +124,7 @@ func (e *Engine) mtu(ctx context.Context, name string) int {
 // mtuOption returns "" for a network that does not set it, or does not exist.
 func (e *Engine) mtuOption(ctx context.Context, name string) string {
 	found, _ := e.NetworkInspect(ctx, name, network.InspectOptions{})
-	return found.Options[mtuOption]
+	return cmp.Or(found.Options[mtuOption], found.Options[podmanMTUOption])
 }
 
 // networksNamed returns the oldest first.
