@@ -2,6 +2,7 @@ package catalogbuild
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -61,6 +62,10 @@ func isLocal(ref imageref.Ref) bool {
 
 // beside plans to store m as PACKAGE-bundle:vVERSION in the catalog's directory.
 func (d *Draft) beside(m *image.Manifest, pkg, version string) (string, error) {
+	if pkg == "" {
+		return "", errors.New("the bundle names no package; " +
+			"set operators.operatorframework.io.bundle.package.v1 in metadata/annotations.yaml")
+	}
 	home := d.builder.Client.Home()
 	dir, _ := path.Split(home.Format(imageref.Ref{Repository: d.ref.Repository}))
 	ref, err := home.Parse(dir + pkg + "-bundle:v" + strings.ReplaceAll(version, "+", "_"))
