@@ -3,12 +3,17 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kreg-dev/kreg/internal/api"
 	"github.com/kreg-dev/kreg/internal/api/client"
+	"github.com/kreg-dev/kreg/internal/image/layer"
 	"github.com/kreg-dev/kreg/internal/testing/expect"
 )
 
@@ -43,6 +48,28 @@ func TestLoad(t *testing.T) {
 		if got := fresh.kreg(t, args...); got != strings.TrimSpace(rebuilt.stdout) {
 			t.Errorf("loading %s gave %s, want %s", source, got, rebuilt.stdout)
 		}
+	}
+}
+
+func TestLoadOfARebuildGoesByTheEnginesPush(t *testing.T) {
+	c := shared(t)
+	name := "example.test/" + unique() + ":dev"
+	t.Cleanup(func() { c.kreg(t, "rm", name) })
+	random := make([]byte, 24<<20)
+	_, _ = rand.Read(random) // It never fails.
+	padding := must(layer.New(layer.File{Path: "/padding", Data: random}))(t)
+	build := func(message string) v1.Image { return must(mutate.AppendLayers(workload(t, message), padding))(t) }
+	c.toEngine(t, name, build("first"))
+	c.kreg(t, "load", name)
+	c.says(t, pod{image: name}, "first")
+
+	c.run(t, suite.engine, "rmi", name)
+	must(0, must(connectEngine())(t).LoadImage(t.Context(), name, build("rebuilt")))(t)
+	expect.Contains(t, c.try(t, "load", name, "--verbose").stderr, "the engine pushed the new layers")
+	c.says(t, pod{image: name}, "rebuilt")
+	seen := c.run(t, suite.engine, "image", "inspect", name) + c.kreg(t, "images") + c.kreg(t, "report")
+	if strings.Contains(seen, api.LoadRepository) {
+		t.Errorf("the temporary name is left in:\n%s", seen)
 	}
 }
 

@@ -42,7 +42,7 @@ func (b *bench) addLayer(ctx context.Context, tag, parent string, size int64) er
 	if err := os.WriteFile(filepath.Join(b.Dir, "context", "Dockerfile"), []byte(dockerfile), 0o644); err != nil {
 		return err
 	}
-	if err := b.Run(ctx, "docker", "build", "--tag", tag, "context"); err != nil {
+	if err := b.Run(ctx, b.engine, "build", "--tag", tag, "context"); err != nil {
 		return err
 	}
 	// Otherwise the disk is still busy with the build when the clock starts.
@@ -52,5 +52,5 @@ func (b *bench) addLayer(ctx context.Context, tag, parent string, size int64) er
 // removeImages removes what addLayer built.
 func (b *bench) removeImages() error {
 	filter := "label=dev.kreg.bench=" + b.name
-	return b.Run(context.Background(), "docker", "image", "prune", "--all", "--force", "--filter", filter)
+	return b.Run(context.Background(), b.engine, "image", "prune", "--all", "--force", "--filter", filter)
 }

@@ -1,8 +1,8 @@
 //go:build unix
 
 // Command load measures kreg load beside kind load and docker push, its memory,
-// and a kreg build that has nothing to do. It needs docker, kind and kubectl, and
-// makes a registry and a cluster of its own.
+// and a kreg build that has nothing to do. It needs docker or podman, kind and
+// kubectl, and makes a registry and a cluster of its own.
 package main
 
 import (
@@ -25,7 +25,9 @@ import (
 type bench struct {
 	shell.Shell
 	name, base string
-	rounds     int
+	// engine is docker or podman.
+	engine string
+	rounds int
 }
 
 func main() {
@@ -33,6 +35,7 @@ func main() {
 	flag.StringVar(&b.Kreg, "kreg", "bin/kreg", "the kreg to measure")
 	flag.StringVar(&b.name, "name", "kreg-bench-load", "the name of the cluster, and the prefix of images")
 	flag.StringVar(&b.base, "base", "busybox", "a small image in the engine that has sleep")
+	flag.StringVar(&b.engine, "engine", "docker", "the engine's command: docker or podman")
 	flag.IntVar(&b.Port, "port", 15401, "a free port for the registry")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many times each case runs")
 	parts := flag.String("parts", "build,ready,memory", "what to measure")

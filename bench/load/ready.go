@@ -25,8 +25,9 @@ type method struct {
 	name, image string
 	command     []string
 	// policy is the cheapest with which a moved tag gives the new image.
-	policy         corev1.PullPolicy
-	first, rebuilt []time.Duration
+	policy corev1.PullPolicy
+	// The second load is apart, since it may be the one in which an engine first compresses the base.
+	first, second, later []time.Duration
 }
 
 // timeToReady measures from the command until a pod is Ready on each of two nodes.
@@ -58,25 +59,30 @@ func (b *bench) timeToReady(ctx context.Context) (err error) {
 
 // methods returns the two peers, kind and push, and then kreg's.
 func (b *bench) methods() []*method {
+	// The engines complete a name that has no registry in different ways.
+	repository := "example.test/" + b.name
+	kindLoad := []string{"kind", "load", "docker-image", "--name", b.name}
+	push := []string{b.engine, "push"}
+	if b.engine == "podman" {
+		// docker-image calls docker, whatever the provider.
+		const script = `rm -f saved.tar && podman save -o saved.tar "$1" && kind load image-archive --name "$0" saved.tar`
+		kindLoad = []string{"env", "KIND_EXPERIMENTAL_PROVIDER=podman", "sh", "-c", script, b.name}
+		push = append(push, "--tls-verify=false")
+	}
 	return []*method{{
-		name:    "kind load docker-image",
-		image:   b.name + ":kind",
-		command: []string{"kind", "load", "docker-image", "--name", b.name},
+		name:    "kind load",
+		image:   repository + ":kind",
+		command: kindLoad,
 		policy:  corev1.PullIfNotPresent,
 	}, {
-		name:    "docker push",
+		name:    b.engine + " push",
 		image:   fmt.Sprintf("localhost:%d/%s:push", b.Port, b.name),
-		command: []string{"docker", "push"},
+		command: push,
 		policy:  corev1.PullAlways,
 	}, {
 		name:    "kreg load",
-		image:   b.name + ":kreg",
+		image:   repository + ":kreg",
 		command: []string{b.Kreg, "load"},
-		policy:  corev1.PullIfNotPresent,
-	}, {
-		name:    "kreg load, by docker save",
-		image:   b.name + ":save",
-		command: []string{"env", "KREG_ALWAYS_SAVE=1", b.Kreg, "load"},
 		policy:  corev1.PullIfNotPresent,
 	}}
 }
@@ -84,12 +90,12 @@ func (b *bench) methods() []*method {
 func printMethods(methods []*method) error {
 	kind, push := methods[0], methods[1]
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "200 MB base, 20 MB top; medians\tfirst load\tspeed vs push\t"+
-		"rebuilt top\tspeed vs push\tspeed vs kind")
+	fmt.Fprintln(table, "200 MB base, 20 MB top; medians\tfirst load\tfirst rebuild\t"+
+		"later rebuilds\tspeed vs push\tspeed vs kind")
 	for _, m := range methods {
-		fmt.Fprintf(table, "%s\t%.2f s\t%.2fx\t%.2f s\t%.2fx\t%.2fx\n", m.name,
-			median(m.first).Seconds(), speed(m.first, push.first),
-			median(m.rebuilt).Seconds(), speed(m.rebuilt, push.rebuilt), speed(m.rebuilt, kind.rebuilt))
+		fmt.Fprintf(table, "%s\t%.2f s\t%.2f s\t%.2f s\t%.2fx\t%.2fx\n", m.name,
+			median(m.first).Seconds(), median(m.second).Seconds(),
+			median(m.later).Seconds(), speed(m.later, push.later), speed(m.later, kind.later))
 	}
 	return table.Flush()
 }
@@ -99,13 +105,13 @@ func speed(times, peer []time.Duration) float64 {
 	return median(peer).Seconds() / median(times).Seconds()
 }
 
-// round loads a new image, and then three rebuilds of its top layer.
+// round loads a new image, and then four rebuilds of its top layer.
 func (b *bench) round(ctx context.Context, m *method) error {
 	base := b.name + ":base"
 	if err := b.addLayer(ctx, base, b.base, 200*megabyte); err != nil {
 		return err
 	}
-	for n := range 4 {
+	for n := range 5 {
 		if err := b.addLayer(ctx, m.image, base, 20*megabyte); err != nil {
 			return err
 		}
@@ -118,10 +124,13 @@ func (b *bench) round(ctx context.Context, m *method) error {
 			return err
 		}
 		took := time.Since(start)
-		if n == 0 {
+		switch n {
+		case 0:
 			m.first = append(m.first, took)
-		} else {
-			m.rebuilt = append(m.rebuilt, took)
+		case 1:
+			m.second = append(m.second, took)
+		default:
+			m.later = append(m.later, took)
 		}
 		fmt.Fprintf(os.Stderr, "%s, build %d: sent after %.2f s, Ready after %.2f s\n",
 			m.name, n+1, sent.Seconds(), took.Seconds())

@@ -44,3 +44,7 @@ type Pull struct {
 // ProbeRepository holds the image by which kreg doctor tries a pull. It is left
 // out of the record.
 const ProbeRepository = "kreg-doctor"
+
+// LoadRepository is where an engine pushes an image for kreg load, which then
+// gives it its real names. It is left out of the record too.
+const LoadRepository = "kreg-load"

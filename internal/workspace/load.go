@@ -19,11 +19,13 @@ func (w *Workspace) Load(ctx context.Context, sources, tags []string) ([]load.Re
 }
 
 func (w *Workspace) loader(c *client.Client) *load.Loader {
+	// The engine's loopback does not lead to a registry that runs elsewhere.
+	alwaysSave := os.Getenv("KREG_ALWAYS_SAVE") != "" || w.external()
 	return &load.Loader{
 		Client:        c,
 		Engine:        func(ctx context.Context) (load.Engine, error) { return w.engine(ctx) },
 		NodePlatforms: w.nodePlatform,
-		AlwaysSave:    os.Getenv("KREG_ALWAYS_SAVE") != "",
+		AlwaysSave:    alwaysSave,
 		Stdin:         w.options.Stdin,
 		Log:           w.log,
 		Progress:      w.progress,

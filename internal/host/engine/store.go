@@ -29,14 +29,14 @@ func (e *Engine) ManifestList(ctx context.Context, name string) ([]v1.Descriptor
 	}
 	path := "/manifests/" + url.PathEscape(name)
 	// Asked for a list that it does not hold, podman would ask a registry.
-	status, _, err := e.getLibpod(ctx, path+"/exists")
+	status, _, err := e.libpod(ctx, http.MethodGet, path+"/exists")
 	if err != nil {
 		return nil, err
 	}
 	if status != http.StatusNoContent {
 		return nil, nil
 	}
-	status, body, err := e.getLibpod(ctx, path+"/json")
+	status, body, err := e.libpod(ctx, http.MethodGet, path+"/json")
 	if err != nil {
 		return nil, err
 	}
@@ -50,9 +50,9 @@ func (e *Engine) ManifestList(ctx context.Context, name string) ([]v1.Descriptor
 	return list.Manifests, nil
 }
 
-// getLibpod reads a route of podman's own API.
-func (e *Engine) getLibpod(ctx context.Context, path string) (status int, body []byte, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://podman/v4.0.0/libpod"+path, nil)
+// libpod calls a route of podman's own API.
+func (e *Engine) libpod(ctx context.Context, method, path string) (status int, body []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://podman/v4.0.0/libpod"+path, nil)
 	if err != nil {
 		return 0, nil, err
 	}

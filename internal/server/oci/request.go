@@ -109,7 +109,8 @@ func (q *request) fromNode() bool {
 
 // isRecorded reports whether q belongs in the record of pulls.
 func (q *request) isRecorded() bool {
-	return q.Header.Get(api.RecordHeader) != "false" && q.repo != api.ProbeRepository && !artifact.IsReserved(q.repo)
+	isKregsOwn := q.repo == api.ProbeRepository || q.repo == api.LoadRepository || artifact.IsReserved(q.repo)
+	return q.Header.Get(api.RecordHeader) != "false" && !isKregsOwn
 }
 
 // pull describes q for the record.
