@@ -32,11 +32,8 @@ func (p Provider) Identify(ctx context.Context, name, id string) ([]imageref.Ref
 		return nil, err
 	}
 	// A run loads an image, and then gives it its own tag too.
-	for _, tag := range details.RepoTags {
-		loaded, err := p.Puller.Kreg.Home().Parse(tag)
-		if err == nil && loaded.Repository == ref.Repository && engine.IsLoadedName(tag) {
-			return p.loadedAs(ctx, loaded)
-		}
+	if loaded, ok := engine.FindLoadedName(p.Puller.Kreg.Home(), details.RepoTags, ref.Repository); ok {
+		return p.loadedAs(ctx, loaded)
 	}
 	ref.Digest, err = p.RegistryDigest(ctx, ref, details.RepoDigests)
 	if err != nil {
@@ -60,8 +57,6 @@ func (p Provider) loadedAs(ctx context.Context, local imageref.Ref) ([]imageref.
 			names = append(names, ref.WithDigest(image.Digest))
 		}
 	}
-	isOther := func(ref imageref.Ref) bool {
-		return ref.Repository != local.Repository || imageref.DigestTag(ref.Digest) != local.Tag
-	}
+	isOther := func(ref imageref.Ref) bool { return engine.LoadedName(ref.Repository, ref.Digest) != local }
 	return slices.DeleteFunc(names, isOther), nil
 }

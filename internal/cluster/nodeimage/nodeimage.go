@@ -161,11 +161,8 @@ func (p Provider) usersImage(ctx context.Context, name string, ref imageref.Ref)
 	if err != nil {
 		return nil, false, err
 	}
-	isLoaded := func(tag string) bool {
-		other, err := p.Puller.Kreg.Home().Parse(tag)
-		return err == nil && other.Repository == ref.Repository && engine.IsLoadedName(tag)
-	}
-	if !engine.IsLoadedName(name) && slices.ContainsFunc(details.RepoTags, isLoaded) {
+	_, wasLoaded := engine.FindLoadedName(p.Puller.Kreg.Home(), details.RepoTags, ref.Repository)
+	if wasLoaded && !engine.IsLoadedName(name) {
 		return nil, false, nil
 	}
 	return details.RepoDigests, found, nil
@@ -199,10 +196,8 @@ func (p Provider) pushed(ctx context.Context, ref imageref.Ref) (api.Pull, error
 	return api.Pull{Digest: digest, Source: source}, nil
 }
 
-// localName puts ref's digest in a tag, because an image that is loaded cannot be
-// named by digest, and because its own tag is the user's to move.
 func (p Provider) localName(ref imageref.Ref) string {
-	return p.Puller.Kreg.Home().Format(imageref.Ref{Repository: ref.Repository, Tag: imageref.DigestTag(ref.Digest)})
+	return p.Puller.Kreg.Home().Format(engine.LoadedName(ref.Repository, ref.Digest))
 }
 
 func (p Provider) isLoaded(ctx context.Context, ref imageref.Ref) (bool, error) {

@@ -38,7 +38,7 @@ func (s *Supplier) inspect(ctx context.Context, name string) (*heldImage, error)
 func (s *Supplier) find(ctx context.Context, ref imageref.Ref, name string) (*heldImage, error) {
 	names := []string{name}
 	if ref.Digest != "" {
-		names = append(names, loadedName(ref, ref.Digest).String())
+		names = append(names, engine.LoadedName(ref.Repository, ref.Digest).String())
 		for loaded, a := range s.aliases.all() {
 			if a.ref == ref {
 				names = append(names, loaded.String())
@@ -52,12 +52,6 @@ func (s *Supplier) find(ctx context.Context, ref imageref.Ref, name string) (*he
 		}
 	}
 	return nil, nil
-}
-
-// loadedName is the tag that kreg loads an image under. It stays on the image, since
-// nothing else tells a later run that a registry gave it.
-func loadedName(ref imageref.Ref, digest string) imageref.Ref {
-	return imageref.Ref{Repository: ref.Repository, Tag: imageref.DigestTag(digest)}
 }
 
 // refs parses the names that an engine lists.
@@ -78,15 +72,15 @@ func (h *heldImage) hasName(ref imageref.Ref) bool {
 
 // wasLoaded reports whether kreg has loaded the image as one of the repository.
 func (h *heldImage) wasLoaded(repository string) bool {
-	return slices.ContainsFunc(refs(h.RepoTags), func(tag imageref.Ref) bool {
-		return tag.Repository == repository && engine.IsLoadedName(tag.String())
-	})
+	_, found := engine.FindLoadedName(imageref.Home{}, h.RepoTags, repository)
+	return found
 }
 
 // is reports whether the image is known to be the one at a digest of ref's repository.
 func (h *heldImage) is(ref imageref.Ref, digest string) bool {
 	pulled := imageref.Ref{Repository: ref.Repository, Digest: digest}
-	return slices.Contains(refs(h.RepoDigests), pulled) || slices.Contains(refs(h.RepoTags), loadedName(ref, digest))
+	loaded := engine.LoadedName(ref.Repository, digest)
+	return slices.Contains(refs(h.RepoDigests), pulled) || slices.Contains(refs(h.RepoTags), loaded)
 }
 
 func (h *heldImage) platform() v1.Platform {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/image"
 )
 
@@ -34,8 +35,9 @@ func (j *job) unchanged(digest string) Result {
 	if j.request.Policy == Always {
 		j.made.set(j.ref, false)
 	}
-	if slices.Contains(refs(j.held.RepoTags), loadedName(j.ref, digest)) {
-		j.noteAlias(loadedName(j.ref, digest), digest)
+	loaded := engine.LoadedName(j.ref.Repository, digest)
+	if slices.Contains(refs(j.held.RepoTags), loaded) {
+		j.noteAlias(loaded, digest)
 	}
 	return Result{Name: j.held.name, Digest: digest}
 }
@@ -50,9 +52,9 @@ func (j *job) load(ctx context.Context, digest string) (*heldImage, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := loadedName(j.ref, digest)
+	name := engine.LoadedName(j.ref.Repository, digest)
 	if !(image.Platforms{j.platform}).Include(&j.Engine.Platform) {
-		name = loadedName(j.ref, chosen.Digest.String())
+		name = engine.LoadedName(j.ref.Repository, chosen.Digest.String())
 	}
 	j.noteAlias(name, digest)
 

@@ -13,6 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/kreg-dev/kreg/internal/image/imageref"
 )
 
 // IsNotFound reports whether the engine has no object of the name asked for.
@@ -86,6 +88,23 @@ func (e *Engine) RepoDigests(ctx context.Context, name string) (digests []string
 
 var loadedName = regexp.MustCompile(`:kreg-[0-9a-f]{32}$`)
 
-// IsLoadedName reports whether name is one under which kreg loads an image for
-// kind. Its tag is "kreg-" and the first half of the image's digest.
+// IsLoadedName reports whether name is one that [LoadedName] gives.
 func IsLoadedName(name string) bool { return loadedName.MatchString(name) }
+
+// LoadedName returns the name under which kreg loads the image at a digest of a repository.
+// An image that is loaded cannot be named by digest, and its own tag is the user's to move.
+// The name stays on the image, since nothing else tells a later run that a registry gave it.
+func LoadedName(repository, digest string) imageref.Ref {
+	return imageref.Ref{Repository: repository, Tag: imageref.DigestTag(digest)}
+}
+
+// FindLoadedName returns the one of an image's tags under which kreg loaded it from a repository.
+func FindLoadedName(home imageref.Home, tags []string, repository string) (_ imageref.Ref, found bool) {
+	for _, tag := range tags {
+		ref, err := home.Parse(tag)
+		if err == nil && ref.Repository == repository && IsLoadedName(tag) {
+			return ref, true
+		}
+	}
+	return imageref.Ref{}, false
+}
