@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/kreg-dev/kreg/internal/testing/expect"
@@ -38,8 +39,10 @@ func TestEditLoop(t *testing.T) {
 	expect.Contains(t, c.try(t, "load", image).stderr, "Deployment default/"+name+" in the cluster "+c.name+" still runs an older")
 	c.kreg(t, "load", "--restart", "--timeout=5m", image)
 	eventually(t, func() error {
-		if log := c.kubectl(t, "logs", "--selector=app="+name); log != "second build" {
-			return fmt.Errorf("the pods have printed %q", log)
+		// This fails if the old pod, which has ended, is deleted between kubectl's two requests.
+		logs := c.attempt(t, "kubectl", "--context", c.context(), "logs", "--selector=app="+name)
+		if strings.TrimSpace(logs.stdout) != "second build" {
+			return fmt.Errorf("the pods have printed %+v", logs)
 		}
 		return nil
 	})
