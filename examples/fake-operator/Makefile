@@ -7,37 +7,27 @@ VERSIONS ?= 0.1.0,0.2.0
 VERSION ?= 0.1.0
 # Further flags for `kreg fake-operator create`, such as --crash 0.2.0.
 OPERATOR_FLAGS ?=
-# A directory that holds crds.yaml and olm.yaml of an OLM release. Empty means no OLM.
-OLM_MANIFESTS ?=
+# The OLM to install and use: v0 or v1, with @VERSION if you like. Empty means no OLM.
+OLM ?=
 
 PORT := $(or $(KREG_HOST_PORT),5001)
 CONTEXT := kind-$(CLUSTER)
 KUBECTL := kubectl --context '$(CONTEXT)'
 NAME := fake-operator
 
-.PHONY: kind-bootstrap-cluster-dev cluster olm operator deploy kind-delete-cluster
+.PHONY: kind-bootstrap-cluster-dev cluster operator deploy kind-delete-cluster
 .NOTPARALLEL:
 
-kind-bootstrap-cluster-dev: cluster olm deploy
+kind-bootstrap-cluster-dev: cluster deploy
 
 cluster:
-	$(KREG) cluster create --name '$(CLUSTER)'
+	$(KREG) cluster create --name '$(CLUSTER)' $(if $(OLM),--olm '$(OLM)')
 
 operator:
 	$(KREG) fake-operator create --quiet --name $(NAME) --versions '$(VERSIONS)' $(OPERATOR_FLAGS)
 
-olm:
-ifneq ($(OLM_MANIFESTS),)
-	$(KUBECTL) apply --server-side --force-conflicts -f '$(OLM_MANIFESTS)/crds.yaml'
-	$(KUBECTL) wait --for condition=Established -f '$(OLM_MANIFESTS)/crds.yaml'
-	$(KUBECTL) apply --server-side --force-conflicts -f '$(OLM_MANIFESTS)/olm.yaml'
-# OLM installs nothing while a catalog is unreachable, and this public one is not needed.
-	$(KUBECTL) --namespace olm delete catalogsource operatorhubio-catalog --ignore-not-found
-	$(KUBECTL) --namespace olm rollout status deployment/olm-operator deployment/catalog-operator --timeout 5m
-endif
-
 deploy: operator
-ifneq ($(OLM_MANIFESTS),)
+ifneq ($(OLM),)
 	$(KREG) catalog apply localhost:$(PORT)/$(NAME)-catalog --context '$(CONTEXT)' --subscribe $(NAME) --version '$(VERSION)'
 else
 	$(KREG) bundle convert 'localhost:$(PORT)/$(NAME)-bundle:v$(VERSION)' --namespace $(NAME) | $(KUBECTL) apply --server-side -f -
