@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"os"
 	"strings"
 	"testing"
 
@@ -52,6 +53,10 @@ func TestLoad(t *testing.T) {
 }
 
 func TestLoadOfARebuildGoesByTheEnginesPush(t *testing.T) {
+	digestsAll := must(must(connectEngine())(t).DigestsLocalImages(t.Context()))(t)
+	if isClassicStore := !digestsAll; isClassicStore && os.Geteuid() == 0 {
+		t.Skip("root reads this engine's files, so run it as another user")
+	}
 	c := shared(t)
 	name := "example.test/" + unique() + ":dev"
 	t.Cleanup(func() { c.kreg(t, "rm", name) })

@@ -18,13 +18,15 @@ import (
 	"syscall"
 	"time"
 
+	"sigs.k8s.io/kind/pkg/apis/config/defaults"
+
 	"github.com/kreg-dev/kreg/bench/internal/shell"
 )
 
 // bench is the settings of a run, and the shell that its commands run in.
 type bench struct {
 	shell.Shell
-	name, base string
+	name, base, nodeImage string
 	// engine is docker or podman.
 	engine string
 	rounds int
@@ -35,6 +37,7 @@ func main() {
 	flag.StringVar(&b.Kreg, "kreg", "bin/kreg", "the kreg to measure")
 	flag.StringVar(&b.name, "name", "kreg-bench-load", "the name of the cluster, and the prefix of images")
 	flag.StringVar(&b.base, "base", "busybox", "a small image in the engine that has sleep")
+	flag.StringVar(&b.nodeImage, "image", defaults.Image, "the node image")
 	flag.StringVar(&b.engine, "engine", "docker", "the engine's command: docker or podman")
 	flag.IntVar(&b.Port, "port", 15401, "a free port for the registry")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many times each case runs")

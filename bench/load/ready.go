@@ -32,7 +32,8 @@ type method struct {
 
 // timeToReady measures from the command until a pod is Ready on each of two nodes.
 func (b *bench) timeToReady(ctx context.Context) (err error) {
-	if err := b.Run(ctx, b.Kreg, "cluster", "create", "--name", b.name, "--workers", "1", "--wait", "5m"); err != nil {
+	create := []string{b.Kreg, "cluster", "create", "--name", b.name, "--image", b.nodeImage, "--workers=1", "--wait=5m"}
+	if err := b.Run(ctx, create...); err != nil {
 		return err
 	}
 	defer func() {

@@ -75,7 +75,7 @@ func deleteCluster() []string { return []string{"kind", "delete", "cluster", "--
 
 func (b *bench) up(ctx context.Context) error {
 	up := []string{b.Kreg, "up"}
-	down := commands{b.down()}
+	down := commands{{b.Kreg, "down"}} // With --purge, the image would go too.
 	if err := b.Run(ctx, up...); err != nil {
 		return err
 	}

@@ -43,7 +43,8 @@ func main() {
 	flag.IntVar(&b.port, "port", 15504, "a free port for the registry")
 	flag.IntVar(&b.rounds, "rounds", 3, "how many times each case runs")
 	flag.IntVar(&b.archiveImages, "archive-images", 20, "how many images of 100 MB the archive has")
-	only := flag.String("only", "pull,archive,lock,record", "the `parts` to run")
+	// A command's peak memory starts from this program's, which the last two parts raise.
+	only := flag.String("only", "lock,record,pull,archive", "the `parts` to run")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -16,9 +15,6 @@ import (
 	"github.com/kreg-dev/kreg/internal/host/engine"
 	"github.com/kreg-dev/kreg/internal/host/launcher"
 )
-
-// engineTimeout bounds a run's wait for an engine to answer.
-const engineTimeout = 30 * time.Second
 
 // Run runs a command through the gateway, and logs what it fetched. A command that
 // fails gives a [run.ExitError], unless something was refused, which is the error.
@@ -181,8 +177,6 @@ func (w *Workspace) startRun(
 // runEngine returns nil if there is no engine, and an error if one is too slow to answer.
 // It has a connection of its own, since the workspace's keeps its first error.
 func (w *Workspace) runEngine(ctx context.Context) (*engine.Engine, error) {
-	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
-	defer cancel()
 	e, err := engine.Connect(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, err

@@ -343,3 +343,16 @@ func TestSuitesOwnRegistryOnKregsPort(t *testing.T) {
 		expect.OK(t, publish(port+1))
 	})
 }
+
+func TestOfflineRunFailsOnAnEngineThatHangs(t *testing.T) {
+	m := newMachine(t)
+	m.useNoProxy()
+	expect.Error(t, m.try(m.project(), func(ctx context.Context, w *Workspace) error {
+		expect.Must(w.activeRegistry(ctx))
+		answer := make(chan struct{})
+		defer close(answer)
+		m.engine.Before("GET /version", func() { <-answer })
+		_, err := w.StartRun(ctx, true)
+		return err
+	}), "an offline run must cover Docker commands")
+}

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -30,4 +31,17 @@ func TestAnUpgradesDryRunNamesAnImageThatWasNeverLoaded(t *testing.T) {
 	messages := m.messages()
 	expect.Contains(t, messages, "it was never loaded: run `kreg load "+forgotten+"`")
 	expect.Equal(t, "mentions of the loaded image", strings.Count(messages, loaded), 0)
+}
+
+func TestAnUpgradesClusterGetsThePlansOLM(t *testing.T) {
+	r := newOLMRig(t)
+	expect.Files(t, r.dir, map[string]string{"op.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: op}}"})
+	flags := plan.Simple{From: []string{r.dir + "/op.yaml"}, To: r.dir + "/op.yaml"}
+	options := upgrade.Options{Plan: expect.Must(flags.Plan(t.Context()))}
+	options.Plan.Cluster.OLM = "v1@1.77.0"
+
+	report := result(r.machine, r.dir, func(ctx context.Context, w *Workspace) (*outcome.Report, error) {
+		return w.TestUpgrade(ctx, options, pathcluster.Options{Prefix: "up"})
+	})
+	expect.Contains(t, fmt.Sprint(report.Paths), "v1.77.0/operator-controller.yaml: there is no such file")
 }

@@ -89,6 +89,17 @@ func TestSelfServingCatalogHasThePlatformsOfKind(t *testing.T) {
 	}
 }
 
+func TestBundleWithoutAPackageSaysWhereItBelongs(t *testing.T) {
+	dir := expect.Files(t, t.TempDir(), map[string]string{
+		"metadata/annotations.yaml": "annotations: {operators.operatorframework.io.bundle.channels.v1: stable}",
+		"manifests/csv.yaml": "{apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, " +
+			"metadata: {name: op.v1.0.0}, spec: {version: 1.0.0}}",
+	})
+	ref := imageref.Ref{Repository: "catalog", Tag: "dev"}
+	_, err := newBuilder(t, nil).Build(t.Context(), ref, catalogbuild.Input{Sources: []string{dir}})
+	expect.Error(t, err, "bundle.package.v1 in metadata/annotations.yaml")
+}
+
 // BenchmarkBuildCorpus builds and stores one catalog of every bundle in the corpus.
 func BenchmarkBuildCorpus(b *testing.B) {
 	input := catalogbuild.Input{Sources: packages(b)}
