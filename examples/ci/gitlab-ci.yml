@@ -24,6 +24,5 @@ e2e:
     - kreg report --reset
     - kreg cluster create --config kind-dind.yaml --wait 5m
     - kubectl config set-cluster "$(kubectl config current-context)" --server https://docker:6443 --tls-server-name localhost
-    # The nodes are offline. Put `kreg run` in front to replay the suite's own downloads too.
-    - make test-e2e
+    - kreg run --offline make test-e2e
     - kreg report --check
