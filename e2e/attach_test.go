@@ -22,10 +22,7 @@ func TestNodeAddress(t *testing.T) {
 	}
 	t.Cleanup(func() { c.kreg(t, at(c.container, c.port)...) })
 
-	domain := ".kind"
-	if onPodman() {
-		domain = ".dns.podman"
-	}
+	domain := containerDomain()
 	expect.Contains(t, c.fails(t, at(c.container+domain, c.port)...), "KREG_ALLOW_HOSTS")
 	wrongPort := c.fails(t, at(c.container, 1)...)
 	if expect.Contains(t, wrongPort, c.container+":1: Connection refused"); strings.Contains(wrongPort, "bash") {

@@ -74,7 +74,7 @@ func TestDoctorOnMTUAndDisk(t *testing.T) {
 	shell := newRig(t)
 	shell.run(t, suite.engine, "network", "create", "-o", "com.docker.network.driver.mtu=9000", network)
 	t.Cleanup(func() { shell.quietly(suite.engine, "network", "rm", network) })
-	jumbo := newRig(t).with("KIND_EXPERIMENTAL_DOCKER_NETWORK=" + network)
+	jumbo := newRig(t).with("KIND_EXPERIMENTAL_" + strings.ToUpper(suite.engine) + "_NETWORK=" + network)
 	expect.Contains(t, jumbo.try(t, "up").stderr, "MTU 9000")
 	jumbo.stopsAt(t, "mtu", "MTU 9000")
 

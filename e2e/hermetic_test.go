@@ -97,9 +97,9 @@ func TestPullFromAContainerWhileOffline(t *testing.T) {
 	r.kreg(t, "up", "--offline")
 	expect.Contains(t, r.kreg(t, "pull", "quay.io/t/app:direct"), digestOf(t, direct))
 
-	// The engine's DNS answers to NAME.NETWORK too, which this machine cannot turn
+	// The engine's DNS answers to this name too, which this machine cannot turn
 	// into an address. So it is relayed, as every container is on Docker Desktop.
-	relayURL := "http://" + quay.name + ".kind:5000"
+	relayURL := "http://" + quay.name + containerDomain() + ":5000"
 	r.write(t, "kreg.yaml", fmt.Sprintf(config, relayURL))
 	r.kreg(t, "up")
 	expect.Contains(t, r.kreg(t, "pull", "quay.io/t/app:relayed"), digestOf(t, relayed))

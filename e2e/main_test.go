@@ -112,6 +112,14 @@ func program(variable, name, pkg string, env ...string) (string, error) {
 
 func onPodman() bool { return suite.engine == "podman" }
 
+// containerDomain is what the engine's DNS accepts after the name of a container on the kind network.
+func containerDomain() string {
+	if onPodman() {
+		return ".dns.podman"
+	}
+	return ".kind"
+}
+
 func goBuild(out, pkg string, env ...string) error {
 	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", out, pkg)
 	cmd.Env = append(os.Environ(), env...)
