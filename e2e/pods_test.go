@@ -52,7 +52,9 @@ func (p *podsRig) routeToMock(t *testing.T) {
 	p.onNode(t, `for family in 4 6; do
 		[ -n "$(ip -$family route show default)" ] || continue
 		mock=$(getent ahostsv$family `+p.internet.name+` | sed 's/ .*//; q')
-		ip -$family route replace default via "$mock"
+		# podman's route has a lower metric than one that would replace it.
+		ip -$family route del default
+		ip -$family route add default via "$mock"
 	done
 	# The mock has no route back to a pod.
 	iptables -t nat -A POSTROUTING -d `+outside4+` -j MASQUERADE`)

@@ -20,13 +20,17 @@ func startService(t *testing.T, r *rig, binary, base string, flags ...string) *r
 	r.run(t, "cp", repoPath(t, "Dockerfile"), repoPath(t, ".dockerignore"), repoPath(t, "LICENSE"), ".")
 	r.run(t, "mkdir", "-p", "bin/linux")
 	r.run(t, "cp", binary, "bin/linux/kreg")
-	r.run(t, suite.engine, "build", "--build-arg", "BASE="+base, "--tag", image, ".")
+	// podman's own format has no health check.
+	r.with("BUILDAH_FORMAT=docker").run(t, suite.engine, "build", "--build-arg", "BASE="+base, "--tag", image, ".")
 	t.Cleanup(func() { r.quietly(suite.engine, "rmi", image) })
 
 	t.Cleanup(func() { r.quietly(suite.engine, "rm", "--force", "--volumes", name) })
 	args := []string{"run", "-d", "--name", name, "--health-interval=1s", "-e", "KREG_ADDR=:8080", "-p", fmt.Sprintf("127.0.0.1:%d:8080", r.port)}
 	r.run(t, suite.engine, append(append(args, flags...), image)...)
 	eventually(t, func() error {
+		if onPodman() {
+			r.quietly("podman", "healthcheck", "run", name) // Only systemd would run it otherwise.
+		}
 		switch state := r.run(t, suite.engine, "inspect", "-f", "{{.State.Status}} {{.State.Health.Status}}", name); state {
 		case "running healthy":
 			return nil
